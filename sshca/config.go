@@ -1,0 +1,104 @@
+package sshca
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// algorithms leaves out the library's SHA-1 and NIST defaults. The classic
+// exchange stays for OpenSSH clients older than 9.9.
+func algorithms() ssh.Config {
+	return ssh.Config{
+		KeyExchanges: []string{ssh.KeyExchangeMLKEM768X25519, ssh.KeyExchangeCurve25519},
+		Ciphers:      []string{ssh.CipherAES128GCM, ssh.CipherAES256GCM, ssh.CipherChaCha20Poly1305},
+	}
+}
+
+// ServerConfig returns the delegator's side of a lease's link. It admits only
+// unexpired certificates that this CA issued for that lease. SSH checks them at
+// login only: the caller must close live connections when the lease ends.
+func (ca *CA) ServerConfig(lease string) (*ssh.ServerConfig, error) {
+	hostKey, err := ssh.ParsePrivateKey([]byte(NewKey().Private))
+	if err != nil {
+		return nil, err
+	}
+	cert, err := ca.sign(lease, hostKey.PublicKey(), ssh.HostCert, ssh.CertTimeInfinity)
+	if err != nil {
+		return nil, err
+	}
+	host, err := ssh.NewCertSigner(cert, hostKey)
+	if err != nil {
+		return nil, err
+	}
+	checker := &ssh.CertChecker{
+		IsUserAuthority: func(key ssh.PublicKey) bool { return sameKey(key, ca.signer.PublicKey()) },
+	}
+	config := &ssh.ServerConfig{
+		Config: algorithms(),
+		PublicKeyCallback: func(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+			// Authenticate compares the certificate's principal with the login name.
+			if conn.User() != lease {
+				return nil, errors.New("the login names another lease")
+			}
+			return checker.Authenticate(conn, key)
+		},
+	}
+	config.AddHostKey(host)
+	return config, nil
+}
+
+// A Credential is all that an executor needs to log in to a lease.
+type Credential struct {
+	Lease       string
+	PrivateKey  string // Key.Private
+	Certificate string // from CA.Issue
+	CAPublicKey string // from CA.PublicKey
+}
+
+// ClientConfig returns the executor's side of a lease's link. It accepts only a
+// host that the credential's CA certified for the same lease.
+func (c Credential) ClientConfig() (*ssh.ClientConfig, error) {
+	signer, err := c.signer()
+	if err != nil {
+		return nil, err
+	}
+	authority, err := parsePublic(c.CAPublicKey)
+	if err != nil {
+		return nil, fmt.Errorf("read the CA key: %w", err)
+	}
+	checker := &ssh.CertChecker{
+		IsHostAuthority: func(key ssh.PublicKey, _ string) bool { return sameKey(key, authority) },
+	}
+	return &ssh.ClientConfig{
+		Config: algorithms(),
+		User:   c.Lease,
+		Auth:   []ssh.AuthMethod{ssh.PublicKeys(signer)},
+		HostKeyCallback: func(_ string, remote net.Addr, key ssh.PublicKey) error {
+			return checker.CheckHostKey(net.JoinHostPort(c.Lease, "22"), remote, key)
+		},
+	}, nil
+}
+
+func (c Credential) signer() (ssh.Signer, error) {
+	key, err := ssh.ParsePrivateKey([]byte(c.PrivateKey))
+	if err != nil {
+		return nil, fmt.Errorf("read the private key: %w", err)
+	}
+	public, err := parsePublic(c.Certificate)
+	if err != nil {
+		return nil, fmt.Errorf("read the certificate: %w", err)
+	}
+	cert, ok := public.(*ssh.Certificate)
+	if !ok {
+		return nil, errors.New("read the certificate: it is a bare key")
+	}
+	return ssh.NewCertSigner(cert, key)
+}
+
+func sameKey(a, b ssh.PublicKey) bool {
+	return bytes.Equal(a.Marshal(), b.Marshal())
+}
