@@ -1,0 +1,83 @@
+package mux
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+
+	"github.com/hashicorp/yamux"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/errgroup"
+)
+
+// ErrRefused reports that one side did not accept the other's certificate.
+// Dialling again will not help.
+var ErrRefused = errors.New("login refused")
+
+// Client logs in over conn as the executor. It owns conn from then on.
+func Client(ctx context.Context, conn net.Conn, config *ssh.ClientConfig) (*Link, error) {
+	l := newLink(conn)
+	return l.handshake(ctx, func() error {
+		if err := l.login(*config); err != nil {
+			return err
+		}
+		var lanes errgroup.Group
+		for i := range l.lanes {
+			lanes.Go(func() error { return l.openLane(i) })
+		}
+		return lanes.Wait()
+	})
+}
+
+func (l *Link) login(config ssh.ClientConfig) error {
+	checkHost := config.HostKeyCallback
+	config.HostKeyCallback = func(host string, remote net.Addr, key ssh.PublicKey) error {
+		if err := checkHost(host, remote, key); err != nil {
+			return fmt.Errorf("%w: the host does not hold this lease (%w)", ErrRefused, err)
+		}
+		return nil
+	}
+	conn, channels, requests, err := ssh.NewClientConn(l.conn, "", &config)
+	if err != nil {
+		// The library has no error value for a rejected login.
+		if strings.Contains(err.Error(), "unable to authenticate") {
+			return fmt.Errorf("%w: the delegator rejected the certificate", ErrRefused)
+		}
+		return err
+	}
+	l.supervise(conn, requests)
+	l.workers.Go(func() {
+		for offer := range channels {
+			_ = offer.Reject(ssh.Prohibited, "an executor accepts no channels")
+		}
+	})
+	return nil
+}
+
+func (l *Link) openLane(i int) error {
+	channel, requests, err := l.ssh.OpenChannel(laneChannel, nil)
+	if err != nil {
+		return err
+	}
+	l.lanes[i], err = l.startLane(channel, requests, yamux.Client)
+	return err
+}
+
+// Open starts a stream on a lane, without waiting for the server. Only the
+// client opens streams.
+func (l *Link) Open(lane int, name string) (io.ReadWriteCloser, error) {
+	if len(name) > maxStreamName {
+		return nil, fmt.Errorf("stream name of %d bytes; the limit is %d", len(name), maxStreamName)
+	}
+	stream, err := l.lanes[lane].OpenStream()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := stream.Write(append([]byte{byte(len(name))}, name...)); err != nil {
+		return nil, err
+	}
+	return stream, nil
+}

@@ -1,0 +1,123 @@
+// Package mux carries named streams over one authenticated connection.
+//
+// A link is an SSH connection with the delegator as its server, whichever side
+// dialled. It holds several SSH channels, called lanes, each with a yamux
+// session. One channel moves at most 2 MiB per round trip, so callers spread
+// bulk data over the lanes and keep lane 0 for what must not wait.
+package mux
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/yamux"
+	"golang.org/x/crypto/ssh"
+)
+
+// Lanes is the number of lanes in a link.
+const Lanes = 5
+
+const (
+	// A peer that is silent for silenceLimit has missed three heartbeats.
+	heartbeat    = 2 * time.Second
+	silenceLimit = 7 * time.Second
+
+	handshakeLimit = 20 * time.Second
+	maxStreamName  = 255
+)
+
+var errClosed = errors.New("the link was closed")
+
+// A Link is one live connection. It is safe for concurrent use.
+type Link struct {
+	conn     net.Conn
+	ssh      ssh.Conn
+	lanes    [Lanes]*yamux.Session // on the client only
+	accepted chan Stream
+
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	workers sync.WaitGroup
+}
+
+// A Stream is a byte stream that the client opened. Closing it tells the peer
+// that no more will be written.
+type Stream struct {
+	io.ReadWriteCloser
+	Name string
+}
+
+func newLink(conn net.Conn) *Link {
+	l := &Link{conn: &watchedConn{conn}, accepted: make(chan Stream)}
+	l.ctx, l.end = context.WithCancelCause(context.Background())
+	return l
+}
+
+// handshake runs login, bounded by ctx and by handshakeLimit.
+func (l *Link) handshake(ctx context.Context, login func() error) (*Link, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeLimit)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { l.Fail(context.Cause(ctx)) })()
+	if err := login(); err != nil {
+		l.Fail(err)
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// supervise ends the link with its SSH connection, and keeps the peer hearing from us.
+func (l *Link) supervise(conn ssh.Conn, requests <-chan *ssh.Request) {
+	l.ssh = conn
+	l.workers.Go(func() { ssh.DiscardRequests(requests) })
+	l.workers.Go(func() { l.Fail(fmt.Errorf("the link was lost: %w", conn.Wait())) })
+	l.workers.Go(func() {
+		tick := time.NewTicker(heartbeat)
+		defer tick.Stop()
+		for {
+			select {
+			case <-tick.C:
+				// Asking for a reply makes stock clients, which send no heartbeat, speak too.
+				if _, _, err := conn.SendRequest("keepalive@openssh.com", true, nil); err != nil {
+					return
+				}
+			case <-l.ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+// Context is cancelled when the link ends, with the reason as its cause.
+func (l *Link) Context() context.Context { return l.ctx }
+
+// Fail ends the link for the given reason. Reads and writes on its streams
+// return soon after.
+func (l *Link) Fail(reason error) {
+	l.end(reason)
+	_ = l.conn.Close()
+}
+
+// Close ends the link and waits for its goroutines.
+func (l *Link) Close() {
+	l.Fail(errClosed)
+	l.workers.Wait()
+}
+
+// watchedConn fails a read when the peer has been silent for too long. Any byte
+// counts as life, so a slow link that is full of data is not mistaken for a dead one.
+type watchedConn struct {
+	net.Conn
+}
+
+func (c *watchedConn) Read(p []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(p)
+}
