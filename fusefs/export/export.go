@@ -1,0 +1,180 @@
+// Package export is the delegator's half of a mount: it serves lent directories
+// over links, and lets nothing outside them be seen or changed.
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/session"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// maxSessions bounds the mounts of one lease. Each costs a watcher.
+const maxSessions = 32
+
+var errClosed = errors.New("the export is closed")
+
+// A Resource is a lent directory.
+type Resource struct {
+	Name     string
+	Dir      string
+	ReadOnly bool
+}
+
+// Config describes an Export.
+type Config struct {
+	Resources []Resource
+	// StateDir holds the intent logs. An Export opened on the StateDir of one
+	// that was closed or killed carries on for the same mounts.
+	StateDir string
+	// MaxWatches is how many directories each mount may have watched; the rest
+	// are polled. Zero means half of the system's limit.
+	MaxWatches int
+}
+
+// An Export serves the resources of one lease. It is safe for concurrent use.
+type Export struct {
+	config Config
+	gates  map[string]*gate.Gate
+
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	serving sync.WaitGroup
+
+	mu       sync.Mutex
+	sessions map[sessionKey]*session.Session
+	left     chan struct{} // signalled when a mount leaves or loses its link
+}
+
+type sessionKey struct {
+	resource string
+	id       wire.SessionID
+}
+
+// Open prepares to serve the resources.
+func Open(config Config) (*Export, error) {
+	e := &Export{
+		config: config, gates: map[string]*gate.Gate{},
+		sessions: map[sessionKey]*session.Session{}, left: make(chan struct{}, 1),
+	}
+	e.ctx, e.stop = context.WithCancelCause(context.Background())
+	for _, resource := range config.Resources {
+		if err := e.openGate(resource); err != nil {
+			return nil, errors.Join(err, e.Close())
+		}
+	}
+	return e, nil
+}
+
+func (e *Export) openGate(resource Resource) error {
+	if wire.CheckName(resource.Name) != nil || e.gates[resource.Name] != nil {
+		return fmt.Errorf("the resource name %q is taken or is no file name", resource.Name)
+	}
+	state := filepath.Join(e.config.StateDir, resource.Name)
+	if err := os.MkdirAll(state, 0o700); err != nil {
+		return err
+	}
+	g, err := gate.Open(resource.Dir, filepath.Join(state, "intents"), resource.ReadOnly)
+	if err != nil {
+		return err
+	}
+	e.gates[resource.Name] = g
+	return nil
+}
+
+// Drain tells every mount that the lease is ending, and waits until they have
+// sent what they hold and left, or until ctx ends.
+func (e *Export) Drain(ctx context.Context) {
+	for {
+		attached := false
+		e.mu.Lock()
+		for _, s := range e.sessions {
+			s.AnnounceEnd()
+			attached = attached || s.Attached()
+		}
+		e.mu.Unlock()
+		if !attached {
+			return
+		}
+		select {
+		case <-e.left:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Close cuts every link, and makes what was written durable.
+func (e *Export) Close() error {
+	e.mu.Lock()
+	e.stop(errClosed)
+	e.mu.Unlock()
+	e.serving.Wait()
+	for _, s := range e.sessions {
+		s.Close()
+	}
+	var errs []error
+	for _, g := range e.gates {
+		_, err := g.Sync(gate.Unnumbered)
+		errs = append(errs, err)
+		g.Close()
+	}
+	return errors.Join(errs...)
+}
+
+// session returns the session that a stream names, starting it if need be.
+func (e *Export) session(name wire.StreamName) (*session.Session, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	key := sessionKey{name.Resource, name.Session}
+	if s := e.sessions[key]; s != nil {
+		return s, nil
+	}
+	g := e.gates[name.Resource]
+	if g == nil || name.Session == gate.Unnumbered {
+		return nil, fmt.Errorf("%w: no resource %q", wire.ErrMalformed, name.Resource)
+	}
+	if len(e.sessions) >= maxSessions+len(e.gates) && !e.evict() {
+		return nil, fmt.Errorf("the lease has %d mounts already", len(e.sessions))
+	}
+	scratch := filepath.Join(e.config.StateDir, name.Resource, fmt.Sprintf("%x", name.Session))
+	s, err := session.Open(name.Session, g, scratch, e.config.MaxWatches)
+	if err == nil {
+		e.sessions[key] = s
+	}
+	return s, err
+}
+
+// evict discards a session whose mount has no link. If that mount comes back,
+// it is halted and rescues what it holds.
+func (e *Export) evict() bool {
+	for key, s := range e.sessions {
+		if !s.Attached() {
+			delete(e.sessions, key)
+			s.Discard()
+			return true
+		}
+	}
+	return false
+}
+
+// dismiss is called when a changes stream ends.
+func (e *Export) dismiss(name wire.StreamName, forGood bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	key := sessionKey{name.Resource, name.Session}
+	if s := e.sessions[key]; s != nil && forGood {
+		delete(e.sessions, key)
+		s.Discard()
+	}
+	select {
+	case e.left <- struct{}{}:
+	default:
+	}
+}

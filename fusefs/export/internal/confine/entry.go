@@ -1,0 +1,175 @@
+package confine
+
+import (
+	"errors"
+	"os"
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// An Entry is one name in an open directory. It need not exist.
+type Entry struct {
+	Dir  *Dir
+	name string
+}
+
+// Entry returns the entry of that name.
+func (d *Dir) Entry(name string) (Entry, error) {
+	if err := wire.CheckName(name); err != nil {
+		return Entry{}, err
+	}
+	return Entry{d, name}, nil
+}
+
+// Self returns the directory as an entry of its own.
+func (d *Dir) Self() Entry { return Entry{d, "."} }
+
+// Entry opens the parent of the file at rel. The caller closes the entry's Dir.
+func (r *Root) Entry(rel string) (Entry, error) {
+	parent, name := ".", rel
+	if before, after := path.Split(rel); before != "" {
+		parent, name = before[:len(before)-1], after
+	}
+	if rel != "." {
+		if err := wire.CheckName(name); err != nil {
+			return Entry{}, err
+		}
+	}
+	dir, err := r.Dir(parent)
+	return Entry{dir, name}, err
+}
+
+// Path returns the entry's path relative to the root.
+func (e Entry) Path() string { return path.Join(e.Dir.Path, e.name) }
+
+// Stat describes the entry, not what it may link to.
+func (e Entry) Stat() (Stat, error) {
+	if e.name == "." {
+		return e.Dir.Stat()
+	}
+	return e.Dir.root.stat(e.Dir.fd, e.name)
+}
+
+// Readlink returns a symlink's target, verbatim.
+func (e Entry) Readlink() (string, error) {
+	var buffer [wire.MaxTarget]byte
+	n, err := unix.Readlinkat(e.Dir.fd, e.name, buffer[:])
+	if err != nil {
+		return "", err
+	}
+	return string(buffer[:n]), nil
+}
+
+// Open opens a regular file with the given access mode, such as os.O_RDONLY.
+func (e Entry) Open(access int) (*File, error) {
+	// Merely opening a device or a FIFO has effects.
+	st, err := e.Stat()
+	if err == nil {
+		err = mustBeRegular(st.Mode)
+	}
+	if err != nil {
+		return nil, err
+	}
+	fd, err := openat(e.Dir.fd, e.name, access|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return e.Dir.root.newFile(fd, e.Path())
+}
+
+// ForceOpen is Open, but for a moment lifts the permission bits of a file that
+// this user owns. A descriptor in the mount keeps the access it was opened
+// with, so a file created 0444 must stay writable.
+func (e Entry) ForceOpen(access int) (*File, error) {
+	file, err := e.Open(access)
+	if !errors.Is(err, unix.EACCES) {
+		return file, err
+	}
+	st, statErr := e.Stat()
+	if statErr != nil || e.Chmod(st.Mode|0o600) != nil {
+		return nil, err
+	}
+	defer func() { _ = e.Chmod(st.Mode) }()
+	return e.Open(access)
+}
+
+// Make creates the entry with mode's type, and fails if it exists. The
+// process's umask applies.
+func (e Entry) Make(mode wire.Mode, target string) error {
+	perm := mode & 0o777
+	return retry(func() error {
+		switch mode.Type() {
+		case wire.Regular:
+			fd, err := openat(e.Dir.fd, e.name, os.O_RDONLY|os.O_CREATE|os.O_EXCL, perm)
+			if err != nil {
+				return err
+			}
+			return unix.Close(fd)
+		case wire.Directory:
+			return unix.Mkdirat(e.Dir.fd, e.name, uint32(perm))
+		case wire.Symlink:
+			return unix.Symlinkat(target, e.Dir.fd, e.name)
+		case wire.FIFO, wire.Socket:
+			return mknodat(e.Dir.fd, e.name, mode.Type()|perm)
+		}
+		return unix.EPERM
+	})
+}
+
+// Link gives the entry's file the further name to.
+func (e Entry) Link(to Entry) error {
+	return retry(func() error { return unix.Linkat(e.Dir.fd, e.name, to.Dir.fd, to.name, 0) })
+}
+
+// Unlink removes an entry that is not a directory.
+func (e Entry) Unlink() error {
+	return retry(func() error { return unix.Unlinkat(e.Dir.fd, e.name, 0) })
+}
+
+// Rmdir removes an empty directory.
+func (e Entry) Rmdir() error {
+	return retry(func() error { return unix.Unlinkat(e.Dir.fd, e.name, unix.AT_REMOVEDIR) })
+}
+
+// Rename moves the entry, honouring wire.Exclusive and wire.Exchange.
+func (e Entry) Rename(to Entry, flags wire.Flags) error {
+	return retry(func() error { return renameat(e.Dir.fd, e.name, to.Dir.fd, to.name, flags) })
+}
+
+// Chmod sets the permission bits.
+func (e Entry) Chmod(mode wire.Mode) error {
+	return retry(func() error { return chmodat(e.Dir.fd, e.name, mode.Perm()) })
+}
+
+// SetTimes sets the times that are not nil.
+func (e Entry) SetTimes(atime, mtime *wire.Time) error {
+	times := timespecs(atime, mtime)
+	return retry(func() error { return unix.UtimesNanoAt(e.Dir.fd, e.name, times[:], unix.AT_SYMLINK_NOFOLLOW) })
+}
+
+func timespecs(atime, mtime *wire.Time) [2]unix.Timespec {
+	specs := [2]unix.Timespec{{Nsec: omitTime}, {Nsec: omitTime}}
+	for i, t := range []*wire.Time{atime, mtime} {
+		if t != nil {
+			specs[i] = unix.NsecToTimespec(int64(*t))
+		}
+	}
+	return specs
+}
+
+// Sync makes a file or directory durable.
+func (e Entry) Sync() error {
+	fd, err := openat(e.Dir.fd, e.name, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return errors.Join(ErrUnreachable, err)
+	}
+	file := os.NewFile(uintptr(fd), e.name)
+	defer file.Close()
+	return file.Sync()
+}
+
+// ErrUnreachable marks a Sync that failed before it could be tried.
+var ErrUnreachable = errors.New("cannot open the file")

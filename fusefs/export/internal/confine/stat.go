@@ -1,0 +1,85 @@
+package confine
+
+import (
+	"os"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+var ownUID = uint32(os.Geteuid())
+
+// Privileged reports whether file permissions leave this process unbound.
+func Privileged() bool { return ownUID == 0 }
+
+// A Stamp is the part of a stat that differs after a file has changed.
+type Stamp struct {
+	Size         int64
+	Mtime, Ctime wire.Time
+	Mode         wire.Mode
+	Nlink        uint32
+}
+
+// Version returns a version that is the same for equal stamps, in any process.
+func (s Stamp) Version() wire.Version {
+	return wire.Version(mix(uint64(s.Size), uint64(s.Mtime), uint64(s.Ctime), uint64(s.Mode), uint64(s.Nlink)) | 2)
+}
+
+// A Stat describes a file.
+type Stat struct {
+	Stamp
+	// Key identifies the file on disk. It is the file's ID unless a mount made the file.
+	Key    wire.ID
+	Blocks int64
+	Atime  wire.Time
+	// Birth is zero if the filesystem keeps none.
+	Birth wire.Time
+	// Foreign is set if another user owns the file.
+	Foreign bool
+	// Device is zero on the root's own filesystem.
+	Device uint64
+	// Volume differs between mounts, even of one filesystem.
+	Volume uint32
+}
+
+// rawStat is what each system's stat call yields.
+type rawStat struct {
+	Stamp
+	ino, device  uint64
+	mount        uint64
+	blocks       int64
+	atime, birth wire.Time
+	uid          uint32
+}
+
+// stat describes dir/name, or dir itself if name is empty.
+func (r *Root) stat(dir int, name string) (Stat, error) {
+	raw, err := statAt(dir, name)
+	if err != nil {
+		return Stat{}, err
+	}
+	st := Stat{
+		Stamp: raw.Stamp, Blocks: raw.blocks, Atime: raw.atime,
+		Foreign: raw.uid != ownUID, Device: raw.device ^ r.device, Volume: uint32(mix(raw.device, raw.mount)),
+	}
+	if r.steadyBirth {
+		st.Birth = raw.birth
+	}
+	// Disks reuse an inode number at once; the birth time tells its users apart.
+	st.Key = wire.ID{Ino: raw.ino, Gen: mix(uint64(st.Birth), uint64(raw.Mode.Type())) | 1}
+	if st.Device != 0 {
+		// A mount is one device, so numbers from another must not collide with the
+		// root's. The low half, which is all that git compares, stays as it is.
+		st.Key.Ino ^= (mix(raw.device) | 1) << 44 % wire.MadeInodes
+	}
+	return st, nil
+}
+
+// mix hashes words. Stored IDs depend on it, so it must never change.
+func mix(words ...uint64) uint64 {
+	var hash uint64
+	for _, word := range words {
+		hash = (hash ^ word) * 0x9e3779b97f4a7c15
+		hash ^= hash >> 32
+	}
+	return hash
+}

@@ -1,0 +1,171 @@
+// Package gate is the one way from a task to the owner's disk.
+//
+// Every mutation, from a mount or from SFTP, is checked against the grant,
+// logged as an intent, applied and logged as an outcome, one at a time.
+package gate
+
+import (
+	"os"
+	"sync"
+	"syscall"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/intent"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// Unnumbered is the origin of ops that are never sent twice, such as SFTP's.
+var Unnumbered wire.SessionID
+
+// A Gate guards one lent directory. It is safe for concurrent use.
+type Gate struct {
+	Root     *confine.Root
+	ReadOnly bool
+
+	syncing sync.Mutex // taken before mu
+
+	mu    sync.Mutex
+	log   *intent.Log
+	dirty dirtySet
+}
+
+// Open returns the gate of dir, with its intent log at logPath.
+func Open(dir, logPath string, readOnly bool) (*Gate, error) {
+	boot, err := intent.Boot()
+	if err != nil {
+		return nil, err
+	}
+	root, err := confine.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	log, err := intent.Open(logPath, boot)
+	if err != nil {
+		root.Close()
+		return nil, err
+	}
+	g := &Gate{Root: root, ReadOnly: readOnly, log: log}
+	// What an earlier process left unsynced is not known.
+	for _, state := range log.Sessions() {
+		if state.Applied > state.Durable || state.Doubt != nil {
+			g.dirty.overflowed = true
+		}
+	}
+	return g, nil
+}
+
+// Close releases the gate. Nothing may be using it.
+func (g *Gate) Close() {
+	g.log.Close()
+	g.Root.Close()
+}
+
+// Subjects are the places at the source that an op's references stand for.
+type Subjects struct {
+	Name, NewName confine.Entry // for the op's Dir/Name and NewDir/NewName
+	File          confine.Entry // for OpLink and OpSetAttr; zero if the file has no name left
+	Open          *confine.File // for ops on content; from OpenWrite or ReopenWrite
+}
+
+// An Effect tells what an op did beyond what its sender expected.
+type Effect struct {
+	// Key is the file that OpMake made or, if Adopted, found.
+	Key     wire.ID
+	Adopted bool
+}
+
+// OpenWrite opens a file as the subject of ops on its content.
+func (g *Gate) OpenWrite(entry confine.Entry) (*confine.File, error) {
+	if g.ReadOnly {
+		return nil, syscall.EROFS
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return entry.ForceOpen(os.O_RDWR)
+}
+
+// ReopenWrite is OpenWrite for a file that was pinned and unlinked.
+func (g *Gate) ReopenWrite(pinned *confine.File) (*confine.File, error) {
+	if g.ReadOnly {
+		return nil, syscall.EROFS
+	}
+	if st, err := pinned.Stat(); err == nil && st.Nlink <= 1 && st.Mode&0o600 != 0o600 {
+		_ = pinned.Chmod(0o600) // nobody sees its mode any more
+	}
+	return pinned.Reopen(os.O_RDWR)
+}
+
+// Apply performs op and records the outcome. If the delegator died in the
+// middle of this very op, Apply does only what is left of it.
+func (g *Gate) Apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	effect, err := g.apply(origin, op, at)
+	var alias *intent.Alias
+	if err == nil && op.Kind == wire.OpMake {
+		alias = &intent.Alias{ID: op.File.ID, Key: effect.Key}
+	}
+	g.conclude(origin, op, err, alias)
+	return effect, err
+}
+
+func (g *Gate) apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, error) {
+	if err := g.Check(op); err != nil {
+		return Effect{}, err
+	}
+	m := mutation{op: op, Subjects: at}
+	if state := g.log.Session(origin); origin != Unnumbered && state != nil && state.Doubt != nil && state.Doubt.Seq == op.Seq {
+		m.doubt = state.Doubt
+	} else if err := g.log.Append(&intent.Record{Session: origin, Intent: m.intent()}); err != nil {
+		return Effect{}, err
+	}
+	if op.Kind == wire.OpUnlink {
+		g.dirty.drop(at.Name)
+	}
+	effect, err := m.perform()
+	g.dirty.add(&m)
+	return effect, err
+}
+
+// Check refuses an op that is malformed or outside the grant.
+func (g *Gate) Check(op *wire.Op) error {
+	if g.ReadOnly && op.Kind != wire.OpSync && op.Kind != wire.OpRelease {
+		return syscall.EROFS
+	}
+	return op.Check()
+}
+
+// Conclude records the outcome of an op that needs nothing done to the disk.
+func (g *Gate) Conclude(origin wire.SessionID, op *wire.Op, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.conclude(origin, op, err, nil)
+}
+
+// Retire concludes an OpRelease, and forgets which file had its ID.
+func (g *Gate) Retire(origin wire.SessionID, op *wire.Op) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.conclude(origin, op, nil, &intent.Alias{ID: op.File.ID})
+}
+
+func (g *Gate) conclude(origin wire.SessionID, op *wire.Op, err error, alias *intent.Alias) {
+	record := &intent.Record{Session: origin}
+	switch {
+	case origin == Unnumbered:
+		record.Outcome = &intent.Outcome{}
+	case err != nil && !op.Has(wire.Awaited):
+		record.Halt = &intent.Halt{Seq: op.Seq, Epoch: op.Epoch, Errno: wire.ErrnoOf(err)}
+	default:
+		record.Outcome, record.Alias = &intent.Outcome{Seq: op.Seq, Errno: wire.ErrnoOf(err)}, alias
+	}
+	g.record(record)
+}
+
+// record keeps a fact that holds whether or not it can be stored. If it cannot,
+// the next intent will not be either, and a restart finds this op in doubt.
+func (g *Gate) record(record *intent.Record) {
+	if g.log.Append(record) != nil {
+		g.log.Remember(record)
+	}
+}

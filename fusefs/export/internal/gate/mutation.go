@@ -1,0 +1,203 @@
+package gate
+
+import (
+	"bytes"
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/intent"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// A mutation is an op on its way to the disk.
+type mutation struct {
+	op *wire.Op
+	Subjects
+	// doubt is set if an earlier process died after logging this op.
+	doubt *intent.Intent
+}
+
+func keyAt(entry confine.Entry) wire.ID {
+	st, _ := entry.Stat()
+	return st.Key
+}
+
+// intent notes what recovery will compare with the disk. Ops that note nothing
+// can simply be done again.
+func (m *mutation) intent() *intent.Intent {
+	in := &intent.Intent{Seq: m.op.Seq, Kind: m.op.Kind, At: wire.Now()}
+	switch m.op.Kind {
+	case wire.OpMake, wire.OpLink, wire.OpRename:
+		in.Key = keyAt(m.Name)
+	case wire.OpWrite:
+		in.Size = m.Open.Opened.Size
+	default:
+	}
+	return in
+}
+
+func (m *mutation) perform() (effect Effect, err error) {
+	switch m.op.Kind {
+	case wire.OpMake:
+		effect, err = m.make()
+	case wire.OpLink:
+		if m.doubt == nil || m.doubt.Key != (wire.ID{}) || keyAt(m.Name) != keyAt(m.File) {
+			err = m.File.Link(m.Name)
+		}
+	case wire.OpUnlink:
+		err = m.Name.Unlink()
+	case wire.OpRmdir:
+		err = m.Name.Rmdir()
+	case wire.OpRename:
+		if m.doubt == nil || m.doubt.Key == (wire.ID{}) || keyAt(m.NewName) != m.doubt.Key {
+			err = m.Name.Rename(m.NewName, m.op.Flags)
+		}
+	case wire.OpWrite:
+		return effect, m.changeContent(m.write)
+	case wire.OpAllocate:
+		return effect, m.changeContent(func() error { return m.Open.Allocate(m.op.Flags, m.op.Offset, m.op.Size) })
+	case wire.OpSetAttr:
+		return effect, m.setAttr()
+	default:
+		return effect, syscall.EINVAL
+	}
+	if err == nil {
+		for _, entry := range []confine.Entry{m.Name, m.NewName} {
+			if entry.Dir != nil {
+				m.stamp(entry.Dir.Self())
+			}
+		}
+	}
+	return effect, err
+}
+
+type timed interface {
+	SetTimes(atime, mtime *wire.Time) error
+}
+
+// stamp gives a file the mtime that the mount shows. That fails on another
+// user's file, which then keeps the source's own time.
+func (m *mutation) stamp(file timed) {
+	if m.op.Stamp != 0 {
+		_ = file.SetTimes(nil, &m.op.Stamp)
+	}
+}
+
+func (m *mutation) make() (Effect, error) {
+	err := m.Name.Make(m.op.Mode, m.op.Target)
+	if err != nil && !errors.Is(err, syscall.EEXIST) {
+		return Effect{}, err
+	}
+	st, statErr := m.Name.Stat()
+	if statErr != nil {
+		return Effect{}, statErr
+	}
+	if err != nil && !m.madeBeforeDying(st) {
+		return m.adopt(st)
+	}
+	// The task's umask has been applied already; ours must not be.
+	if want := permitted(m.op.Mode|st.Mode&wire.SetID, st); st.Mode.Type() != wire.Symlink && st.Mode.Perm() != want {
+		_ = m.Name.Chmod(want)
+	}
+	m.stamp(m.Name)
+	return Effect{Key: st.Key}, nil
+}
+
+// madeBeforeDying tells the file that an interrupted OpMake left from one that
+// the owner made since, such as a lock file of the same name.
+func (m *mutation) madeBeforeDying(st confine.Stat) bool {
+	const slack = wire.Time(time.Second)
+	return m.doubt != nil && m.doubt.Key == wire.ID{} &&
+		st.Mode.Type() == m.op.Mode.Type() && st.Birth <= m.doubt.At+slack &&
+		(st.Mode.Type() != wire.Regular || st.Size == 0)
+}
+
+// adopt does what open(2) does with O_CREAT when the owner was first.
+func (m *mutation) adopt(st confine.Stat) (Effect, error) {
+	if m.op.Has(wire.Exclusive) || m.op.Mode.Type() != wire.Regular || st.Mode.Type() != wire.Regular {
+		return Effect{}, syscall.EEXIST
+	}
+	if m.op.Has(wire.SetSize) {
+		file, err := m.Name.Open(syscall.O_WRONLY)
+		if err != nil {
+			return Effect{}, err
+		}
+		defer file.Close()
+		if err := file.Truncate(0); err != nil {
+			return Effect{}, err
+		}
+	}
+	return Effect{Key: st.Key, Adopted: true}, nil
+}
+
+// permitted returns the permissions that a file may get when mode is asked
+// for. Set-id bits never come from a task, but a directory may keep its own.
+func permitted(mode wire.Mode, st confine.Stat) wire.Mode {
+	if st.Mode.IsDir() {
+		return mode.Perm() &^ (wire.SetID &^ st.Mode)
+	}
+	return mode.Perm() &^ wire.SetID
+}
+
+func (m *mutation) changeContent(change func() error) error {
+	// The kernel would leave the bits on for a delegator that runs as root.
+	if mode := m.Open.Opened.Mode; mode&wire.SetID != 0 && confine.Privileged() {
+		if err := m.Open.Chmod(mode &^ wire.SetID); err != nil {
+			return err
+		}
+	}
+	if err := change(); err != nil {
+		return err
+	}
+	m.stamp(m.Open)
+	return nil
+}
+
+func (m *mutation) write() error {
+	if !m.op.Has(wire.Append) {
+		_, err := m.Open.WriteAt(m.op.Data, m.op.Offset)
+		return err
+	}
+	rest := m.op.Data
+	if m.doubt != nil {
+		landed := make([]byte, len(rest))
+		n, _ := m.Open.ReadAt(landed, m.doubt.Size)
+		if bytes.HasPrefix(rest, landed[:n]) {
+			rest = rest[n:]
+		}
+	}
+	return m.Open.Append(rest)
+}
+
+func (m *mutation) setAttr() error {
+	if m.op.Has(wire.SetSize) {
+		if err := m.changeContent(func() error { return m.Open.Truncate(m.op.Size) }); err != nil {
+			return err
+		}
+	}
+	if m.File.Dir == nil {
+		return nil
+	}
+	if m.op.Has(wire.SetMode) {
+		st, err := m.File.Stat()
+		if err != nil {
+			return err
+		}
+		if err := m.File.Chmod(permitted(m.op.Mode, st)); err != nil {
+			return err
+		}
+	}
+	var atime, mtime *wire.Time
+	if m.op.Has(wire.SetAtime) {
+		atime = &m.op.Atime
+	}
+	if m.op.Has(wire.SetMtime) {
+		mtime = &m.op.Mtime
+	}
+	if atime == nil && mtime == nil {
+		return nil
+	}
+	return m.File.SetTimes(atime, mtime)
+}

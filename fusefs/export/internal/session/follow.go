@@ -1,0 +1,167 @@
+package session
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/watch"
+)
+
+const (
+	// gather lets the events of one save arrive together.
+	gather = 2 * time.Millisecond
+
+	// Directories without a watch are polled. All are swept, slowly, for what
+	// no watch reports: writes through a mapping or through a name elsewhere.
+	pollEvery  = 250 * time.Millisecond
+	sweepEvery = 10 * time.Second
+
+	// A pass rests this many times as long as it has worked.
+	pollRest  = 10
+	sweepRest = 200
+)
+
+// follow reports changes at the source until ctx ends.
+func (s *Session) follow(ctx context.Context) {
+	s.workers.Go(func() {
+		s.patrol(ctx, pollEvery, pollRest, func() []*file {
+			if !watch.Complete {
+				return subtree(s.top)
+			}
+			return slices.Collect(maps.Keys(s.polled))
+		})
+	})
+	s.workers.Go(func() { s.patrol(ctx, sweepEvery, sweepRest, func() []*file { return subtree(s.top) }) })
+	for {
+		select {
+		case <-s.watcher.Ready():
+		case <-ctx.Done():
+			return
+		}
+		pause(ctx, gather)
+		s.awaitRoom()
+		_ = s.do(s.catchUp)
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// patrol rescans the directories that choose returns, over and over.
+func (s *Session) patrol(ctx context.Context, every time.Duration, rest time.Duration, choose func() []*file) {
+	const stint = 2 * time.Millisecond
+	for pause(ctx, every) {
+		var dirs []*file
+		_ = s.do(func() {
+			if s.out != nil {
+				dirs = choose()
+			}
+		})
+		for len(dirs) > 0 {
+			s.awaitRoom()
+			var worked time.Duration
+			_ = s.do(func() {
+				for began := time.Now(); len(dirs) > 0 && worked < stint; worked = time.Since(began) {
+					s.rescan(dirs[0])
+					dirs = dirs[1:]
+				}
+				s.settleShadow()
+			})
+			if !pause(ctx, worked*rest) {
+				return
+			}
+		}
+	}
+}
+
+// catchUp reports every change that the watcher has seen so far.
+func (s *Session) catchUp() {
+	s.takeHints()
+	s.settleShadow()
+}
+
+// settleShadow finishes what a round of looks began. A file that has lost its
+// name may have been moved, so it is looked for before it is dropped.
+func (s *Session) settleShadow() {
+	s.rewatchMoved()
+	s.walkFresh()
+	if slices.ContainsFunc(s.loose, func(f *file) bool { return len(f.places) == 0 && f.pinned == nil }) {
+		s.takeHints()
+		s.rescanChanged()
+		s.rewatchMoved()
+		s.walkFresh()
+	}
+	s.dropLoose()
+}
+
+func (s *Session) takeHints() {
+	batch := s.watcher.Take()
+	if batch.Lost {
+		s.moved = append(s.moved, s.top)
+	}
+	// Sorting puts a directory before its entries, and neighbours together.
+	byDir := map[*file][]string{}
+	var dirs []*file
+	for _, hinted := range slices.Sorted(maps.Keys(batch.Hints)) {
+		f := s.watched[hinted]
+		if f != nil && batch.Hints[hinted]&watch.Departed != 0 {
+			s.moved = append(s.moved, f)
+		}
+		parent := s.watched[path.Dir(hinted)]
+		if f == s.top {
+			parent, hinted = f, ""
+		}
+		if parent == nil {
+			continue
+		}
+		if byDir[parent] == nil {
+			dirs = append(dirs, parent)
+		}
+		byDir[parent] = append(byDir[parent], hinted)
+	}
+	for _, f := range dirs {
+		s.observeHinted(f, byDir[f], batch.Hints)
+	}
+}
+
+func (s *Session) observeHinted(f *file, paths []string, hints map[string]watch.Hint) {
+	dir, err := s.enter(f)
+	if err != nil {
+		return // it has moved, and is rescanned when it turns up
+	}
+	defer dir.Close()
+	for _, hinted := range paths {
+		if hinted != "" {
+			_, _ = s.observe(place{f, path.Base(hinted)}, dir, hints[hinted]&watch.Written != 0)
+		}
+	}
+}
+
+// rescanChanged rescans the polled directories whose own stamp has changed,
+// which finds every new, removed or replaced name for one stat each.
+func (s *Session) rescanChanged() {
+	for _, f := range slices.Collect(maps.Keys(s.polled)) {
+		dir, st, err := s.open(f)
+		dir.Close()
+		if err == nil && f.listing != nil && st.Stamp != f.listing.scanned {
+			s.rescan(f)
+		}
+	}
+}
+
+// rescanPolled does for the directories without a watch what catchUp does for the rest.
+func (s *Session) rescanPolled() {
+	if len(s.polled) > 0 {
+		s.rescanChanged()
+		s.settleShadow()
+	}
+}

@@ -1,0 +1,158 @@
+package session
+
+import (
+	"errors"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// pushLimit is the largest file whose new content travels with the news of its change.
+const pushLimit = 64 << 10
+
+// A sighting is a file as just seen under one name.
+type sighting struct {
+	file  *file // nil if the name is free
+	entry confine.Entry
+	stat  confine.Stat
+}
+
+// look stats one name and brings the shadow's place up to date. It reports
+// nothing, and leaves the file's stamp alone.
+func (s *Session) look(p place, dir *confine.Dir) (sighting, error) {
+	entry, err := dir.Entry(p.name)
+	if err != nil {
+		return sighting{}, err
+	}
+	seen := sighting{entry: entry}
+	seen.stat, err = entry.Stat()
+	switch {
+	case err == nil:
+		seen.file = s.identify(p, seen.stat)
+	case !errors.Is(err, syscall.ENOENT):
+		return seen, err
+	}
+	if seen.file != p.file() {
+		s.put(p, seen.file)
+	}
+	return seen, nil
+}
+
+// identify returns the file that belongs at p. A directory has only one place,
+// so this may take it from another, or return nil for a second sight of it.
+func (s *Session) identify(p place, st confine.Stat) *file {
+	id := s.gate.IDOf(s.id, st.Key)
+	f := s.files[id]
+	if f == nil {
+		f = &file{id: id, key: st.Key, stamp: st.Stamp, version: st.Version()}
+		s.files[id] = f
+	}
+	if !st.Mode.IsDir() || p.file() == f {
+		return f
+	}
+	if f.contains(p.dir) {
+		return nil
+	}
+	if len(f.places) > 0 {
+		old := f.places[0]
+		if still, err := s.visit(f, old); err == nil { // a bind mount shows it twice
+			still.entry.Dir.Close()
+			return nil
+		}
+		s.put(old, nil)
+		s.emit(wire.Fact{Kind: wire.FactEntry, Dir: old.dir.id, Name: old.name})
+	}
+	return f
+}
+
+// observe looks at one name and reports what has changed there.
+func (s *Session) observe(p place, dir *confine.Dir, written bool) (sighting, error) {
+	old := p.file()
+	seen, err := s.look(p, dir)
+	if err != nil {
+		return seen, err
+	}
+	changed := seen.file != nil && seen.file.notice(seen.stat, written)
+	switch {
+	case seen.file != old:
+		if old != nil && seen.file != nil && old.fetched {
+			seen.file.fetched = true // an editor saved it by rename
+		}
+		s.report(wire.Fact{Kind: wire.FactEntry, Dir: p.dir.id, Name: p.name}, seen)
+	case changed:
+		s.report(wire.Fact{Kind: wire.FactChanged}, seen)
+	}
+	return seen, nil
+}
+
+// observeSelf reports a change to the attributes of a file that was just seen.
+func (s *Session) observeSelf(seen sighting) {
+	if seen.file.notice(seen.stat, false) {
+		s.report(wire.Fact{Kind: wire.FactChanged}, seen)
+	}
+}
+
+// report sends a change, with the content if the mount is likely to want it.
+func (s *Session) report(fact wire.Fact, seen sighting) {
+	if s.out == nil {
+		return
+	}
+	if f := seen.file; f != nil {
+		fact.Attr = seen.attr()
+		if f.fetched && !f.own && seen.entry.Dir != nil && 0 < seen.stat.Size && seen.stat.Size <= pushLimit {
+			fact.Data = seen.content()
+		}
+	}
+	s.emit(fact)
+}
+
+func (seen sighting) attr() *wire.Attr {
+	st := seen.stat
+	attr := &wire.Attr{
+		ID: seen.file.id, Version: seen.file.version, Mode: st.Mode, Nlink: st.Nlink, Size: st.Size, Blocks: st.Blocks,
+		Atime: st.Atime, Mtime: st.Mtime, Ctime: st.Ctime, Foreign: st.Foreign, Volume: st.Volume,
+	}
+	if st.Mode.Type() == wire.Symlink {
+		attr.Target, _ = seen.entry.Readlink() // if it has just gone, the watcher will say so
+	}
+	return attr
+}
+
+// content returns the whole file, or nil if it is no longer as seen.
+func (seen sighting) content() []byte {
+	opened, err := seen.entry.Open(os.O_RDONLY)
+	if err != nil {
+		return nil
+	}
+	defer opened.Close()
+	data := make([]byte, seen.stat.Size)
+	if _, err := io.ReadFull(opened, data); err != nil || opened.Opened.Key != seen.stat.Key || opened.Opened.Stamp != seen.stat.Stamp {
+		return nil
+	}
+	return data
+}
+
+// dropLoose forgets the files that have no name left, and tells of the new
+// link count of those that have.
+func (s *Session) dropLoose() {
+	for len(s.loose) > 0 {
+		f := s.loose[len(s.loose)-1]
+		s.loose = s.loose[:len(s.loose)-1]
+		switch {
+		case len(f.places) == 0:
+			s.unlist(f, syscall.ENOENT)
+			if f.pinned == nil && s.files[f.id] == f {
+				delete(s.files, f.id)
+			}
+		case !f.stamp.Mode.IsDir():
+			if seen, err := s.visitAny(f); err == nil {
+				s.observeSelf(seen)
+				seen.entry.Dir.Close()
+			}
+		}
+	}
+	s.loose = nil
+}

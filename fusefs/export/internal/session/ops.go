@@ -1,0 +1,122 @@
+package session
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+	"github.com/awcp-mount/awcp-mount/mux"
+)
+
+// What has been applied is synced after syncDelay, or at once when it exceeds
+// syncBytes, since the mount must hold all of it until then.
+const (
+	syncDelay = 2 * time.Second
+	syncBytes = 8 << 20
+)
+
+// ServeOps applies the frames that arrive in turn on stripes.
+func (s *Session) ServeOps(link *mux.Link, stripes []io.Reader) error {
+	readers := make([]*wire.Reader[*wire.Op], len(stripes))
+	for i, stripe := range stripes {
+		readers[i] = wire.NewReader[*wire.Op](stripe)
+	}
+	for turn := 0; ; turn = (turn + 1) % len(readers) {
+		ops, err := wire.ReadOps(readers[turn])
+		if err != nil {
+			return err
+		}
+		s.awaitRoom()
+		if err := s.applyFrame(link, ops); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Session) applyFrame(link *mux.Link, ops []*wire.Op) error {
+	// Most unlinked files are released at once, and need no pin in between.
+	released := map[wire.ID]bool{}
+	size := 0
+	for _, op := range ops {
+		size += wire.Weight(op)
+		if op.Kind == wire.OpRelease {
+			released[op.File.ID] = true
+		}
+	}
+	for _, op := range ops {
+		if op.Kind == wire.OpSync {
+			s.sync()
+		}
+		if err := s.applyOp(link, op, released); err != nil {
+			return err
+		}
+	}
+	return s.do(func() { s.wantSync(size) })
+}
+
+func (s *Session) applyOp(link *mux.Link, op *wire.Op, released map[wire.ID]bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed:
+		return errClosed
+	case s.link != link:
+		return errReplaced
+	case !s.gate.Admits(s.id, op):
+		return nil
+	}
+	a := application{Session: s, op: op, released: released}
+	a.run()
+	if op.Has(wire.Awaited) {
+		// A lock implies fresh reads. This must follow the op: until the op took
+		// the lock, the owner could still change what it guards.
+		s.catchUp()
+		s.rescanPolled()
+		s.emit(wire.Fact{Kind: wire.FactSettled, Seq: op.Seq})
+		s.flush()
+	}
+	return nil
+}
+
+// wantSync tells the syncer that size more bytes are waiting for it. The caller holds the lock.
+func (s *Session) wantSync(size int) {
+	select {
+	case earlier := <-s.unsynced:
+		size += earlier
+	default:
+	}
+	s.unsynced <- size
+}
+
+func (s *Session) keepDurable(ctx context.Context) {
+	var due <-chan time.Time
+	for size := 0; ; {
+		select {
+		case more := <-s.unsynced:
+			if due == nil {
+				due = time.After(syncDelay)
+			}
+			if size += more; size < syncBytes {
+				continue
+			}
+		case <-due:
+		case <-ctx.Done():
+			return
+		}
+		due, size = nil, 0
+		s.sync()
+	}
+}
+
+// sync makes the ops applied so far durable, or halts the mount if it cannot.
+func (s *Session) sync() {
+	seq, err := s.gate.Sync(s.id)
+	_ = s.do(func() {
+		if err != nil {
+			s.emit(s.gate.Abandon(s.id, err))
+			return
+		}
+		s.emit(wire.Fact{Kind: wire.FactDurable, Seq: seq})
+	})
+}

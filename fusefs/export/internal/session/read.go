@@ -1,0 +1,81 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// OpenRead opens the file with that ID.
+func (s *Session) OpenRead(id wire.ID) (opened *confine.File, err error) {
+	if closed := s.do(func() { opened, err = s.openRead(id) }); closed != nil {
+		return nil, closed
+	}
+	return opened, err
+}
+
+func (s *Session) openRead(id wire.ID) (*confine.File, error) {
+	seen, err := s.find(id)
+	if err != nil {
+		return nil, err
+	}
+	defer seen.entry.Dir.Close()
+	seen.file.fetched = true
+	byName := func(entry confine.Entry) (*confine.File, error) {
+		if !id.Made() || seen.stat.Mode&0o400 != 0 {
+			return entry.Open(os.O_RDONLY)
+		}
+		// The task may have it open since before it took away the permission.
+		opened, err := entry.ForceOpen(os.O_RDONLY)
+		if st, err := entry.Stat(); err == nil {
+			seen.file.stamp = st.Stamp
+		}
+		return opened, err
+	}
+	return openSeen(seen, byName, func(pinned *confine.File) (*confine.File, error) { return pinned.Reopen(os.O_RDONLY) })
+}
+
+// ServeBulk answers each frame of ranges with a frame of their content.
+func (s *Session) ServeBulk(stream io.ReadWriter) error {
+	reader := wire.NewReader[wire.Range](stream)
+	var content []byte
+	for {
+		ranges, _, err := reader.Read()
+		if err != nil {
+			return err
+		}
+		pieces := make([]wire.Piece, len(ranges))
+		content = content[:0]
+		asked := 0
+		for i, r := range ranges {
+			if asked += int(r.Size); r.Size < 0 || r.Offset < 0 || asked > wire.MaxFetch {
+				return fmt.Errorf("%w: a range of %d bytes at %d", wire.ErrMalformed, r.Size, r.Offset)
+			}
+			content = slices.Grow(content, int(r.Size))
+			n, err := s.read(r, content[len(content):][:r.Size])
+			content = content[:len(content)+n]
+			pieces[i] = wire.Piece{Size: int32(n), Errno: wire.ErrnoOf(err)}
+		}
+		if err := wire.Write(stream, pieces, content); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Session) read(r wire.Range, into []byte) (int, error) {
+	opened, err := s.OpenRead(r.File)
+	if err != nil {
+		return 0, err
+	}
+	defer opened.Close()
+	n, err := opened.ReadAt(into, r.Offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return 0, err
+	}
+	return n, nil
+}

@@ -1,0 +1,138 @@
+package session
+
+import (
+	"slices"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// reconcile takes the result of a successful op into the shadow as the lease's
+// own doing, and reports whatever differs from what the mount now believes.
+func (a *application) reconcile(effect gate.Effect) {
+	op := a.op
+	var none wire.Ref
+	switch op.Kind {
+	case wire.OpMake:
+		a.reconcileMake(effect)
+	case wire.OpLink:
+		a.reconcileName(a.name, op.Dir, op.File)
+	case wire.OpUnlink, wire.OpRmdir:
+		a.reconcileName(a.name, op.Dir, none)
+		a.reconcileOtherNames(op.File)
+	case wire.OpRename:
+		if op.Has(wire.Exchange) {
+			// Each directory must leave its place before it takes the other's.
+			a.vacate(a.newName)
+			a.reconcileName(a.name, op.Dir, op.Other)
+		} else {
+			a.reconcileName(a.name, op.Dir, none)
+		}
+		a.reconcileName(a.newName, op.NewDir, op.File)
+		a.reconcileOtherNames(op.Other)
+	case wire.OpWrite, wire.OpAllocate, wire.OpSetAttr:
+		a.reconcileSubject()
+	default:
+	}
+	a.rewatchMoved()
+	a.dropUnlinked()
+}
+
+func (a *application) vacate(o operand) {
+	if o.dir.listing != nil {
+		a.put(o.place, nil)
+	}
+}
+
+func (a *application) reconcileMake(effect gate.Effect) {
+	f := &file{id: a.op.File.ID, key: effect.Key, version: a.op.File.Version}
+	if effect.Adopted {
+		f.version++
+	}
+	a.files[f.id] = f
+	seen := a.reconcileName(a.name, a.op.Dir, a.op.File)
+	if seen.file != f {
+		a.loose = append(a.loose, f)
+	}
+	if !a.op.Mode.IsDir() {
+		return
+	}
+	// The mount takes a new directory as listed, and empty.
+	dir, _, err := a.open(f)
+	if err != nil {
+		a.emit(wire.Fact{Kind: wire.FactUnlisted, Dir: f.id, Errno: wire.ErrnoOf(err)})
+		return
+	}
+	defer dir.Close()
+	a.track(f, dir)
+	a.rescan(f)
+}
+
+// reconcileName checks a name that the mount now believes to hold want, in a
+// directory that it knows as dirRef.
+func (a *application) reconcileName(o operand, dirRef, want wire.Ref) sighting {
+	dir := o.entry.Dir
+	if dir == nil || o.dir.listing == nil {
+		return sighting{}
+	}
+	if st, err := dir.Stat(); err == nil {
+		a.own(sighting{o.dir, dir.Self(), st}, dirRef, true)
+	}
+	seen, err := a.look(o.place, dir)
+	switch {
+	case err != nil || (seen.file == nil && want == wire.Ref{}):
+	case seen.file != nil && seen.file.id == want.ID:
+		a.own(seen, want, a.op.Kind != wire.OpMake || !seen.stat.Foreign)
+	default:
+		if seen.file != nil {
+			seen.file.notice(seen.stat, false)
+		}
+		a.report(wire.Fact{Kind: wire.FactEntry, Dir: o.dir.id, Name: o.name}, seen)
+	}
+	return seen
+}
+
+// reconcileOtherNames covers a file that has lost one name and has others.
+func (a *application) reconcileOtherNames(ref wire.Ref) {
+	if f := a.files[ref.ID]; f != nil && len(f.places) > 0 {
+		if seen, err := a.visitAny(f); err == nil {
+			a.own(seen, ref, true)
+			seen.entry.Dir.Close()
+		}
+	}
+}
+
+func (a *application) reconcileSubject() {
+	seen := a.subject
+	if seen.entry.Dir == nil {
+		return
+	}
+	var err error
+	if seen.stat, err = seen.entry.Stat(); err != nil || seen.stat.Key != seen.file.key {
+		return
+	}
+	// Anything but what the mount worked out for itself is news to it.
+	size, mtime := a.op.Predict(a.subject.stat.Size, a.subject.stat.Mtime)
+	a.own(seen, a.op.File, seen.stat.Size == size && seen.stat.Mtime == mtime)
+}
+
+// own records how an op left a file, so that its echo from the watcher is dropped.
+func (a *application) own(seen sighting, believed wire.Ref, foreseen bool) {
+	f := seen.file
+	if !foreseen {
+		f.supersede(seen.stat)
+	}
+	f.stamp, f.own = seen.stat.Stamp, true
+	if f.version != believed.Version {
+		a.report(wire.Fact{Kind: wire.FactChanged}, seen)
+	}
+}
+
+// dropUnlinked forgets what the op itself removed. Other loose files may yet turn up.
+func (a *application) dropUnlinked() {
+	if slices.ContainsFunc(a.loose, func(f *file) bool { return f.id != a.op.File.ID && f.id != a.op.Other.ID }) {
+		a.settleShadow()
+		return
+	}
+	a.dropLoose()
+}

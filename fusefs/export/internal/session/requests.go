@@ -1,0 +1,161 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+	"github.com/awcp-mount/awcp-mount/mux"
+)
+
+// maxWalks is more than an honest mount has in flight.
+const maxWalks = 1024
+
+// ErrGoodbye is ServeChanges's result when the mount has left for good.
+var ErrGoodbye = errors.New("the mount said goodbye")
+
+// ServeChanges answers a mount's requests and sends it facts, until the stream
+// or the session ends. It takes over from any earlier link.
+func (s *Session) ServeChanges(link *mux.Link, stream io.ReadWriter) error {
+	reader := wire.NewReader[wire.Request](stream)
+	requests, _, err := reader.Read()
+	if err != nil {
+		return err
+	}
+	if len(requests) == 0 || requests[0].Hello == nil {
+		return fmt.Errorf("%w: no hello", wire.ErrMalformed)
+	}
+	out := newOutbox()
+	if err := s.do(func() { s.attach(link, out, *requests[0].Hello) }); err != nil {
+		return err
+	}
+	walks := make(chan uint64, maxWalks)
+	var helpers sync.WaitGroup
+	helpers.Go(func() {
+		if err := out.send(stream); err != nil {
+			link.Fail(err)
+			out.close()
+		}
+	})
+	helpers.Go(func() { s.serveWalks(walks) })
+	defer helpers.Wait()
+	defer close(walks)
+	defer s.detach(out)
+
+	for requests = requests[1:]; err == nil; {
+		for _, request := range requests {
+			if err = s.serveRequest(request, walks); err != nil {
+				break
+			}
+		}
+		if err == nil {
+			requests, _, err = reader.Read()
+		}
+	}
+	if !errors.Is(err, ErrGoodbye) {
+		link.Fail(err) // frees the sender, if it is blocked
+	}
+	return err
+}
+
+func (s *Session) attach(link *mux.Link, out *outbox, hello wire.Hello) {
+	if s.out != nil {
+		s.out.close()
+		s.link.Fail(errReplaced)
+	}
+	s.link, s.out = link, out
+	s.emit(wire.Fact{Kind: wire.FactWelcome, Terms: &wire.Terms{ReadOnly: s.gate.ReadOnly, Privileged: confine.Privileged()}})
+	for _, fact := range s.gate.Greet(s.id, hello) {
+		s.emit(fact)
+	}
+	s.wantSync(0)
+}
+
+func (s *Session) detach(out *outbox) {
+	out.close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.out == out {
+		s.link, s.out = nil, nil
+	}
+}
+
+func (s *Session) serveRequest(request wire.Request, walks chan<- uint64) error {
+	answer := wire.Fact{Kind: wire.FactAnswer, Seq: request.Tag}
+	var step func() error
+	switch request.Kind {
+	case wire.RequestList:
+		step = func() error { return s.listOnDemand(request.File) }
+	case wire.RequestRefresh:
+		step = func() error { return s.refresh(request.File) }
+	case wire.RequestSpace:
+		step = func() error {
+			space, err := s.gate.Root.Space()
+			answer.Space = &space
+			return err
+		}
+	case wire.RequestWalk:
+		select {
+		case walks <- request.Tag:
+			return nil
+		default:
+			return fmt.Errorf("%w: more than %d walks at once", wire.ErrMalformed, maxWalks)
+		}
+	case wire.RequestGoodbye:
+		return ErrGoodbye
+	default:
+		return fmt.Errorf("%w: request of kind %d", wire.ErrMalformed, request.Kind)
+	}
+	s.awaitRoom()
+	return s.do(func() {
+		answer.Errno = wire.ErrnoOf(step())
+		if request.Tag != 0 {
+			s.emit(answer)
+		}
+	})
+}
+
+// serveWalks runs beside the other requests, so that a miss never queues behind the tree.
+func (s *Session) serveWalks(tags <-chan uint64) {
+	for tag := range tags {
+		s.awaitRoom()
+		_ = s.do(func() {
+			more := !s.watcher.Spent() && s.walk()
+			s.rewatchMoved()
+			s.emit(wire.Fact{Kind: wire.FactAnswer, Seq: tag, More: more})
+		})
+	}
+}
+
+func (s *Session) listOnDemand(id wire.ID) error {
+	f, dir, err := s.findDir(id)
+	if err == nil {
+		defer dir.Close()
+		st, _ := dir.Stat()
+		// The mount may have missed this, and no parent's listing has the root.
+		s.emit(wire.Fact{Kind: wire.FactChanged, Attr: sighting{f, dir.Self(), st}.attr()})
+		_, err = s.list(f, dir)
+		s.frontier = append(s.takeFresh(), s.frontier...)
+		s.rewatchMoved()
+		return err
+	}
+	if f := s.files[id]; f != nil {
+		s.unlist(f, err)
+	}
+	s.emit(wire.Fact{Kind: wire.FactUnlisted, Dir: id, Errno: wire.ErrnoOf(err)})
+	return err
+}
+
+func (s *Session) refresh(id wire.ID) error {
+	s.catchUp()
+	s.rescanPolled()
+	if id == (wire.ID{}) {
+		return nil
+	}
+	seen, err := s.find(id)
+	seen.entry.Dir.Close()
+	return err
+}

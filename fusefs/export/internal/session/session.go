@@ -1,0 +1,149 @@
+// Package session serves one mount of one lent directory.
+//
+// A Session keeps a shadow of what it has told the mount: which directories are
+// listed, which file each name holds, and how each file looked. Watcher events,
+// sweeps and the mount's own ops all lead to the same step: look at the disk,
+// compare with the shadow, and report the difference.
+//
+// One mutex covers every look at the disk and every op, and facts are queued
+// while it is held. So facts and acknowledgements reach the mount in the order
+// in which they were true. The mount drops a fact about anything that it has a
+// later op for. That loses nothing, because each op says what the mount
+// believed, and whatever differs is reported again once the op is applied.
+//
+// Other mounts and SFTP clients are seen just as the owner is.
+package session
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/watch"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+	"github.com/awcp-mount/awcp-mount/mux"
+)
+
+var (
+	errReplaced = errors.New("the mount has a newer link")
+	errClosed   = errors.New("the session is closed")
+)
+
+// A Session is safe for concurrent use.
+type Session struct {
+	id      wire.SessionID
+	gate    *gate.Gate
+	scratch string
+
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
+	unsynced chan int // sizes of applied frames, for the syncer
+
+	mu      sync.Mutex
+	closed  bool
+	link    *mux.Link
+	out     *outbox // nil while there is no link
+	watcher *watch.Watcher
+	shadow
+}
+
+// Open starts a session, or takes up one that an earlier process served. The
+// session keeps its own files in scratch. maxWatches is as for watch.New.
+func Open(id wire.SessionID, g *gate.Gate, scratch string, maxWatches int) (*Session, error) {
+	if err := os.MkdirAll(scratch, 0o700); err != nil {
+		return nil, err
+	}
+	top, err := g.Root.Dir(".")
+	if err != nil {
+		return nil, err
+	}
+	defer top.Close()
+	st, err := top.Stat()
+	if err != nil {
+		return nil, err
+	}
+	watcher, err := watch.New(scratch, maxWatches)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{id: id, gate: g, scratch: scratch, watcher: watcher, shadow: newShadow(st), unsynced: make(chan int, 1)}
+	s.repin()
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	s.workers.Go(func() { s.follow(ctx) })
+	s.workers.Go(func() { s.keepDurable(ctx) })
+	return s, nil
+}
+
+// Close stops the session. Another process can take it up again.
+func (s *Session) Close() {
+	s.mu.Lock()
+	s.closed = true
+	if s.out != nil {
+		s.out.close()
+	}
+	for _, f := range s.files {
+		if f.pinned != nil {
+			_ = f.pinned.Close()
+		}
+	}
+	s.mu.Unlock()
+	s.stop()
+	s.workers.Wait()
+	s.watcher.Close()
+}
+
+// Discard closes the session for good.
+func (s *Session) Discard() {
+	s.Close()
+	s.gate.Forget(s.id)
+	_ = os.RemoveAll(s.scratch)
+}
+
+// Attached reports whether a mount is listening.
+func (s *Session) Attached() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.out != nil
+}
+
+// AnnounceEnd asks the mount to drain and say goodbye.
+func (s *Session) AnnounceEnd() {
+	_ = s.do(func() { s.emit(wire.Fact{Kind: wire.FactEnding}) })
+}
+
+// do runs step under the lock and sends the facts that it queued.
+func (s *Session) do(step func()) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return errClosed
+	}
+	step()
+	s.flush()
+	return nil
+}
+
+func (s *Session) emit(fact wire.Fact) {
+	if s.out != nil {
+		s.out.add(fact)
+	}
+}
+
+func (s *Session) flush() {
+	if s.out != nil {
+		s.out.flush()
+	}
+}
+
+// awaitRoom holds a producer of facts back while the mount is not reading them.
+func (s *Session) awaitRoom() {
+	s.mu.Lock()
+	out := s.out
+	s.mu.Unlock()
+	if out != nil {
+		out.awaitRoom()
+	}
+}

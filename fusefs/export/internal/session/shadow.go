@@ -1,0 +1,145 @@
+package session
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// A file is what the mount has been told of one file.
+type file struct {
+	id      wire.ID
+	key     wire.ID
+	stamp   confine.Stamp
+	version wire.Version
+	own     bool // the stamp is what this session's last op left
+	fetched bool // the mount has read it
+	places  []place
+	listing *listing      // of a directory whose changes are reported
+	pinned  *confine.File // unlinked by the task, and perhaps still open there
+}
+
+// A place is one name of a file.
+type place struct {
+	dir  *file
+	name string
+}
+
+type listing struct {
+	entries   map[string]*file
+	watchPath string        // empty if the directory is polled instead
+	scanned   confine.Stamp // the directory's own, before it was last read
+}
+
+// shadow is the tree of files.
+type shadow struct {
+	top     *file
+	files   map[wire.ID]*file
+	watched map[string]*file
+	polled  map[*file]bool
+	pins    int
+
+	// frontier holds directories that may be unlisted, the most wanted first.
+	frontier []*file
+	// fresh holds directories that have appeared since the last walk.
+	fresh []*file
+	// loose holds files that have lost a name, and are dropped unless they turn up.
+	loose []*file
+	// moved holds directories whose watches must be made again.
+	moved []*file
+}
+
+func newShadow(root confine.Stat) shadow {
+	top := &file{id: wire.RootID, key: root.Key, stamp: root.Stamp, version: root.Version()}
+	return shadow{
+		top: top, files: map[wire.ID]*file{top.id: top},
+		watched: map[string]*file{}, polled: map[*file]bool{},
+	}
+}
+
+// path returns where a directory is believed to be, if it is in the tree.
+func (s *shadow) path(dir *file) (string, bool) {
+	if dir == s.top {
+		return ".", true
+	}
+	var names []string
+	for ; dir != s.top; dir = dir.places[0].dir {
+		if len(dir.places) == 0 {
+			return "", false
+		}
+		names = append(names, dir.places[0].name)
+	}
+	slices.Reverse(names)
+	return strings.Join(names, "/"), true
+}
+
+// contains reports whether dir is f or lies under it.
+func (f *file) contains(dir *file) bool {
+	for dir != f {
+		if len(dir.places) == 0 {
+			return false
+		}
+		dir = dir.places[0].dir
+	}
+	return true
+}
+
+func (p place) file() *file { return p.dir.listing.entries[p.name] }
+
+// put makes p name f, or nothing if f is nil.
+func (s *shadow) put(p place, f *file) {
+	if old := p.file(); old != nil {
+		old.places = slices.DeleteFunc(old.places, func(other place) bool { return other == p })
+		delete(p.dir.listing.entries, p.name)
+		s.loose = append(s.loose, old)
+	}
+	if f == nil {
+		return
+	}
+	p.dir.listing.entries[p.name] = f
+	f.places = append(f.places, p)
+	if f.listing != nil {
+		s.moved = append(s.moved, f)
+	} else if f.stamp.Mode.IsDir() {
+		s.fresh = append(s.fresh, f)
+	}
+}
+
+// subtree returns the listed directories from dir down, parents first.
+func subtree(dir *file) []*file {
+	var dirs []*file
+	if dir.listing != nil {
+		dirs = append(dirs, dir)
+	}
+	for i := 0; i < len(dirs); i++ {
+		for _, child := range dirs[i].listing.entries {
+			if child.listing != nil {
+				dirs = append(dirs, child)
+			}
+		}
+	}
+	return dirs
+}
+
+// notice compares f with a fresh stat, and reports whether someone else has
+// changed it. A write moves the mtime before its data is in place, so after
+// one the stamp alone proves nothing.
+func (f *file) notice(st confine.Stat, written bool) bool {
+	if st.Stamp == f.stamp && (!written || f.own) {
+		return false
+	}
+	f.supersede(st)
+	return true
+}
+
+// supersede gives f a version that the mount cannot hold yet.
+func (f *file) supersede(st confine.Stat) {
+	if st.Stamp == f.stamp {
+		f.version++
+	} else {
+		f.version = st.Version()
+	}
+	f.stamp, f.own = st.Stamp, false
+}

@@ -1,0 +1,112 @@
+package wire
+
+// A SessionID tells one mount of a resource from another. It outlasts links.
+type SessionID [16]byte
+
+// A RequestKind says what a mount asks for on the changes stream.
+type RequestKind uint8
+
+// Each request with a Tag gets a FactAnswer, after the facts that it caused.
+const (
+	RequestHello   RequestKind = 1 // opens the stream, with Hello
+	RequestList    RequestKind = 2 // list the directory File, and report its changes from now on
+	RequestWalk    RequestKind = 3 // list some more of the tree
+	RequestRefresh RequestKind = 4 // report all changes so far, looking afresh at File if it is set
+	RequestSpace   RequestKind = 5
+	RequestGoodbye RequestKind = 6 // the mount is gone for good
+)
+
+// A Request is what a mount sends on the changes stream.
+type Request struct {
+	Kind  RequestKind `cbor:"1,keyasint"`
+	Tag   uint64      `cbor:"2,keyasint,omitempty"`
+	File  ID          `cbor:"3,keyasint,omitzero"`
+	Hello *Hello      `cbor:"4,keyasint,omitempty"`
+}
+
+// Hello tells the export where a mount stands.
+type Hello struct {
+	// Resumed is set if the mount has had a link before, and so may have sent ops.
+	Resumed bool `cbor:"1,keyasint,omitempty"`
+	// Acked is the last op whose result the mount knows.
+	Acked uint64 `cbor:"2,keyasint,omitempty"`
+	Epoch uint32 `cbor:"3,keyasint,omitempty"`
+}
+
+// A FactKind says what a Fact reports.
+type FactKind uint8
+
+// The kinds of fact, with the fields that each uses.
+const (
+	FactWelcome   FactKind = 1  // opens the stream, with Terms
+	FactApplied   FactKind = 2  // ops up to Seq are done; the last, an awaited one, failed if Errno is set
+	FactSettled   FactKind = 3  // every change made before op Seq took effect has been reported
+	FactDurable   FactKind = 4  // ops up to Seq would survive a power cut
+	FactListBegin FactKind = 5  // the entries up to FactListEnd are all that Dir has
+	FactListEnd   FactKind = 6  // Dir
+	FactUnlisted  FactKind = 7  // changes to Dir are no longer reported; Errno says why
+	FactEntry     FactKind = 8  // Dir/Name is Attr, or nothing if Attr is nil; Data may hold all of it
+	FactChanged   FactKind = 9  // a file now has Attr; Data may hold all of it
+	FactAnswer    FactKind = 10 // to the request tagged Seq: Errno, More or Space
+	FactEnding    FactKind = 11 // the lease is ending: drain and say goodbye
+	FactHalted    FactKind = 12 // because of Errno, the mount must rescue its ops from Seq on, and leave Epoch
+)
+
+// A Fact is what the export sends on the changes stream.
+type Fact struct {
+	Kind  FactKind `cbor:"1,keyasint"`
+	Seq   uint64   `cbor:"2,keyasint,omitempty"`
+	Errno Errno    `cbor:"3,keyasint,omitempty"`
+	Dir   ID       `cbor:"4,keyasint,omitzero"`
+	Name  string   `cbor:"5,keyasint,omitempty"`
+	Attr  *Attr    `cbor:"6,keyasint,omitempty"`
+	Data  []byte   `cbor:"7,keyasint,omitempty"`
+	More  bool     `cbor:"8,keyasint,omitempty"`
+	Space *Space   `cbor:"9,keyasint,omitempty"`
+	Terms *Terms   `cbor:"10,keyasint,omitempty"`
+	Epoch uint32   `cbor:"11,keyasint,omitempty"`
+}
+
+// Terms tell a mount what the export will refuse.
+type Terms struct {
+	ReadOnly bool `cbor:"1,keyasint,omitempty"`
+	// Privileged is set if file permissions do not bind the delegator.
+	Privileged bool `cbor:"2,keyasint,omitempty"`
+}
+
+// Valid reports whether f has what its kind needs, and nothing that the
+// executor's kernel could misread.
+func (f *Fact) Valid() bool {
+	if a := f.Attr; a != nil && (a.ID == ID{} || a.Size < 0 || a.Blocks < 0 || a.Mode.Type() == 0 || len(a.Target) > MaxTarget) {
+		return false
+	}
+	switch f.Kind {
+	case FactWelcome:
+		return f.Terms != nil
+	case FactEntry:
+		return CheckName(f.Name) == nil && (f.Attr == nil || f.Attr.ID != RootID)
+	case FactChanged:
+		return f.Attr != nil
+	case FactHalted, FactUnlisted:
+		return f.Errno != ""
+	}
+	return true
+}
+
+// MaxFetch is the most that one frame of Ranges may ask for.
+const MaxFetch = 2 << 20
+
+// A Range is a part of a file that a mount asks for on a bulk stream.
+type Range struct {
+	_      struct{} `cbor:",toarray"`
+	File   ID
+	Offset int64
+	Size   int32
+}
+
+// A Piece answers a Range. Its bytes travel in the frame's tail.
+type Piece struct {
+	_     struct{} `cbor:",toarray"`
+	Size  int32
+	Errno Errno
+}
