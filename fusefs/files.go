@@ -1,0 +1,69 @@
+package fusefs
+
+import (
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/replica"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// Open answers ENOSYS where it can, after which the kernel opens, flushes and
+// releases files without asking. That is what makes warm work as fast as a disk.
+func (fs *fileSystem) Open(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	if fs.skipsOpens {
+		return fuse.ENOSYS
+	}
+	out.OpenFlags = fs.openFlags()
+	return fuse.OK
+}
+
+// openFlags lets the kernel keep pages between opens only if it can be told when they are wrong.
+func (fs *fileSystem) openFlags() uint32 {
+	if fs.notified && !fs.strict {
+		return fuse.FOPEN_KEEP_CACHE
+	}
+	return 0
+}
+
+func (fs *fileSystem) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status {
+	if fs.skipsOpens {
+		return fuse.ENOSYS
+	}
+	return fuse.OK
+}
+
+func (fs *fileSystem) Read(cancel <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
+	n, err := fs.replica.Read(caller{cancel, in.Pid}, in.NodeId, int64(in.Offset), buffer[:in.Size])
+	return fuse.ReadResultData(buffer[:n]), status(err)
+}
+
+func (fs *fileSystem) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	kind := replica.AtOffset
+	if in.WriteFlags&fuse.WRITE_CACHE != 0 {
+		kind = replica.Mapped
+	} else if in.Flags&syscall.O_APPEND != 0 {
+		kind = replica.Appended
+	}
+	return uint32(len(data)), status(fs.replica.Write(caller{cancel, in.Pid}, in.NodeId, int64(in.Offset), data, kind))
+}
+
+func (fs *fileSystem) Fsync(cancel <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	return status(fs.replica.Sync(caller{cancel, in.Pid}, in.NodeId))
+}
+
+func (fs *fileSystem) Fallocate(cancel <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
+	const keepSize, punchHole = 1, 2 // Linux's numbers, which FUSE uses
+	var flags wire.Flags
+	switch in.Mode {
+	case 0:
+	case keepSize:
+		flags = wire.KeepSize
+	case keepSize | punchHole:
+		flags = wire.KeepSize | wire.PunchHole
+	default:
+		return fuse.ENOTSUP
+	}
+	return status(fs.replica.Allocate(caller{cancel, in.Pid}, in.NodeId, int64(in.Offset), int64(in.Length), flags))
+}

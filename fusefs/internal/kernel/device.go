@@ -1,0 +1,126 @@
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// fsType makes the mount show as "fuse.awcp".
+const fsType = "awcp"
+
+// lingerLimit is how long a detached mount may take to end.
+const lingerLimit = time.Second
+
+// Options describe a mount.
+type Options struct {
+	ReadOnly   bool
+	AllowOther bool
+	// Locks has the kernel pass flock and fcntl locks on.
+	Locks bool
+	// CompareTimes has the kernel drop a file's pages when its mtime changes.
+	CompareTimes bool
+}
+
+// A Device is a mounted filesystem's connection to the kernel.
+type Device struct {
+	mountpoint string
+	server     *fuse.Server
+	served     chan struct{}
+	system
+}
+
+// Mount mounts fs and starts to serve it.
+func Mount(fs fuse.RawFileSystem, mountpoint string, options Options) (*Device, error) {
+	mountpoint, err := filepath.Abs(mountpoint)
+	if err != nil {
+		return nil, err
+	}
+	settings := &fuse.MountOptions{
+		Name: fsType, FsName: fsType, AllowOther: options.AllowOther, EnableLocks: options.Locks,
+		MaxWrite: wire.MaxWrite, MaxBackground: 64,
+		// Each write would otherwise cost a request for the security attributes.
+		DisableXAttrs: true,
+		// Content is in memory, so there is nothing to splice from.
+		DisableSplice:        true,
+		EnableSymlinkCaching: !options.CompareTimes,
+		Options:              []string{"default_permissions"},
+		Logger:               debugLog(),
+	}
+	// A change of size still drops the pages, so a grown file never shows zeros.
+	if !options.CompareTimes {
+		settings.DisabledCapabilities = fuse.CAP_AUTO_INVAL_DATA
+	}
+	if options.ReadOnly {
+		settings.Options = append(settings.Options, "ro")
+	}
+	d := &Device{mountpoint: mountpoint, served: make(chan struct{})}
+	if err := d.mount(fs, settings); err != nil {
+		return nil, fmt.Errorf("mount at %s: %w", mountpoint, err)
+	}
+	return d, nil
+}
+
+// debugLog keeps go-fuse's remarks on aborted requests off the task's terminal.
+func debugLog() *log.Logger {
+	return slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
+}
+
+// Done is closed when the kernel has let go of the mount, whoever unmounted it.
+func (d *Device) Done() <-chan struct{} { return d.served }
+
+// Gone reports whether Done is closed.
+func (d *Device) Gone() bool {
+	select {
+	case <-d.served:
+		return true
+	default:
+		return false
+	}
+}
+
+// Detach has the kernel write out mapped pages, and takes the mount off its
+// mountpoint. Processes that are still inside keep it alive until Close.
+func (d *Device) Detach() error {
+	if d.Gone() {
+		return nil
+	}
+	if fd, err := unix.Open(d.mountpoint, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err == nil {
+		syncFilesystem(fd)
+		_ = unix.Close(fd)
+	}
+	if err := unmount(d.mountpoint); err != nil && !d.Gone() {
+		return fmt.Errorf("unmount %s: %w", d.mountpoint, err)
+	}
+	return nil
+}
+
+// Close cuts off whatever still uses a detached mount.
+func (d *Device) Close() {
+	d.abort()
+	select {
+	case <-d.served:
+	case <-time.After(lingerLimit):
+	}
+}
+
+// ClearStale unmounts what a killed process left at path, if anything.
+func ClearStale(path string) error {
+	// Cached attributes outlive the process, but statfs always asks it.
+	if err := unix.Statfs(path, new(unix.Statfs_t)); !errors.Is(err, errDeadMount) {
+		return nil
+	}
+	if err := unmount(path); err != nil {
+		return &os.PathError{Op: "unmount the stale mount at", Path: path, Err: err}
+	}
+	return nil
+}

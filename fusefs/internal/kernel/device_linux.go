@@ -1,0 +1,178 @@
+package kernel
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+)
+
+// Notifies is true where the kernel takes invalidations and can skip opens.
+const Notifies = true
+
+const (
+	errDeadMount = unix.ENOTCONN
+	devicePath   = "/dev/fuse"
+	helper       = "fusermount3"
+
+	// epochMinor is the first protocol version with NOTIFY_INC_EPOCH.
+	epochMinor = 44
+)
+
+// system is our own hold on the connection. go-fuse would mount too, but it
+// leaks the descriptor to children and has no call for NOTIFY_INC_EPOCH.
+type system struct {
+	file       *os.File
+	connection uint32 // its number in fusectl
+}
+
+// Check reports why this process could not mount, if that can be told in advance.
+func Check() error {
+	err := unix.Access(devicePath, unix.R_OK|unix.W_OK)
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return errors.New("FUSE is missing: there is no /dev/fuse; run \"modprobe fuse\", or start the container with --device /dev/fuse")
+	case err != nil:
+		return fmt.Errorf("FUSE is closed to this user: /dev/fuse: %w; run \"chmod 666 /dev/fuse\" as root", err)
+	}
+	if _, err := exec.LookPath(helper); err != nil && os.Geteuid() != 0 {
+		return errors.New("FUSE is missing: there is no fusermount3 on the PATH; install the fuse3 package")
+	}
+	return nil
+}
+
+func (d *Device) mount(fs fuse.RawFileSystem, settings *fuse.MountOptions) error {
+	if settings.AllowOther {
+		settings.Options = append(settings.Options, "allow_other")
+	}
+	settings.Options = append(settings.Options, fmt.Sprintf("max_read=%d", settings.MaxWrite))
+	attach := mountByHelper
+	if os.Geteuid() == 0 {
+		attach = mountDirectly
+	}
+	fd, err := attach(d.mountpoint, settings.Options)
+	if err != nil {
+		return err
+	}
+	d.file = os.NewFile(uintptr(fd), devicePath)
+	if fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3); err == nil {
+		d.server, err = fuse.NewServer(fs, fmt.Sprintf("/dev/fd/%d", fd), settings)
+	}
+	if err != nil {
+		return errors.Join(err, d.file.Close(), unmount(d.mountpoint))
+	}
+	go func() {
+		d.server.Serve()
+		_ = d.file.Close()
+		close(d.served)
+	}()
+	d.prime()
+	return nil
+}
+
+func mountDirectly(mountpoint string, options []string) (int, error) {
+	fd, err := unix.Open(devicePath, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, fmt.Errorf("open %s: %w; check that FUSE is installed and that a container may use the device", devicePath, err)
+	}
+	data := slices.Concat(options, []string{fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=%d", fd, os.Getegid())})
+	err = unix.Mount(fsType, mountpoint, "fuse."+fsType, unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, strings.Join(data, ","))
+	if err == nil {
+		return fd, nil
+	}
+	_ = unix.Close(fd)
+	if errors.Is(err, unix.EPERM) {
+		return -1, fmt.Errorf("%w; a container needs --cap-add SYS_ADMIN to mount FUSE", err)
+	}
+	return -1, err
+}
+
+// mountByHelper has the set-uid helper mount, and pass the descriptor back over a socket.
+func mountByHelper(mountpoint string, options []string) (int, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(pair[0])
+	theirs := os.NewFile(uintptr(pair[1]), "socket")
+	options = slices.Concat(options, []string{"noatime", "fsname=" + fsType, "subtype=" + fsType})
+	cmd := exec.Command(helper, "-o", strings.Join(options, ","), "--", mountpoint)
+	cmd.Env, cmd.ExtraFiles = []string{"_FUSE_COMMFD=3"}, []*os.File{theirs}
+	if err := errors.Join(runHelper(cmd), theirs.Close()); err != nil {
+		return -1, err
+	}
+	control := make([]byte, unix.CmsgSpace(4))
+	_, n, _, _, err := unix.Recvmsg(pair[0], make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	if messages, _ := unix.ParseSocketControlMessage(control[:n]); len(messages) == 1 {
+		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == 1 {
+			return fds[0], nil
+		}
+	}
+	return -1, errors.New(helper + " sent no descriptor")
+}
+
+func runHelper(cmd *exec.Cmd) error {
+	output, err := cmd.CombinedOutput()
+	if output = bytes.TrimSpace(output); err != nil && len(output) > 0 {
+		return errors.New(string(output))
+	}
+	return err
+}
+
+// prime learns the connection's number, and has the kernel find out that files
+// cannot be polled. Go's runtime polls each file that it opens in a way that can
+// stop this process from answering, so go-fuse keeps a name for asking early.
+func (d *Device) prime() {
+	var st unix.Stat_t
+	if unix.Stat(d.mountpoint, &st) == nil {
+		d.connection = unix.Minor(st.Dev)
+	}
+	if fd, err := unix.Open(filepath.Join(d.mountpoint, ".go-fuse-epoll-hack"), unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		_ = unix.Close(fd)
+	}
+}
+
+func unmount(mountpoint string) error {
+	if os.Geteuid() == 0 {
+		return unix.Unmount(mountpoint, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
+	}
+	return runHelper(exec.Command(helper, "-u", "-z", "--", mountpoint))
+}
+
+// abort needs fusectl. Without it, those inside get errors until this process ends.
+func (d *Device) abort() {
+	// The connection's number is free for another mount once ours has ended.
+	if d.connection != 0 && d.connected() {
+		_ = os.WriteFile(fmt.Sprintf("/sys/fs/fuse/connections/%d/abort", d.connection), []byte("1"), 0)
+	}
+}
+
+func (d *Device) connected() bool {
+	return d.server.InodeNotify(fuse.FUSE_ROOT_ID, -1, 0) == fuse.OK
+}
+
+func syncFilesystem(fd int) { _ = unix.Syncfs(fd) }
+
+// HasEpochs reports whether the kernel can expire all names at once.
+func HasEpochs(server *fuse.Server) bool {
+	return server.KernelSettings().SupportsVersion(7, epochMinor)
+}
+
+func (d *Device) expireEntries() {
+	if HasEpochs(d.server) {
+		message, _ := binary.Append(nil, binary.NativeEndian, fuse.OutHeader{Length: 16, Status: -fuse.NOTIFY_INC_EPOCH})
+		_, _ = d.file.Write(message)
+	}
+}

@@ -1,0 +1,182 @@
+// Package kernel is the mount's dealings with the operating system: mounting,
+// unmounting, invalidating what the kernel has cached, and asking after callers.
+package kernel
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+)
+
+// maxNotifiers bounds the goroutines that are inside a notification.
+const maxNotifiers = 64
+
+// A Notifier sends invalidations. Each can block until a request for the same
+// file or directory is answered, so nodes are served independently and no
+// method waits. Until Start, and where the kernel takes none, they are dropped.
+type Notifier struct {
+	mu      sync.Mutex
+	device  *Device
+	known   func(handle uint64) bool
+	jobs    map[uint64]*job // not begun
+	running map[uint64]*job
+	waiting []uint64
+	workers int
+}
+
+// A job is all that is to be invalidated for one node.
+type job struct {
+	content  bool
+	names    map[string]bool
+	revisits []string
+	done     chan struct{}
+}
+
+// Start begins to send to device. known tells whether the kernel has been
+// given a handle and has not returned it.
+func (n *Notifier) Start(device *Device, known func(handle uint64) bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.device, n.known, n.jobs, n.running = device, known, map[uint64]*job{}, map[uint64]*job{}
+}
+
+// InvalidateNode drops a node's attributes and its content or listing.
+func (n *Notifier) InvalidateNode(handle uint64) {
+	n.add(handle, func(j *job) { j.content = true })
+}
+
+// InvalidateAttr drops a node's attributes alone.
+func (n *Notifier) InvalidateAttr(handle uint64) {
+	n.add(handle, func(*job) {})
+}
+
+// InvalidateEntry drops what a name leads to, and the directory's listing.
+func (n *Notifier) InvalidateEntry(dir uint64, name string) {
+	n.add(dir, func(j *job) {
+		if j.names == nil {
+			j.names = map[string]bool{}
+		}
+		j.names[name], j.content = true, true
+	})
+}
+
+// Revisit looks up a path in the mount, after dir's invalidations.
+func (n *Notifier) Revisit(dir uint64, path string) {
+	n.add(dir, func(j *job) { j.revisits = append(j.revisits, path) })
+}
+
+func (n *Notifier) add(handle uint64, change func(*job)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.device == nil {
+		return
+	}
+	j := n.jobs[handle]
+	if j == nil {
+		j = &job{done: make(chan struct{})}
+		if n.jobs[handle] = j; n.running[handle] == nil {
+			n.schedule(handle)
+		}
+	}
+	change(j)
+}
+
+func (n *Notifier) schedule(handle uint64) {
+	n.waiting = append(n.waiting, handle)
+	if n.workers < maxNotifiers {
+		n.workers++
+		go n.work()
+	}
+}
+
+// work ends when there is nothing to do. After an unmount every job fails at once.
+func (n *Notifier) work() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for len(n.waiting) > 0 {
+		handle := n.waiting[0]
+		j := n.jobs[handle]
+		n.waiting, n.running[handle] = n.waiting[1:], j
+		delete(n.jobs, handle)
+		n.mu.Unlock()
+		n.send(handle, j)
+		n.mu.Lock()
+		close(j.done)
+		if delete(n.running, handle); n.jobs[handle] != nil {
+			n.waiting = append(n.waiting, handle)
+		}
+	}
+	n.workers--
+}
+
+func (n *Notifier) send(handle uint64, j *job) {
+	server := n.device.server
+	// Names go first. They wait for a listing in progress, which is then dropped too.
+	for name := range j.names {
+		server.EntryNotify(handle, name)
+	}
+	offset := int64(-1)
+	if j.content {
+		offset = 0
+	}
+	// The kernel does not know a node until it has read our first reply about
+	// it, and would keep that reply's attributes. Try until it has, or forgets.
+	for pause := 50 * time.Microsecond; pause < 10*time.Second; pause *= 2 {
+		if server.InodeNotify(handle, offset, 0) != fuse.ENOENT || !n.known(handle) || n.device.Gone() {
+			break
+		}
+		time.Sleep(pause)
+	}
+	for _, path := range j.revisits {
+		_ = unix.Lstat(filepath.Join(n.device.mountpoint, path), new(unix.Stat_t))
+	}
+}
+
+// EntryPending reports whether an InvalidateEntry has yet to take effect.
+func (n *Notifier) EntryPending(dir uint64, name string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.ContainsFunc([]*job{n.jobs[dir], n.running[dir]}, func(j *job) bool { return j != nil && j.names[name] })
+}
+
+// Freshen returns a channel that is closed once nothing invalidated so far can
+// be served any more. Names cannot be waited for, since the caller may hold
+// their directory's lock. Instead all names in the mount are expired.
+func (n *Notifier) Freshen() <-chan struct{} {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	fresh := make(chan struct{})
+	if len(n.jobs)+len(n.running) == 0 {
+		close(fresh)
+		return fresh
+	}
+	dirs := map[uint64]bool{}
+	var files []chan struct{}
+	for _, jobs := range []map[uint64]*job{n.running, n.jobs} {
+		for handle, j := range jobs {
+			if len(j.names)+len(j.revisits) > 0 {
+				dirs[handle] = true
+			} else if !dirs[handle] {
+				files = append(files, j.done)
+			}
+		}
+	}
+	go func() {
+		defer close(fresh)
+		if len(dirs) > 0 {
+			n.device.expireEntries()
+		}
+		for dir := range maps.Keys(dirs) {
+			n.device.server.InodeNotify(dir, 0, 0)
+		}
+		for _, done := range files {
+			<-done
+		}
+	}()
+	return fresh
+}

@@ -1,0 +1,141 @@
+// Package remote is a mount's side of the streams on one link.
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+	"github.com/awcp-mount/awcp-mount/mux"
+)
+
+// ErrLinkLost reports a call that should be made again on the next link.
+var ErrLinkLost = errors.New("the link was lost")
+
+// A Conn is safe for concurrent use, except that NextFacts and SendOps each
+// have one caller. Any error of the protocol ends the link.
+type Conn struct {
+	link    *mux.Link
+	name    wire.StreamName
+	workers sync.WaitGroup
+
+	changes io.ReadWriteCloser
+	facts   *wire.Reader[wire.Fact]
+
+	stripes []io.ReadWriteCloser
+	turn    int
+
+	urgent, background *bulk
+	readers            [wire.DataLanes]sftpLane
+
+	mu       sync.Mutex
+	requests []wire.Request
+	queued   chan struct{}
+}
+
+// Open starts a session's streams on link, without waiting for the export.
+func Open(link *mux.Link, session wire.SessionID, resource string) (*Conn, error) {
+	c := &Conn{link: link, name: wire.StreamName{Session: session, Resource: resource}, queued: make(chan struct{}, 1)}
+	var errs []error
+	open := func(kind wire.StreamKind, lane, index int) io.ReadWriteCloser {
+		stream, err := c.open(kind, lane, index)
+		errs = append(errs, err)
+		return stream
+	}
+	c.changes = open(wire.Changes, 0, 0)
+	c.facts = wire.NewReader[wire.Fact](c.changes)
+	c.urgent, c.background = newBulk(open(wire.Bulk, 0, 0)), newBulk(open(wire.Bulk, 1, 0))
+	for i := range wire.DataLanes {
+		c.stripes = append(c.stripes, open(wire.Ops, 1+i, i))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, c.fail(err)
+	}
+	c.workers.Go(c.sendRequests)
+	c.workers.Go(func() { c.fail(c.urgent.receive()) })     //nolint:errcheck // The link keeps the cause.
+	c.workers.Go(func() { c.fail(c.background.receive()) }) //nolint:errcheck // The link keeps the cause.
+	return c, nil
+}
+
+func (c *Conn) open(kind wire.StreamKind, lane, index int) (io.ReadWriteCloser, error) {
+	name := c.name
+	name.Kind, name.Index = kind, index
+	return c.link.Open(lane, name.String())
+}
+
+func (c *Conn) fail(err error) error {
+	c.link.Fail(err)
+	return fmt.Errorf("%w: %w", ErrLinkLost, context.Cause(c.link.Context()))
+}
+
+// Done is closed when the link ends.
+func (c *Conn) Done() <-chan struct{} { return c.link.Context().Done() }
+
+// Close ends the link, and waits for the Conn's goroutines.
+func (c *Conn) Close(reason error) {
+	c.link.Fail(reason)
+	c.workers.Wait()
+	for i := range c.readers {
+		c.readers[i].close()
+	}
+}
+
+// Request queues a request. It never blocks.
+func (c *Conn) Request(request wire.Request) {
+	c.mu.Lock()
+	c.requests = append(c.requests, request)
+	c.mu.Unlock()
+	select {
+	case c.queued <- struct{}{}:
+	default:
+	}
+}
+
+func (c *Conn) sendRequests() {
+	for {
+		select {
+		case <-c.queued:
+		case <-c.Done():
+			return
+		}
+		c.mu.Lock()
+		requests := c.requests
+		c.requests = nil
+		c.mu.Unlock()
+		for frame := range slices.Chunk(requests, wire.MaxMessages) {
+			if err := wire.Write(c.changes, frame, nil); err != nil {
+				c.link.Fail(err)
+				return
+			}
+		}
+	}
+}
+
+// NextFacts waits for the next frame of facts. It returns io.EOF once the
+// export has taken a goodbye.
+func (c *Conn) NextFacts() ([]wire.Fact, error) {
+	facts, _, err := c.facts.Read()
+	if err != nil {
+		return nil, err
+	}
+	for i := range facts {
+		if !facts[i].Valid() {
+			return nil, fmt.Errorf("%w: a fact of kind %d", wire.ErrMalformed, facts[i].Kind)
+		}
+	}
+	return facts, nil
+}
+
+// SendOps sends a frame of ops on the next stripe.
+func (c *Conn) SendOps(ops []*wire.Op) error {
+	stripe := c.stripes[c.turn%len(c.stripes)]
+	c.turn++
+	if err := wire.WriteOps(stripe, ops); err != nil {
+		return c.fail(err)
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package replica
+
+import (
+	"slices"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/cache"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/queue"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// learn takes in a frame of facts.
+func (r *Replica) learn(facts []wire.Fact) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer r.wake()
+	for i := range facts {
+		switch fact := &facts[i]; fact.Kind {
+		case wire.FactWelcome:
+			r.terms = *fact.Terms
+		case wire.FactApplied:
+			r.applied(fact)
+		case wire.FactSettled:
+			r.settle(fact.Seq)
+		case wire.FactDurable:
+			r.durable(fact.Seq)
+		case wire.FactHalted:
+			r.halt(fact)
+		case wire.FactAnswer:
+			r.answered(fact)
+		case wire.FactEnding:
+			r.announce(ErrEnding)
+		default:
+			n := r.tree.Learn(fact)
+			if n != nil && fact.Data != nil && int64(len(fact.Data)) == n.Size && n.Size <= cache.BlockSize {
+				r.cache.Put(n.ID, fact.Data)
+			}
+		}
+	}
+}
+
+func (r *Replica) answered(fact *wire.Fact) {
+	q := r.questions[fact.Seq]
+	if q == nil {
+		return
+	}
+	delete(r.questions, fact.Seq)
+	answer := *fact // not the whole frame
+	if q.answer = &answer; q.then != nil {
+		q.then(q.answer)
+	}
+}
+
+// applied takes an acknowledgement. An awaited op has its effect only now, so
+// that it falls between the same facts as it did at the source.
+func (r *Replica) applied(fact *wire.Fact) {
+	for _, item := range r.queue.Ack(fact.Seq) {
+		op := item.Op
+		r.tree.Ack(op)
+		if !op.Has(wire.Awaited) {
+			continue
+		}
+		if op.Seq == fact.Seq {
+			item.Err = fact.Errno.Err()
+		}
+		if item.Err == nil {
+			r.takeEffect(op)
+		}
+		if item.Err == nil && op.Kind == wire.OpSync {
+			r.durable(op.Seq)
+		}
+		if item.Abandoned {
+			r.invalidateEffect(item)
+		}
+		r.unsettled = append(r.unsettled, item)
+	}
+}
+
+func (r *Replica) durable(seq uint64) {
+	for _, item := range r.queue.Durable(seq) {
+		r.unhold(item)
+	}
+}
+
+// settle lets the callers of acknowledged ops go on.
+func (r *Replica) settle(seq uint64) {
+	r.unsettled = slices.DeleteFunc(r.unsettled, func(item *queue.Item) bool {
+		item.Settled = item.Op.Seq <= seq
+		return item.Settled
+	})
+}
+
+// invalidateEffect tells the kernel of an op that it believes to have failed.
+func (r *Replica) invalidateEffect(item *queue.Item) {
+	for _, n := range item.Operands {
+		if n.ID == item.Op.Dir.ID {
+			observer{r}.EntryChanged(n, item.Op.Name)
+		}
+		if n.ID == item.Op.NewDir.ID {
+			observer{r}.EntryChanged(n, item.Op.NewName)
+		}
+		if n.Known() {
+			r.config.Kernel.InvalidateNode(n.Handle)
+		}
+	}
+}
+
+// observer passes the tree's news on to the cache, the kernel and the queue.
+type observer struct{ *Replica }
+
+func (o observer) NodeChanged(n *tree.Node) {
+	o.cache.Drop(n.ID)
+	if n.Known() {
+		o.config.Kernel.InvalidateNode(n.Handle)
+	}
+}
+
+func (o observer) NodeUnnamed(n *tree.Node) {
+	if n.Known() {
+		o.config.Kernel.InvalidateAttr(n.Handle)
+	}
+}
+
+func (o observer) EntryChanged(dir *tree.Node, name string) {
+	child := dir.Child(name)
+	if child != nil {
+		delete(o.gone, child)
+	}
+	if dir.Known() && dir.Served {
+		o.config.Kernel.InvalidateEntry(dir.Handle, name)
+	}
+	// Until the kernel finds a moved directory again, getcwd fails inside it.
+	if child != nil && child.Mode.IsDir() && child.Known() && dir.Within(o.tree.Root) {
+		o.config.Kernel.Revisit(dir.Handle, child.Path())
+	}
+}
+
+func (o observer) NodeDropped(n *tree.Node) {
+	o.cache.Drop(n.ID)
+	delete(o.damaged, n)
+	delete(o.gone, n)
+}
+
+func (o observer) NodeReleased(n *tree.Node) {
+	o.cache.Drop(n.ID)
+	o.release(n.ID)
+}
+
+// release never waits, because FORGET must not.
+func (r *Replica) release(id wire.ID) {
+	if !r.sealed {
+		r.queue.Push(&wire.Op{Kind: wire.OpRelease, File: wire.Ref{ID: id}}, nil)
+		signal(r.opsQueued)
+	}
+}

@@ -1,0 +1,208 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/queue"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/remote"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+	"github.com/awcp-mount/awcp-mount/mux"
+)
+
+const (
+	// linger lets a burst of ops share a frame, unless someone waits for one.
+	linger = time.Millisecond
+
+	// walksInFlight steps of the tree's walk are asked for at a time.
+	walksInFlight = 4
+
+	// firstTries is how many links may end before the first is of any use.
+	firstTries = 3
+)
+
+// linkState is what a Replica knows of its current link.
+type linkState struct {
+	conn    *remote.Conn // nil while there is none
+	terms   wire.Terms
+	resumed bool // there has been a link before
+	// synced is set while the tree is known to match the source. Mutations wait for that.
+	synced  bool
+	resyncs int
+	leaving bool
+
+	tag       uint64
+	questions map[uint64]*question
+	listings  map[wire.ID]*question
+	unsettled []*queue.Item // awaited ops that are acknowledged
+}
+
+// A question is a request that awaits its answer.
+type question struct {
+	answer *wire.Fact
+	lost   bool // with its link
+	then   func(*wire.Fact)
+}
+
+func (q *question) over() bool { return q.answer != nil || q.lost }
+
+func (r *Replica) keepAttached() {
+	for tries := 1; ; tries++ {
+		link, err := r.config.Links.Link(r.ctx)
+		if err == nil {
+			err = r.serve(link)
+			r.mu.Lock()
+			left, useless := r.leaving, !r.resumed && tries >= firstTries
+			r.mu.Unlock()
+			if left {
+				return
+			}
+			if !useless {
+				continue
+			}
+		}
+		r.abort(err)
+		return
+	}
+}
+
+// serve takes facts from one link until it ends.
+func (r *Replica) serve(link *mux.Link) error {
+	conn, err := remote.Open(link, r.session, r.config.Resource)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(r.ctx, func() { link.Fail(context.Cause(r.ctx)) })()
+	r.attach(conn)
+	var sender sync.WaitGroup
+	sender.Go(func() { r.sendOps(conn) })
+	for err == nil {
+		var facts []wire.Fact
+		if facts, err = conn.NextFacts(); err == nil {
+			r.learn(facts)
+		}
+	}
+	// Other mounts may still be draining over this link.
+	if r.detach() && errors.Is(err, io.EOF) {
+		<-r.ctx.Done()
+	}
+	conn.Close(err)
+	sender.Wait()
+	return fmt.Errorf("the delegator does not serve this mount: %w", context.Cause(link.Context()))
+}
+
+func (r *Replica) attach(conn *remote.Conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.conn, r.questions, r.listings = conn, map[uint64]*question{}, map[wire.ID]*question{}
+	r.queue.Rewind()
+	conn.Request(wire.Request{Kind: wire.RequestHello, Hello: &wire.Hello{Resumed: r.resumed, Acked: r.queue.Acked(), Epoch: r.queue.Epoch()}})
+	if !r.tree.Root.Listed() {
+		conn.Request(wire.Request{Kind: wire.RequestList, File: wire.RootID})
+	}
+	r.resync()
+	for range walksInFlight {
+		r.walk(true)
+	}
+	r.wake()
+}
+
+// detach reports whether the link was expected to end.
+func (r *Replica) detach() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, q := range r.questions {
+		q.lost = true
+	}
+	r.conn, r.synced = nil, false
+	r.wake()
+	return r.leaving
+}
+
+// resync has every listed directory listed again. The differences reach the
+// kernel like any other change.
+func (r *Replica) resync() {
+	r.synced = false
+	r.resyncs++
+	round := r.resyncs
+	for _, dir := range r.tree.ListedDirs() {
+		r.conn.Request(wire.Request{Kind: wire.RequestList, File: dir.ID})
+	}
+	r.post(wire.Request{Kind: wire.RequestRefresh}).then = func(*wire.Fact) {
+		if round == r.resyncs {
+			r.synced, r.resumed = true, true
+			r.settle(r.queue.Acked())
+			signal(r.opsQueued)
+		}
+	}
+}
+
+// walk asks for a step of the tree, and if onward is set, for all that follow.
+func (r *Replica) walk(onward bool) {
+	r.post(wire.Request{Kind: wire.RequestWalk}).then = func(answer *wire.Fact) {
+		if onward && answer.More {
+			r.walk(true)
+		}
+	}
+}
+
+// post sends a request on the current link.
+func (r *Replica) post(request wire.Request) *question {
+	r.tag++
+	request.Tag = r.tag
+	q := &question{}
+	r.questions[r.tag] = q
+	r.conn.Request(request)
+	return q
+}
+
+// ask sends a request, on as many links as it takes, and returns the answer.
+func (r *Replica) ask(caller Caller, request wire.Request) (*wire.Fact, error) {
+	for {
+		if _, err := r.connected(caller); err != nil {
+			return nil, err
+		}
+		q := r.post(request)
+		if err := r.await(caller, q.over); err != nil {
+			return nil, err
+		}
+		if q.answer != nil {
+			return q.answer, q.answer.Errno.Err()
+		}
+	}
+}
+
+func (r *Replica) sendOps(conn *remote.Conn) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-r.opsQueued:
+		case <-conn.Done():
+			return
+		}
+		timer.Reset(linger)
+		select {
+		case <-timer.C:
+		case <-r.opsUrgent:
+		}
+		for ops := r.takeOps(conn); len(ops) > 0; ops = r.takeOps(conn) {
+			if conn.SendOps(ops) != nil {
+				return
+			}
+		}
+	}
+}
+
+func (r *Replica) takeOps(conn *remote.Conn) []*wire.Op {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.conn != conn || !r.synced {
+		return nil
+	}
+	return r.queue.Take()
+}

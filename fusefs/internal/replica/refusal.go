@@ -1,0 +1,122 @@
+package replica
+
+import (
+	"path"
+	"syscall"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/queue"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/rescue"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// refusals is what is left of ops that the task believes to have succeeded.
+type refusals struct {
+	rescue *rescue.Folder
+	// unreported is the error that the next write or fsync gets.
+	unreported error
+	// damaged holds the files that lack a write, until the task hears of that.
+	// With no close to fail, this is what keeps one from being renamed over a good file.
+	damaged map[*tree.Node]error
+	// gone holds the files that the source no longer has.
+	gone map[*tree.Node]bool
+}
+
+// halt answers a late refusal: it rescues that op and all later ones, and
+// brings the tree back to what the source has.
+func (r *Replica) halt(fact *wire.Fact) {
+	if fact.Epoch < r.queue.Epoch() {
+		return
+	}
+	// Whatever came before the refused op has been applied.
+	r.applied(&wire.Fact{Seq: fact.Seq - 1})
+	dropped := r.queue.Halt(fact.Seq, fact.Epoch)
+	r.discard(dropped, fact.Errno.Err())
+	for _, item := range dropped {
+		if item.Op.Kind == wire.OpRelease {
+			r.release(item.Op.File.ID)
+		}
+	}
+	r.resync()
+}
+
+func (r *Replica) discard(items []*queue.Item, cause error) {
+	var lost []rescue.Lost
+	for _, item := range items {
+		op := item.Op
+		switch {
+		case op.Kind == wire.OpRelease:
+		case op.Has(wire.Awaited) && r.tree.Pending(op.Seq):
+			item.Settled, item.Err = true, wire.SysErrno(cause)
+		case op.Kind != wire.OpSync && item.Err == nil:
+			lost = append(lost, r.describe(op))
+			r.unreported = wire.SysErrno(cause)
+			r.undo(item)
+		}
+		r.tree.Ack(op)
+	}
+	r.rescue.Save(lost, cause)
+	for _, item := range items {
+		r.unhold(item)
+	}
+	r.wake()
+}
+
+func (r *Replica) undo(item *queue.Item) {
+	for _, n := range item.Operands {
+		r.tree.Distrust(n)
+		if n.ID == item.Op.File.ID && (item.Op.Kind == wire.OpWrite || item.Op.Has(wire.SetSize)) {
+			r.damaged[n] = r.unreported
+		}
+		if n.ID.Made() && (n.ID == item.Op.Dir.ID || n.ID == item.Op.NewDir.ID) {
+			r.damaged[n] = r.unreported // it may be a staging directory, and lacks a name
+		}
+	}
+}
+
+func (r *Replica) describe(op *wire.Op) rescue.Lost {
+	lost := rescue.Lost{Op: op}
+	if op.Name == "" {
+		lost.Path = r.tree.ByID(op.File.ID).Path()
+		return lost
+	}
+	lost.Path = path.Join(r.tree.ByID(op.Dir.ID).Path(), op.Name)
+	if op.NewName != "" {
+		lost.NewPath = path.Join(r.tree.ByID(op.NewDir.ID).Path(), op.NewName)
+	}
+	return lost
+}
+
+// report returns, once, the refusal that a write or fsync of n should fail with.
+func (r *Replica) report(n *tree.Node) error {
+	err := r.damaged[n]
+	if err == nil {
+		err = r.unreported
+	}
+	delete(r.damaged, n)
+	r.unreported = nil
+	return err
+}
+
+// damage returns the refusal that left n, or something under it, incomplete.
+func (r *Replica) damage(n *tree.Node) error {
+	for damaged, err := range r.damaged {
+		if damaged.Within(n) {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseWrite rescues a write that fails where the task may never hear of it:
+// from a mapping, or to a file that the owner has removed.
+func (r *Replica) refuseWrite(n *tree.Node, op *wire.Op, mapped bool, err error) error {
+	if err == syscall.ESTALE && !n.Named() { //nolint:errorlint // Errnos here are never wrapped.
+		r.gone[n] = true
+	}
+	if mapped || r.gone[n] {
+		r.rescue.Save([]rescue.Lost{{Op: op, Path: n.Path()}}, err)
+		r.config.Kernel.InvalidateNode(n.Handle)
+	}
+	return err
+}

@@ -1,0 +1,227 @@
+// Package replica is the filesystem behind a mount: the tree, the content cache
+// and the op queue, kept in step with the source over whatever link there is.
+//
+// One mutex guards all three. It is never held across a wait for the source or
+// a call into the kernel, so a cached answer is never behind either.
+package replica
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/cache"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/queue"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/remote"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/rescue"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+	"github.com/awcp-mount/awcp-mount/mux"
+)
+
+const (
+	cacheBudget = 128 << 20
+
+	// killPoll is how often an interrupted caller is checked for SIGKILL.
+	killPoll = 50 * time.Millisecond
+)
+
+// ErrEnding is the cause of Ending when the delegator announced it.
+var ErrEnding = errors.New("the delegator ended the lease")
+
+// Kernel is told which of its cached answers have become wrong. No method blocks.
+type Kernel interface {
+	InvalidateNode(handle uint64)
+	InvalidateAttr(handle uint64)
+	InvalidateEntry(dir uint64, name string)
+	// Revisit looks a path up, after the invalidations so far.
+	Revisit(dir uint64, path string)
+	// EntryPending reports whether an InvalidateEntry has yet to take effect.
+	EntryPending(dir uint64, name string) bool
+	// Freshen returns a channel that is closed once nothing invalidated so far
+	// can be served any more. It works while the caller's directory is locked.
+	Freshen() <-chan struct{}
+}
+
+// Config describes a Replica.
+type Config struct {
+	Links     *mux.Redialer
+	Resource  string
+	RescueDir string
+	Owner     tree.Owner
+	Strict    bool
+	Kernel    Kernel
+}
+
+// A Caller is the process behind a call.
+type Caller interface {
+	// Interrupted is closed when the process gets a signal, harmless or not.
+	Interrupted() <-chan struct{}
+	// Killed reports whether it is waiting to die.
+	Killed() bool
+}
+
+// A Replica is safe for concurrent use.
+type Replica struct {
+	config  Config
+	session wire.SessionID
+
+	ctx       context.Context // ends when nothing more will come from the source
+	abort     context.CancelCauseFunc
+	ending    context.Context
+	announce  context.CancelCauseFunc
+	workers   sync.WaitGroup
+	opsQueued chan struct{}
+	opsUrgent chan struct{}
+
+	mu       sync.Mutex
+	progress chan struct{} // closed on any news from the source; nil while nobody waits
+	tree     *tree.Tree
+	cache    *cache.Cache
+	queue    queue.Queue
+	sealed   bool // no more mutations are taken
+	linkState
+	refusals
+	prefetch
+	space      wire.Space
+	spaceStamp time.Time
+}
+
+// Start returns a Replica once it has the root's listing.
+func Start(ctx context.Context, config Config) (*Replica, error) {
+	r := &Replica{
+		config: config, cache: cache.New(cacheBudget),
+		opsQueued: make(chan struct{}, 1), opsUrgent: make(chan struct{}, 1),
+		refusals: refusals{rescue: rescue.New(config.RescueDir), damaged: map[*tree.Node]error{}, gone: map[*tree.Node]bool{}},
+		prefetch: prefetch{window: newWindow()},
+	}
+	_, _ = rand.Read(r.session[:])
+	r.tree = tree.New(config.Owner, observer{r})
+	r.ctx, r.abort = context.WithCancelCause(context.Background())
+	r.ending, r.announce = context.WithCancelCause(r.ctx)
+	r.workers.Go(r.keepAttached)
+
+	stop := context.AfterFunc(ctx, func() { r.abort(context.Cause(ctx)) })
+	r.mu.Lock()
+	err := r.await(nil, func() bool { return r.synced })
+	if err == nil {
+		_, err = r.listed(nil, tree.RootHandle)
+	}
+	r.mu.Unlock()
+	if stop() && err == nil {
+		return r, nil
+	}
+	r.abort(fmt.Errorf("list the lent directory: %w", err))
+	r.workers.Wait()
+	return nil, context.Cause(r.ctx)
+}
+
+// ReadOnly reports whether the export refuses all mutations.
+func (r *Replica) ReadOnly() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.terms.ReadOnly
+}
+
+// Ending is cancelled when the lease is ending or the source is out of reach for good.
+func (r *Replica) Ending() context.Context { return r.ending }
+
+// Abort gives up on the source. Calls that wait for it fail.
+func (r *Replica) Abort(cause error) { r.abort(cause) }
+
+// Drain takes no more mutations, waits until the source has the rest or Abort
+// is called, and rescues what is left.
+func (r *Replica) Drain() {
+	r.mu.Lock()
+	r.sealed = true
+	r.wake()
+	// A late refusal drops the sync with everything else, so it may take another.
+	for !r.queue.Empty() && r.ctx.Err() == nil {
+		_ = r.sync(nil)
+	}
+	if r.conn != nil && r.ctx.Err() == nil {
+		conn := r.conn
+		r.leaving = true
+		conn.Request(wire.Request{Kind: wire.RequestGoodbye})
+		_ = r.await(nil, func() bool { return r.conn != conn })
+	}
+	r.discard(r.queue.Halt(0, r.queue.Epoch()), context.Cause(r.ctx))
+	r.mu.Unlock()
+}
+
+// Close ends the link and returns what was rescued, or nil.
+func (r *Replica) Close() *rescue.Report {
+	r.abort(errors.New("the mount is closed"))
+	r.mu.Lock() // whoever saw a live context has started its goroutine by now
+	r.sealed = true
+	r.mu.Unlock()
+	r.workers.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.rescue.Report()
+}
+
+// wake lets every waiter check its condition.
+func (r *Replica) wake() {
+	if r.progress != nil {
+		close(r.progress)
+		r.progress = nil
+	}
+}
+
+// await releases the lock until done is true. It fails if the source is out of
+// reach for good or the caller, who may be nil, is killed.
+func (r *Replica) await(caller Caller, done func() bool) error {
+	for !done() {
+		if r.progress == nil {
+			r.progress = make(chan struct{})
+		}
+		if err := r.block(caller, r.progress); err != nil && !done() {
+			return err
+		}
+	}
+	return nil
+}
+
+// block releases the lock until event. Harmless signals interrupt a request
+// too, and few programs expect EINTR from a file, so only SIGKILL ends the wait.
+func (r *Replica) block(caller Caller, event <-chan struct{}) error {
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	var interrupted <-chan struct{}
+	var poll <-chan time.Time
+	if caller != nil {
+		interrupted = caller.Interrupted()
+	}
+	for {
+		select {
+		case <-event:
+			return nil
+		case <-r.ctx.Done():
+			return syscall.ENOTCONN
+		case <-interrupted:
+		case <-poll:
+		}
+		if caller.Killed() {
+			return syscall.EINTR
+		}
+		interrupted, poll = nil, time.After(killPoll)
+	}
+}
+
+// connected waits for a link.
+func (r *Replica) connected(caller Caller) (*remote.Conn, error) {
+	err := r.await(caller, func() bool { return r.conn != nil })
+	return r.conn, err
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,126 @@
+package replica
+
+import (
+	"syscall"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/queue"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// urgentSize is a write that gains nothing by waiting for company.
+const urgentSize = 128 << 10
+
+// admit waits until a mutation can be taken and the given directories are
+// listed. Mutations wait out a lost link rather than pile up against a source
+// that the owner may be changing. The lock is not released again before submit.
+func (r *Replica) admit(caller Caller, dirs ...uint64) ([]*tree.Node, error) {
+	for {
+		err := r.await(caller, func() bool { return r.sealed || (r.synced && !r.queue.Full()) })
+		switch {
+		case err != nil:
+			return nil, err
+		case r.sealed:
+			return nil, syscall.ENOTCONN
+		case r.terms.ReadOnly:
+			return nil, syscall.EROFS
+		}
+		nodes, ready := make([]*tree.Node, len(dirs)), true
+		for i, handle := range dirs {
+			if nodes[i] = r.tree.ByHandle(handle); nodes[i] == nil || !nodes[i].Listed() {
+				if _, err := r.listed(caller, handle); err != nil {
+					return nil, err
+				}
+				ready = false
+			}
+		}
+		if ready {
+			return nodes, nil
+		}
+	}
+}
+
+// doubtful reports whether the source might refuse what the kernel has allowed,
+// because the delegator has fewer rights to a file than the task seems to.
+func (r *Replica) doubtful(nodes ...*tree.Node) bool {
+	for _, n := range nodes {
+		if n != nil && !r.terms.Privileged && (n.Foreign || (n.Mode.IsDir() && n.Mode&0o300 != 0o300)) {
+			return true
+		}
+	}
+	return false
+}
+
+// submit queues an op. It takes effect at once, unless it has to wait for the source.
+func (r *Replica) submit(caller Caller, op *wire.Op, wait bool) error {
+	if op.Stamp == 0 {
+		op.Stamp = wire.Now()
+	}
+	if wait || r.config.Strict {
+		return r.submitAndWait(caller, op)
+	}
+	if !r.queue.Merge(op) {
+		r.tree.Claim(op, r.push(op).Operands)
+	}
+	r.takeEffect(op)
+	if op.Kind == wire.OpWrite && op.Size >= urgentSize {
+		signal(r.opsUrgent)
+	}
+	return nil
+}
+
+func (r *Replica) submitAndWait(caller Caller, op *wire.Op) error {
+	op.Flags |= wire.Awaited
+	item := r.push(op)
+	signal(r.opsUrgent)
+	if err := r.await(caller, func() bool { return item.Settled }); err != nil {
+		if item.Abandoned = true; !r.tree.Pending(op.Seq) {
+			r.invalidateEffect(item)
+		}
+		return err
+	}
+	// The new name may be a lock, and what it guards must now be read afresh.
+	if op.Kind == wire.OpMake || op.Kind == wire.OpLink || op.Kind == wire.OpRename {
+		_ = r.block(caller, r.config.Kernel.Freshen()) // the op has happened all the same
+	}
+	return item.Err
+}
+
+func (r *Replica) push(op *wire.Op) *queue.Item {
+	item := r.queue.Push(op, r.tree.Operands(op))
+	for _, n := range item.Operands {
+		r.tree.Hold(n)
+	}
+	signal(r.opsQueued)
+	return item
+}
+
+func (r *Replica) unhold(item *queue.Item) {
+	for _, n := range item.Operands {
+		r.tree.Unhold(n)
+	}
+}
+
+func (r *Replica) takeEffect(op *wire.Op) {
+	switch op.Kind {
+	case wire.OpWrite, wire.OpAllocate, wire.OpSetAttr:
+		r.cache.Apply(op, r.tree.ByID(op.File.ID).Size)
+		r.tree.Apply(op)
+	case wire.OpUnlink, wire.OpRmdir, wire.OpRename:
+		r.tree.Apply(op)
+		// The op's own hold must not delay the release of what nobody has open.
+		for _, n := range r.tree.Operands(op) {
+			r.tree.Forget(n, 0)
+		}
+	default:
+		r.tree.Apply(op)
+	}
+}
+
+// sync waits until all ops so far are durable at the source.
+func (r *Replica) sync(caller Caller) error {
+	if r.queue.Empty() {
+		return nil
+	}
+	return r.submitAndWait(caller, &wire.Op{Kind: wire.OpSync})
+}

@@ -1,0 +1,150 @@
+// Package rescue keeps what a task did that could not reach the source.
+//
+// The folder holds one numbered file for each file that was written, with the
+// rescued bytes at their own offsets, and operations.jsonl, which lists every
+// operation in order. Its first line is {"version":1}.
+package rescue
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+const (
+	listName = "operations.jsonl"
+	// maxBase leaves room in a file name for its number.
+	maxBase = 200
+)
+
+// A Lost op is one to rescue, with the paths that its references had.
+type Lost struct {
+	Op *wire.Op
+	// Path is the op's file, or the name that it makes or removes. NewPath is a rename's destination.
+	Path, NewPath string
+}
+
+// line is one operation in the list.
+type line struct {
+	Op      string `json:"op"`
+	Path    string `json:"path"`
+	NewPath string `json:"newPath,omitempty"`
+	Target  string `json:"target,omitempty"`
+	Mode    string `json:"mode,omitempty"`
+	Offset  *int64 `json:"offset,omitempty"`
+	Size    *int64 `json:"size,omitempty"`
+	SavedAs string `json:"savedAs,omitempty"`
+}
+
+// A Folder is made when something is first rescued into it.
+type Folder struct {
+	dir   string
+	files map[wire.ID]string
+	paths map[string]bool
+	cause error
+	err   error
+}
+
+// New returns the folder at dir, which must not exist yet.
+func New(dir string) *Folder {
+	return &Folder{dir: dir, files: map[wire.ID]string{}, paths: map[string]bool{}}
+}
+
+// Save stores ops durably. cause is why they are lost.
+func (f *Folder) Save(lost []Lost, cause error) {
+	if len(lost) == 0 {
+		return
+	}
+	var list bytes.Buffer
+	if f.cause == nil {
+		f.cause = cause
+		list.WriteString(`{"version":1}` + "\n")
+	}
+	errs := []error{os.MkdirAll(f.dir, 0o700)}
+	written := map[string][]*wire.Op{}
+	for _, l := range lost {
+		entry := f.describe(l)
+		if entry.SavedAs != "" {
+			written[entry.SavedAs] = append(written[entry.SavedAs], l.Op)
+		}
+		errs = append(errs, json.NewEncoder(&list).Encode(entry))
+	}
+	for name, ops := range written {
+		errs = append(errs, f.store(name, 0, func(file *os.File) error { return writeAll(file, ops) }))
+	}
+	errs = append(errs, f.store(listName, os.O_APPEND, func(file *os.File) error {
+		_, err := list.WriteTo(file)
+		return err
+	}))
+	for _, err := range errs {
+		if f.err == nil {
+			f.err = err
+		}
+	}
+}
+
+func (f *Folder) describe(l Lost) line {
+	op := l.Op
+	entry := line{Op: op.Kind.String(), Path: l.Path, NewPath: l.NewPath, Target: op.Target}
+	if f.paths[l.Path] = true; l.NewPath != "" {
+		f.paths[l.NewPath] = true
+	}
+	if op.Kind == wire.OpMake || op.Has(wire.SetMode) {
+		entry.Mode = fmt.Sprintf("%o", op.Mode)
+	}
+	if op.Kind == wire.OpSetAttr && op.Has(wire.SetSize) {
+		entry.Size = &op.Size
+	}
+	if op.Kind == wire.OpWrite {
+		if f.files[op.File.ID] == "" {
+			base := path.Base(l.Path)
+			f.files[op.File.ID] = fmt.Sprintf("%04d-%s", len(f.files)+1, strings.ToValidUTF8(base[:min(len(base), maxBase)], "_"))
+		}
+		entry.Offset, entry.Size, entry.SavedAs = &op.Offset, &op.Size, f.files[op.File.ID]
+	}
+	return entry
+}
+
+func writeAll(file *os.File, ops []*wire.Op) error {
+	for _, op := range ops {
+		if _, err := file.WriteAt(op.Data, op.Offset); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Folder) store(name string, flags int, write func(*os.File) error) error {
+	file, err := os.OpenFile(filepath.Join(f.dir, name), os.O_WRONLY|os.O_CREATE|flags, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(file), file.Sync(), file.Close())
+}
+
+// A Report says what was rescued.
+type Report struct {
+	Dir   string
+	Paths []string
+	// Cause is why the first op was lost.
+	Cause error
+	// Failure is set if the folder itself could not be written whole.
+	Failure error
+}
+
+// Report returns nil if nothing was rescued.
+func (f *Folder) Report() *Report {
+	if f.cause == nil {
+		return nil
+	}
+	return &Report{Dir: f.dir, Paths: slices.Sorted(maps.Keys(f.paths)), Cause: f.cause, Failure: f.err}
+}

@@ -1,0 +1,111 @@
+package tree
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+)
+
+// FirstCookie is the least cookie of an entry. Those below are for "." and "..".
+const FirstCookie = 3
+
+// An Entry is a name in a directory.
+type Entry struct {
+	Name string
+	Node *Node // nil once removed
+	// Cookie is the entry's position. With no open handle to keep a snapshot
+	// in, it is what lets a reader go on while the directory changes.
+	Cookie uint64
+
+	round uint32
+}
+
+type directory struct {
+	byName  map[string]*Entry
+	order   []*Entry // by cookie
+	cookies uint64
+	round   uint32 // counts listings
+	listed  bool
+	private bool
+}
+
+// Listed reports whether n is a directory whose entries are all known.
+func (n *Node) Listed() bool { return n.dir != nil && n.dir.listed }
+
+// Private reports whether the task made the directory and nobody else has touched it.
+func (n *Node) Private() bool { return n.dir.private }
+
+// Empty reports whether a directory has no entries.
+func (n *Node) Empty() bool { return len(n.dir.byName) == 0 }
+
+// Entry returns the entry of that name, or nil.
+func (n *Node) Entry(name string) *Entry { return n.dir.byName[name] }
+
+// Child returns the node of that name, or nil.
+func (n *Node) Child(name string) *Node {
+	if entry := n.dir.byName[name]; entry != nil {
+		return entry.Node
+	}
+	return nil
+}
+
+// Entries yields the entries whose cookie is greater than after.
+func (n *Node) Entries(after uint64) iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		order := n.dir.order
+		start, found := slices.BinarySearchFunc(order, after, func(e *Entry, cookie uint64) int { return cmp.Compare(e.Cookie, cookie) })
+		if found {
+			start++
+		}
+		for _, entry := range order[start:] {
+			if entry.Node != nil && !yield(entry) {
+				return
+			}
+		}
+	}
+}
+
+// put makes dir/name refer to n, or to nothing if n is nil. It returns the node
+// that lost the name, which the caller must collect.
+func (t *Tree) put(dir *Node, name string, n *Node) (old *Node) {
+	d := dir.dir
+	entry := d.byName[name]
+	if entry != nil {
+		old = entry.Node
+		old.names--
+	}
+	if n == nil {
+		d.remove(entry)
+		return old
+	}
+	if entry == nil {
+		entry = d.insert(name)
+	}
+	entry.Node, entry.round = n, d.round
+	n.parent, n.name, n.Orphan = dir, name, false
+	n.names++
+	return old
+}
+
+func (d *directory) insert(name string) *Entry {
+	if d.byName == nil {
+		d.byName = map[string]*Entry{}
+	}
+	entry := &Entry{Name: name, Cookie: FirstCookie + d.cookies}
+	d.cookies++
+	d.byName[name] = entry
+	d.order = append(d.order, entry)
+	return entry
+}
+
+func (d *directory) remove(entry *Entry) {
+	if entry == nil {
+		return
+	}
+	entry.Node = nil
+	delete(d.byName, entry.Name)
+	if len(d.order) > 2*len(d.byName)+8 {
+		// A new slice, because Entries may be ranging over this one.
+		d.order = slices.DeleteFunc(slices.Clone(d.order), func(e *Entry) bool { return e.Node == nil })
+	}
+}

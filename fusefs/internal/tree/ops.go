@@ -1,0 +1,151 @@
+package tree
+
+import "github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+
+const (
+	blockSize = 512
+	dirSize   = 4096
+)
+
+// Make returns a node for an OpMake in dir. It has no name until the op is applied.
+func (t *Tree) Make(dir *Node, mode wire.Mode, target string, owner Owner) *Node {
+	t.made++
+	attr := wire.Attr{
+		ID: wire.ID{Ino: wire.MadeInodes + t.made}, Version: wire.MadeVersion,
+		Mode: mode &^ wire.SetID, Nlink: 1, Size: int64(len(target)), Volume: dir.Volume, Target: target,
+	}
+	if mode.IsDir() {
+		attr.Nlink, attr.Size, attr.Blocks = 2, dirSize, dirSize/blockSize
+	}
+	n := t.add(attr)
+	n.Owner, n.SetID = owner, mode&wire.SetID
+	return n
+}
+
+// Operands returns the nodes that op refers to.
+func (t *Tree) Operands(op *wire.Op) []*Node {
+	var nodes []*Node
+	for _, ref := range [...]wire.Ref{op.File, op.Dir, op.NewDir, op.Other} {
+		if n := t.nodes[ref.ID]; n != nil && op.Kind != wire.OpRelease {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+// Claim shields what op has changed from facts that precede it.
+func (t *Tree) Claim(op *wire.Op, operands []*Node) {
+	for _, n := range operands {
+		n.lastOp = op.Seq
+	}
+	for _, c := range claimsOf(op) {
+		if c.name != "" {
+			t.claims[c] = op.Seq
+		}
+	}
+}
+
+func claimsOf(op *wire.Op) [2]claim {
+	return [2]claim{{op.Dir.ID, op.Name}, {op.NewDir.ID, op.NewName}}
+}
+
+// Ack records that all later facts take account of op.
+func (t *Tree) Ack(op *wire.Op) {
+	t.acked = max(t.acked, op.Seq)
+	for _, c := range claimsOf(op) {
+		if t.claims[c] == op.Seq {
+			delete(t.claims, c)
+		}
+	}
+}
+
+// Pending reports whether the source has yet to acknowledge op number seq.
+func (t *Tree) Pending(seq uint64) bool { return seq > t.acked }
+
+// Apply gives op its effect on names and attributes. Its operands must be held.
+func (t *Tree) Apply(op *wire.Op) {
+	n, dir := t.nodes[op.File.ID], t.nodes[op.Dir.ID]
+	switch op.Kind {
+	case wire.OpMake:
+		n.Atime, n.Mtime = op.Stamp, op.Stamp
+		if n.dir != nil {
+			n.dir.listed, n.dir.private = true, true
+		}
+		t.change(dir, op.Name, n, op.Stamp)
+	case wire.OpLink:
+		n.Nlink++
+		t.change(dir, op.Name, n, op.Stamp)
+	case wire.OpUnlink, wire.OpRmdir:
+		t.change(dir, op.Name, nil, op.Stamp)
+		t.unlinked(n, op.Stamp)
+	case wire.OpRename:
+		t.rename(op, n, dir)
+	case wire.OpWrite, wire.OpAllocate, wire.OpSetAttr:
+		n.setAttr(op)
+	default:
+		return
+	}
+	n.Ctime = op.Stamp
+}
+
+// change is put, with what it does to the directory's attributes.
+func (t *Tree) change(dir *Node, name string, n *Node, now wire.Time) {
+	if n != nil && n.dir != nil {
+		t.makeWay(dir, name, n)
+	}
+	old := t.put(dir, name, n)
+	// Some filesystems do not count subdirectories, and always say 1.
+	if old != nil && old.dir != nil && dir.Nlink > 2 {
+		dir.Nlink--
+	}
+	if n != nil && n.dir != nil && dir.Nlink > 1 {
+		dir.Nlink++
+	}
+	dir.Mtime, dir.Ctime = now, now
+	if old != nil {
+		t.collect(old)
+	}
+}
+
+func (t *Tree) rename(op *wire.Op, n, dir *Node) {
+	newDir, other := t.nodes[op.NewDir.ID], t.nodes[op.Other.ID]
+	t.change(dir, op.Name, nil, op.Stamp)
+	t.change(newDir, op.NewName, n, op.Stamp)
+	switch {
+	case other == nil:
+	case op.Has(wire.Exchange):
+		t.change(dir, op.Name, other, op.Stamp)
+		other.Ctime = op.Stamp
+	default:
+		t.unlinked(other, op.Stamp)
+	}
+}
+
+func (t *Tree) unlinked(n *Node, now wire.Time) {
+	n.Ctime = now
+	if n.dir != nil {
+		n.Nlink, n.dir.listed = 0, false
+	} else if n.Nlink > 0 {
+		n.Nlink--
+	}
+	n.Orphan = n.names == 0
+}
+
+func (n *Node) setAttr(op *wire.Op) {
+	before := n.Size
+	n.Size, n.Mtime = op.Predict(n.Size, n.Mtime)
+	// Blocks are an estimate, but a hole must not look like data nor data like a hole.
+	blocks := func(bytes int64) int64 { return (bytes/dirSize + min(bytes%dirSize, 1)) * (dirSize / blockSize) }
+	if op.Kind != wire.OpSetAttr && !op.Has(wire.PunchHole) {
+		n.Blocks += blocks(op.Size)
+	}
+	if op.Kind != wire.OpSetAttr || n.Size < before {
+		n.Blocks = min(n.Blocks, blocks(n.Size))
+	}
+	if op.Has(wire.SetMode) {
+		n.Mode, n.SetID = n.Mode.Type()|op.Mode.Perm()&^wire.SetID, op.Mode&wire.SetID
+	}
+	if op.Has(wire.SetAtime) {
+		n.Atime = op.Atime
+	}
+}

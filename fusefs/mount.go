@@ -1,0 +1,145 @@
+// Package fusefs mounts a directory that a delegator exports.
+//
+// The mount is served by this process. Never start a child with its working
+// directory, binary or descriptors inside it: Go stops part of the process
+// until the child has called exec, and the child would be waiting for us. Have
+// the child change directory after it has started.
+//
+// docs/architecture.md lists what a program in the mount can rely on.
+package fusefs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/kernel"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/replica"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
+	"github.com/awcp-mount/awcp-mount/mux"
+)
+
+// Options describe a mount.
+type Options struct {
+	// Links reaches the delegator. Mounts may share it, but closing one breaks
+	// the current link for all, so Drain them all first.
+	Links    *mux.Redialer
+	Resource string
+	// RescueDir is made if some of the task's changes cannot reach the source.
+	RescueDir string
+	// Strict makes every call wait for the source, and takes locks there.
+	Strict     bool
+	AllowOther bool
+
+	// unnotified does without what macFUSE lacks.
+	unnotified bool
+}
+
+// A Mount is a live filesystem.
+type Mount struct {
+	replica *replica.Replica
+	device  *kernel.Device
+	ending  context.Context
+	err     error
+}
+
+// Check reports why this process could not mount, with the remedy.
+func Check() error { return kernel.Check() }
+
+// ClearStale unmounts what a killed process left at mountpoint, if anything.
+func ClearStale(mountpoint string) error { return kernel.ClearStale(mountpoint) }
+
+// New connects to the export and mounts it. ctx bounds only that.
+func New(ctx context.Context, mountpoint string, options Options) (*Mount, error) {
+	if err := Check(); err != nil {
+		return nil, err
+	}
+	notifier := new(kernel.Notifier)
+	r, err := replica.Start(ctx, replica.Config{
+		Links: options.Links, Resource: options.Resource, RescueDir: options.RescueDir, Strict: options.Strict,
+		Owner: tree.Owner{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}, Kernel: notifier,
+	})
+	if err != nil {
+		return nil, err
+	}
+	fs := newFileSystem(r, options)
+	device, err := kernel.Mount(fs, mountpoint, kernel.Options{
+		ReadOnly: r.ReadOnly(), AllowOther: options.AllowOther, Locks: options.Strict, CompareTimes: !fs.notified,
+	})
+	if err != nil {
+		r.Drain()
+		r.Close()
+		return nil, err
+	}
+	if fs.notified {
+		notifier.Start(device, r.Known)
+		notifier.InvalidateNode(tree.RootHandle) // the kernel has asked about it already
+	}
+	ending, end := context.WithCancelCause(r.Ending())
+	go func() {
+		<-device.Done()
+		end(ErrUnmounted)
+	}()
+	return &Mount{replica: r, device: device, ending: ending}, nil
+}
+
+// Causes of a mount's Ending.
+var (
+	ErrLeaseEnded = replica.ErrEnding
+	ErrUnmounted  = errors.New("the filesystem was unmounted")
+)
+
+// Ending is cancelled when the mount should be closed: the delegator is ending
+// the lease or is out of reach for good, or someone has unmounted it.
+func (m *Mount) Ending() context.Context { return m.ending }
+
+// Drain unmounts, and waits until the source has made every change durable.
+// What it has not when ctx ends is rescued.
+func (m *Mount) Drain(ctx context.Context) {
+	defer context.AfterFunc(ctx, func() {
+		m.replica.Abort(errors.New("the source could not be reached in time"))
+	})()
+	m.err = m.device.Detach()
+	m.replica.Drain()
+}
+
+// Close follows Drain. It returns a *RescueError if any change during the
+// mount's life did not reach the source.
+func (m *Mount) Close() error {
+	m.replica.Abort(errors.New("the mount is closed"))
+	m.device.Close()
+	if report := m.replica.Close(); report != nil {
+		return errors.Join(&RescueError{Dir: report.Dir, Paths: report.Paths, cause: report.Cause, failure: report.Failure}, m.err)
+	}
+	return m.err
+}
+
+// A RescueError reports changes that did not reach the source.
+type RescueError struct {
+	// Dir holds their data, and a list of the operations.
+	Dir string
+	// Paths are relative to the lent directory.
+	Paths []string
+
+	cause, failure error
+}
+
+func (e *RescueError) Error() string {
+	const shown = 10
+	var paths []string
+	for _, path := range e.Paths[:min(shown, len(e.Paths))] {
+		paths = append(paths, fmt.Sprintf("%q", path))
+	}
+	if more := len(e.Paths) - shown; more > 0 {
+		paths = append(paths, fmt.Sprintf("and %d more", more))
+	}
+	message := fmt.Sprintf("changes to %s did not reach the source (%v)", strings.Join(paths, ", "), e.cause)
+	if e.failure != nil {
+		return fmt.Sprintf("%s, and not all could be saved in %s: %v", message, e.Dir, e.failure)
+	}
+	return fmt.Sprintf("%s; their data is saved in %s", message, e.Dir)
+}
+
+func (e *RescueError) Unwrap() error { return e.cause }
