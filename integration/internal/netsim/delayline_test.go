@@ -1,0 +1,41 @@
+package netsim
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+	"time"
+)
+
+func TestDelayIsPaidOnceForManyReads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const reads = 1000
+		line := newDelayLine(time.Second)
+		start := time.Now()
+		go line.fill(t.Context(), iotest.OneByteReader(bytes.NewReader(make([]byte, reads))))
+		for i := range reads {
+			if _, err := line.next(t.Context()); err != nil || time.Since(start) != time.Second {
+				t.Fatalf("read %d came after %v with error %v", i, time.Since(start), err)
+			}
+		}
+		if _, err := line.next(t.Context()); err != io.EOF {
+			t.Fatalf("got %v, want EOF", err)
+		}
+	})
+}
+
+func TestDataInFlightIsBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		src := bytes.NewReader(make([]byte, 40<<20))
+		go newDelayLine(time.Second).fill(ctx, src)
+		synctest.Wait()
+		if taken := src.Size() - int64(src.Len()); taken != 32<<20 {
+			t.Fatalf("%d bytes in flight, want 32 MiB", taken)
+		}
+	})
+}
