@@ -24,7 +24,11 @@ func start(t *testing.T, extraConfig ...string) *Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(s.Close)
+	t.Cleanup(func() {
+		s.Close()
+		said, _ := os.ReadFile(s.path(logFile))
+		t.Logf("sshd said: %s", said)
+	})
 	return s
 }
 
