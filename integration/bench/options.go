@@ -1,0 +1,64 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+type options struct {
+	binary       string
+	corpusFolder string
+	rows         []row
+	peers        []peer
+	links        []link
+	repeats      int
+	timeout      time.Duration
+}
+
+func parseOptions(args []string) (options, error) {
+	var opts options
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.StringVar(&opts.binary, "binary", "bin/awcp-mount", "the awcp-mount `program` to measure")
+	flags.StringVar(&opts.corpusFolder, "corpus", "", "`folder` to work on a copy of (default Go's src/crypto)")
+	flags.IntVar(&opts.repeats, "repeats", 5, "trials per cell; the median is reported")
+	flags.DurationVar(&opts.timeout, "timeout", 10*time.Minute, "limit for one trial")
+	selectFlag(flags, "rows", &opts.rows, allRows)
+	selectFlag(flags, "peers", &opts.peers, allPeers)
+	selectFlag(flags, "links", &opts.links, allLinks)
+	if err := flags.Parse(args); err != nil {
+		return options{}, err
+	}
+	if flags.NArg() > 0 {
+		return options{}, fmt.Errorf("unexpected argument %q; see -help", flags.Arg(0))
+	}
+	if opts.repeats < 1 || opts.timeout <= 0 {
+		return options{}, errors.New("-repeats and -timeout must be positive")
+	}
+	return opts, nil
+}
+
+// selectFlag defines a flag that picks some of all by name, keeping their order.
+func selectFlag[T fmt.Stringer](flags *flag.FlagSet, name string, selected *[]T, all []T) {
+	var known []string
+	for _, item := range all {
+		known = append(known, item.String())
+	}
+	*selected = all
+	usage := fmt.Sprintf("comma-separated `names` (default %s)", strings.Join(known, ","))
+	flags.Func(name, usage, func(list string) error {
+		wanted := strings.Split(list, ",")
+		for _, w := range wanted {
+			if !slices.Contains(known, w) {
+				return fmt.Errorf("%q is not one of %s", w, strings.Join(known, ", "))
+			}
+		}
+		*selected = slices.DeleteFunc(slices.Clone(all), func(item T) bool {
+			return !slices.Contains(wanted, item.String())
+		})
+		return nil
+	})
+}
