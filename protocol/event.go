@@ -1,0 +1,74 @@
+package protocol
+
+// An EventType names an event. A receiver skips those that it does not know.
+type EventType string
+
+// The events. Done and error each end the stream.
+const (
+	EventStatus EventType = "status"
+	EventDone   EventType = "done"
+	EventError  EventType = "error"
+	// EventOutput is an addition: what the task printed.
+	EventOutput EventType = "output"
+)
+
+// Values of Event.Status.
+const (
+	StatusRunning  = "running"
+	StatusProgress = "progress"
+)
+
+// Values of Event.Stream.
+const (
+	Stdout = "stdout"
+	Stderr = "stderr"
+)
+
+// An Event reports on a running task. Its type decides which fields count.
+type Event struct {
+	DelegationID string    `json:"delegationId"`
+	Type         EventType `json:"type"`
+	Timestamp    Time      `json:"timestamp"`
+	// ID is an addition. A stream that is opened with it as Last-Event-ID goes on after this event.
+	ID int64 `json:"id,omitempty"`
+
+	Status   string   `json:"status,omitempty"`
+	Progress *float64 `json:"progress,omitempty"`
+	// Message belongs to status and error.
+	Message string `json:"message,omitempty"`
+	Code    Code   `json:"code,omitempty"`
+	Hint    string `json:"hint,omitempty"`
+
+	Stream string `json:"stream,omitempty"`
+	Data   []byte `json:"data,omitempty"`
+
+	// Result belongs to done.
+	*Result
+}
+
+// A Result is what a completed task reports.
+type Result struct {
+	Summary    string   `json:"summary"`
+	Highlights []string `json:"highlights,omitempty"`
+}
+
+// FinalEvent returns the event that ends a stream: error if failure is set, else done.
+func FinalEvent(delegationID string, at Time, result *Result, failure *Error) Event {
+	event := Event{DelegationID: delegationID, Type: EventDone, Timestamp: at, Result: result}
+	if failure != nil {
+		event.Type, event.Result = EventError, nil
+		event.Code, event.Message, event.Hint = failure.Code, failure.Message, failure.Hint
+	}
+	return event
+}
+
+// Final reports whether the event ends its stream.
+func (e *Event) Final() bool { return e.Type == EventDone || e.Type == EventError }
+
+// Failure returns what an error event reports, and nil for any other.
+func (e *Event) Failure() *Error {
+	if e.Type != EventError {
+		return nil
+	}
+	return &Error{Code: e.Code, Message: e.Message, Hint: e.Hint}
+}
