@@ -5,6 +5,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/kernel"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/replica"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
@@ -21,7 +22,7 @@ func (fs *fileSystem) Open(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut)
 
 // openFlags lets the kernel keep pages between opens only if it can be told when they are wrong.
 func (fs *fileSystem) openFlags() uint32 {
-	if fs.notified && !fs.strict {
+	if kernel.Notifies && !fs.strict {
 		return fuse.FOPEN_KEEP_CACHE
 	}
 	return 0

@@ -26,8 +26,7 @@ type fileSystem struct {
 	fuse.RawFileSystem // answers ENOSYS
 	replica            *replica.Replica
 
-	strict   bool
-	notified bool
+	strict bool
 	// Set by Init.
 	skipsOpens bool
 	hasEpochs  bool
@@ -36,14 +35,14 @@ type fileSystem struct {
 func newFileSystem(r *replica.Replica, options Options) *fileSystem {
 	return &fileSystem{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(), replica: r,
-		strict: options.Strict, notified: kernel.Notifies && !options.unnotified,
+		strict: options.Strict,
 	}
 }
 
 func (fs *fileSystem) Init(server *fuse.Server) {
 	const skipsOpendirMinor = 29
-	fs.skipsOpens = fs.notified && !fs.strict && server.KernelSettings().SupportsVersion(7, skipsOpendirMinor)
-	fs.hasEpochs = fs.notified && kernel.HasEpochs(server)
+	fs.skipsOpens = kernel.Notifies && !fs.strict && server.KernelSettings().SupportsVersion(7, skipsOpendirMinor)
+	fs.hasEpochs = kernel.Notifies && kernel.HasEpochs(server)
 }
 
 // caller is the process behind a request.
@@ -61,7 +60,7 @@ func (fs *fileSystem) attrLifetime(info *replica.Info) time.Duration {
 	switch {
 	case fs.strict && !info.Mode.IsDir():
 		return 0
-	case !fs.notified:
+	case !kernel.Notifies:
 		return fs.entryLifetime(info)
 	}
 	return longLifetime
@@ -72,7 +71,7 @@ func (fs *fileSystem) entryLifetime(info *replica.Info) time.Duration {
 	// Without epochs, a name cannot be made fresh while a lock is being taken beside it.
 	case fs.strict || (info.Guarded && !fs.hasEpochs):
 		return 0
-	case !fs.notified:
+	case !kernel.Notifies:
 		return shortLifetime
 	}
 	return longLifetime

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/kernel"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/replica"
@@ -32,9 +33,8 @@ type Options struct {
 	// Strict makes every call wait for the source, and takes locks there.
 	Strict     bool
 	AllowOther bool
-
-	// unnotified does without what macFUSE lacks.
-	unnotified bool
+	// Patience, if set, ends a Drain in which the source takes nothing for that long.
+	Patience time.Duration
 }
 
 // A Mount is a live filesystem.
@@ -42,7 +42,9 @@ type Mount struct {
 	replica *replica.Replica
 	device  *kernel.Device
 	ending  context.Context
-	err     error
+
+	patience time.Duration
+	err      error
 }
 
 // Check reports why this process could not mount, with the remedy.
@@ -66,14 +68,14 @@ func New(ctx context.Context, mountpoint string, options Options) (*Mount, error
 	}
 	fs := newFileSystem(r, options)
 	device, err := kernel.Mount(fs, mountpoint, kernel.Options{
-		ReadOnly: r.ReadOnly(), AllowOther: options.AllowOther, Locks: options.Strict, CompareTimes: !fs.notified,
+		ReadOnly: r.Terms().ReadOnly, AllowOther: options.AllowOther, Locks: options.Strict,
 	})
 	if err != nil {
 		r.Drain()
 		r.Close()
 		return nil, err
 	}
-	if fs.notified {
+	if kernel.Notifies {
 		notifier.Start(device, r.Known)
 		notifier.InvalidateNode(tree.RootHandle) // the kernel has asked about it already
 	}
@@ -82,7 +84,7 @@ func New(ctx context.Context, mountpoint string, options Options) (*Mount, error
 		<-device.Done()
 		end(ErrUnmounted)
 	}()
-	return &Mount{replica: r, device: device, ending: ending}, nil
+	return &Mount{replica: r, device: device, ending: ending, patience: options.Patience}, nil
 }
 
 // Causes of a mount's Ending.
@@ -95,14 +97,41 @@ var (
 // the lease or is out of reach for good, or someone has unmounted it.
 func (m *Mount) Ending() context.Context { return m.ending }
 
+// ForeignOwner reports whether the source's files have another user or group
+// than the mount shows. Git's index then matches only with core.checkStat=minimal.
+func (m *Mount) ForeignOwner() bool {
+	terms := m.replica.Terms()
+	return terms.UID != uint32(os.Geteuid()) || terms.GID != uint32(os.Getegid())
+}
+
 // Drain unmounts, and waits until the source has made every change durable.
 // What it has not when ctx ends is rescued.
 func (m *Mount) Drain(ctx context.Context) {
-	defer context.AfterFunc(ctx, func() {
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		m.err = m.device.Detach()
+		m.replica.Drain()
+	}()
+	var stalled <-chan time.Time
+	for progress := m.replica.Progress(); ; {
+		if m.patience > 0 {
+			stalled = time.After(m.patience)
+		}
+		select {
+		case <-drained:
+			return
+		case <-ctx.Done():
+		case <-stalled:
+			if now := m.replica.Progress(); now > progress {
+				progress = now
+				continue
+			}
+		}
 		m.replica.Abort(errors.New("the source could not be reached in time"))
-	})()
-	m.err = m.device.Detach()
-	m.replica.Drain()
+		<-drained
+		return
+	}
 }
 
 // Close follows Drain. It returns a *RescueError if any change during the

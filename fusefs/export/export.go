@@ -9,14 +9,21 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/session"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
 
-// maxSessions bounds the mounts of one lease. Each costs a watcher.
-const maxSessions = 32
+const (
+	// maxSessions bounds the mounts of one lease. Each costs a watcher.
+	maxSessions = 32
+
+	// A live mount that has no link is back within redialWait, if it can be.
+	redialWait = 2 * time.Second
+	drainPoll  = 100 * time.Millisecond
+)
 
 var errClosed = errors.New("the export is closed")
 
@@ -49,7 +56,8 @@ type Export struct {
 
 	mu       sync.Mutex
 	sessions map[sessionKey]*session.Session
-	left     chan struct{} // signalled when a mount leaves or loses its link
+	left     chan struct{} // signalled when a mount leaves
+	rescued  bool          // a mount has left without delivering everything
 }
 
 type sessionKey struct {
@@ -89,23 +97,29 @@ func (e *Export) openGate(resource Resource) error {
 }
 
 // Drain tells every mount that the lease is ending, and waits until they have
-// sent what they hold and left, or until ctx ends.
-func (e *Export) Drain(ctx context.Context) {
-	for {
-		attached := false
+// sent what they hold and left, or until ctx ends. It returns an error unless
+// every change made in a mount is known to have arrived.
+func (e *Export) Drain(ctx context.Context) error {
+	for began := time.Now(); ; {
 		e.mu.Lock()
+		staying, attached, rescued := len(e.sessions), false, e.rescued
 		for _, s := range e.sessions {
 			s.AnnounceEnd()
 			attached = attached || s.Attached()
 		}
 		e.mu.Unlock()
-		if !attached {
-			return
+		switch {
+		case staying == 0 && rescued:
+			return errors.New("some changes did not reach the source; the mount has saved them in its rescue folder")
+		case staying == 0:
+			return nil
+		case ctx.Err() != nil || (!attached && time.Since(began) > redialWait):
+			return errors.New("a mount did not confirm that it had sent all its changes; look for a rescue folder on its machine")
 		}
 		select {
 		case <-e.left:
+		case <-time.After(drainPoll):
 		case <-ctx.Done():
-			return
 		}
 	}
 }
@@ -164,12 +178,13 @@ func (e *Export) evict() bool {
 	return false
 }
 
-// dismiss is called when a changes stream ends.
-func (e *Export) dismiss(name wire.StreamName, forGood bool) {
+// dismiss discards the session of a mount that has said goodbye.
+func (e *Export) dismiss(name wire.StreamName, goodbye session.Goodbye) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.rescued = e.rescued || goodbye.Rescued
 	key := sessionKey{name.Resource, name.Session}
-	if s := e.sessions[key]; s != nil && forGood {
+	if s := e.sessions[key]; s != nil {
 		delete(e.sessions, key)
 		s.Discard()
 	}

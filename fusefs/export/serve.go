@@ -62,7 +62,10 @@ func (d *dispatcher) dispatch(stream mux.Stream) error {
 	case wire.Changes:
 		d.serve(stream, func() error {
 			err := s.ServeChanges(d.link, stream)
-			d.export.dismiss(name, errors.Is(err, session.ErrGoodbye))
+			if goodbye, ok := errors.AsType[session.Goodbye](err); ok {
+				d.export.dismiss(name, goodbye)
+				return nil
+			}
 			return err
 		})
 	case wire.Ops:
@@ -98,7 +101,7 @@ func (d *dispatcher) addStripe(name wire.StreamName, stream io.Reader) []io.Read
 func (d *dispatcher) serve(stream io.Closer, handler func() error) {
 	d.streams.Go(func() {
 		defer stream.Close()
-		if err := handler(); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, session.ErrGoodbye) {
+		if err := handler(); err != nil && !errors.Is(err, io.EOF) {
 			d.link.Fail(err)
 		}
 	})

@@ -27,8 +27,6 @@ type Options struct {
 	AllowOther bool
 	// Locks has the kernel pass flock and fcntl locks on.
 	Locks bool
-	// CompareTimes has the kernel drop a file's pages when its mtime changes.
-	CompareTimes bool
 }
 
 // A Device is a mounted filesystem's connection to the kernel.
@@ -41,7 +39,7 @@ type Device struct {
 
 // Mount mounts fs and starts to serve it.
 func Mount(fs fuse.RawFileSystem, mountpoint string, options Options) (*Device, error) {
-	mountpoint, err := filepath.Abs(mountpoint)
+	mountpoint, err := prepare(mountpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -52,12 +50,13 @@ func Mount(fs fuse.RawFileSystem, mountpoint string, options Options) (*Device, 
 		DisableXAttrs: true,
 		// Content is in memory, so there is nothing to splice from.
 		DisableSplice:        true,
-		EnableSymlinkCaching: !options.CompareTimes,
+		EnableSymlinkCaching: Notifies,
 		Options:              []string{"default_permissions"},
 		Logger:               debugLog(),
 	}
-	// A change of size still drops the pages, so a grown file never shows zeros.
-	if !options.CompareTimes {
+	// Where we invalidate, the kernel need not drop a file's pages for a new
+	// mtime. A change of size still does, so a grown file never shows zeros.
+	if Notifies {
 		settings.DisabledCapabilities = fuse.CAP_AUTO_INVAL_DATA
 	}
 	if options.ReadOnly {
@@ -68,6 +67,32 @@ func Mount(fs fuse.RawFileSystem, mountpoint string, options Options) (*Device, 
 		return nil, fmt.Errorf("mount at %s: %w", mountpoint, err)
 	}
 	return d, nil
+}
+
+// prepare returns the real path of a directory that can be mounted on.
+func prepare(mountpoint string) (string, error) {
+	path, err := filepath.Abs(mountpoint)
+	if err == nil {
+		err = ClearStale(path)
+	}
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	var st unix.Stat_t
+	if err == nil {
+		err = unix.Stat(path, &st)
+	}
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return "", fmt.Errorf("the mountpoint %q does not exist; create it with mkdir", mountpoint)
+	case err != nil:
+		return "", fmt.Errorf("cannot mount at %q: %w", mountpoint, err)
+	case !wire.Mode(st.Mode).IsDir():
+		return "", fmt.Errorf("the mountpoint %q is not a directory; name an empty one", mountpoint)
+	case st.Ino == wire.RootID.Ino:
+		return "", fmt.Errorf("a lease is mounted at %q already; stop that mount, or choose another directory", mountpoint)
+	}
+	return path, nil
 }
 
 // debugLog keeps go-fuse's remarks on aborted requests off the task's terminal.

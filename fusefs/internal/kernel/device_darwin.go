@@ -8,9 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Notifies is false because macFUSE takes no invalidations and reports every open.
-const Notifies = false
-
 const errDeadMount = unix.ENXIO
 
 type system struct{}

@@ -15,9 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Notifies is true where the kernel takes invalidations and can skip opens.
-const Notifies = true
-
 const (
 	errDeadMount = unix.ENOTCONN
 	devicePath   = "/dev/fuse"

@@ -120,11 +120,18 @@ func Start(ctx context.Context, config Config) (*Replica, error) {
 	return nil, context.Cause(r.ctx)
 }
 
-// ReadOnly reports whether the export refuses all mutations.
-func (r *Replica) ReadOnly() bool {
+// Terms returns what the export has said of itself.
+func (r *Replica) Terms() wire.Terms {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.terms.ReadOnly
+	return r.terms
+}
+
+// Progress returns a number that rises as the source takes ops.
+func (r *Replica) Progress() uint64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.queue.Acked()
 }
 
 // Ending is cancelled when the lease is ending or the source is out of reach for good.
@@ -146,7 +153,7 @@ func (r *Replica) Drain() {
 	if r.conn != nil && r.ctx.Err() == nil {
 		conn := r.conn
 		r.leaving = true
-		conn.Request(wire.Request{Kind: wire.RequestGoodbye})
+		conn.Request(wire.Request{Kind: wire.RequestGoodbye, Rescued: r.rescue.Report() != nil})
 		_ = r.await(nil, func() bool { return r.conn != conn })
 	}
 	r.discard(r.queue.Halt(0, r.queue.Epoch()), context.Cause(r.ctx))

@@ -22,6 +22,8 @@ type Request struct {
 	Tag   uint64      `cbor:"2,keyasint,omitempty"`
 	File  ID          `cbor:"3,keyasint,omitzero"`
 	Hello *Hello      `cbor:"4,keyasint,omitempty"`
+	// Rescued is set in a goodbye if some of the mount's changes never arrived.
+	Rescued bool `cbor:"5,keyasint,omitempty"`
 }
 
 // Hello tells the export where a mount stands.
@@ -72,6 +74,9 @@ type Terms struct {
 	ReadOnly bool `cbor:"1,keyasint,omitempty"`
 	// Privileged is set if file permissions do not bind the delegator.
 	Privileged bool `cbor:"2,keyasint,omitempty"`
+	// UID and GID own the lent directory.
+	UID uint32 `cbor:"3,keyasint,omitempty"`
+	GID uint32 `cbor:"4,keyasint,omitempty"`
 }
 
 // Valid reports whether f has what its kind needs, and nothing that the

@@ -41,6 +41,13 @@ func Open(path string) (*Root, error) {
 // Close releases the root.
 func (r *Root) Close() { _ = unix.Close(r.fd) }
 
+// Owner returns the user and group that the root belongs to.
+func (r *Root) Owner() (uid, gid uint32) {
+	var st unix.Stat_t
+	_ = unix.Fstat(r.fd, &st)
+	return st.Uid, st.Gid
+}
+
 // A Dir is an open directory under a Root.
 type Dir struct {
 	root *Root

@@ -14,8 +14,13 @@ import (
 // maxWalks is more than an honest mount has in flight.
 const maxWalks = 1024
 
-// ErrGoodbye is ServeChanges's result when the mount has left for good.
-var ErrGoodbye = errors.New("the mount said goodbye")
+// A Goodbye is ServeChanges's result when the mount has left for good.
+type Goodbye struct {
+	// Rescued is set if some of its changes never arrived.
+	Rescued bool
+}
+
+func (Goodbye) Error() string { return "the mount said goodbye" }
 
 // ServeChanges answers a mount's requests and sends it facts, until the stream
 // or the session ends. It takes over from any earlier link.
@@ -55,7 +60,7 @@ func (s *Session) ServeChanges(link *mux.Link, stream io.ReadWriter) error {
 			requests, _, err = reader.Read()
 		}
 	}
-	if !errors.Is(err, ErrGoodbye) {
+	if _, left := errors.AsType[Goodbye](err); !left {
 		link.Fail(err) // frees the sender, if it is blocked
 	}
 	return err
@@ -67,7 +72,8 @@ func (s *Session) attach(link *mux.Link, out *outbox, hello wire.Hello) {
 		s.link.Fail(errReplaced)
 	}
 	s.link, s.out = link, out
-	s.emit(wire.Fact{Kind: wire.FactWelcome, Terms: &wire.Terms{ReadOnly: s.gate.ReadOnly, Privileged: confine.Privileged()}})
+	uid, gid := s.gate.Root.Owner()
+	s.emit(wire.Fact{Kind: wire.FactWelcome, Terms: &wire.Terms{ReadOnly: s.gate.ReadOnly, Privileged: confine.Privileged(), UID: uid, GID: gid}})
 	for _, fact := range s.gate.Greet(s.id, hello) {
 		s.emit(fact)
 	}
@@ -105,7 +111,7 @@ func (s *Session) serveRequest(request wire.Request, walks chan<- uint64) error 
 			return fmt.Errorf("%w: more than %d walks at once", wire.ErrMalformed, maxWalks)
 		}
 	case wire.RequestGoodbye:
-		return ErrGoodbye
+		return Goodbye{request.Rescued}
 	default:
 		return fmt.Errorf("%w: request of kind %d", wire.ErrMalformed, request.Kind)
 	}
