@@ -1,0 +1,148 @@
+// Package client calls the delegator daemon of a home directory.
+//
+// Leases outlive the daemon, so a call that waits goes on waiting while the
+// daemon is restarted. Where a method takes an id, it also takes a unique prefix
+// of one, or "last". A failure that the daemon reports is a *protocol.Error.
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/socket"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// A Client is safe for concurrent use.
+type Client struct {
+	home, program string
+	http          *http.Client
+}
+
+// New returns a client of the daemon in homeDir. program is the awcp-mount
+// binary, to be started whenever no daemon is running. If it is empty, none is.
+func New(homeDir, program string) (*Client, error) {
+	token, err := home.Token(homeDir, home.DaemonToken)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{home: homeDir, program: program, http: socket.Client(homeDir, token)}, nil
+}
+
+type none struct{}
+
+func send[B any](ctx context.Context, c *Client, method, route string, body B) (*http.Response, error) {
+	if err := c.ensureDaemon(ctx); err != nil {
+		return nil, err
+	}
+	request, err := httpapi.NewRequest(ctx, method, socket.URL+route, body)
+	if err != nil {
+		return nil, err
+	}
+	return httpapi.Do(c.http, request)
+}
+
+func call[R, B any](ctx context.Context, c *Client, method, route string, body B) (reply R, err error) {
+	response, err := send(ctx, c, method, route, body)
+	if err != nil {
+		return reply, err
+	}
+	defer response.Body.Close()
+	return reply, json.NewDecoder(response.Body).Decode(&reply)
+}
+
+// repeat is call for what may safely be asked twice.
+func repeat[R, B any](ctx context.Context, c *Client, method, route string, body B) (R, error) {
+	for {
+		if reply, err := call[R](ctx, c, method, route, body); !daemonLeft(ctx, err) {
+			return reply, err
+		}
+	}
+}
+
+// daemonLeft reports whether a call failed only because the daemon stopped or was killed.
+func daemonLeft(ctx context.Context, err error) bool {
+	if refusal, ok := errors.AsType[*httpapi.Refusal](err); ok {
+		return refusal.Status == http.StatusServiceUnavailable
+	}
+	_, broken := errors.AsType[*url.Error](err)
+	return ctx.Err() == nil && (broken || errors.Is(err, io.ErrUnexpectedEOF))
+}
+
+func leaseRoute(id string) string { return "/delegation/" + url.PathEscape(id) }
+
+// Delegate starts a task, and returns its lease's id. If a lease was made and
+// failed to start, it returns both the id and the failure.
+func (c *Client) Delegate(ctx context.Context, request protocol.Request) (string, error) {
+	type started struct {
+		DelegationID string `json:"delegationId"`
+	}
+	reply, err := call[started](ctx, c, http.MethodPost, "/delegate", request)
+	if refusal, ok := errors.AsType[*httpapi.Refusal](err); ok {
+		_ = json.Unmarshal(refusal.Body, &reply)
+	} else if daemonLeft(ctx, err) {
+		err = errors.New("the daemon stopped while it was starting the task; \"awcp-mount list\" shows whether the task began")
+	}
+	return reply.DelegationID, err
+}
+
+// List returns every lease, newest first.
+func (c *Client) List(ctx context.Context) ([]protocol.Delegation, error) {
+	reply, err := repeat[struct{ Delegations []protocol.Delegation }](ctx, c, http.MethodGet, "/delegations", none{})
+	return reply.Delegations, err
+}
+
+// Get returns one lease.
+func (c *Client) Get(ctx context.Context, id string) (protocol.Delegation, error) {
+	return repeat[protocol.Delegation](ctx, c, http.MethodGet, leaseRoute(id), none{})
+}
+
+// Cancel stops a lease's task, and returns the lease once it has ended.
+func (c *Client) Cancel(ctx context.Context, id string) (protocol.Delegation, error) {
+	lease, err := c.Get(ctx, id)
+	if err == nil {
+		_, err = repeat[none](ctx, c, http.MethodDelete, leaseRoute(lease.ID), none{})
+	}
+	if err != nil {
+		return lease, err
+	}
+	return c.Get(ctx, lease.ID)
+}
+
+// Wait returns a lease once it has ended. Until then it passes observe, unless
+// that is nil, each of the task's events from the first.
+func (c *Client) Wait(ctx context.Context, id string, observe func(protocol.Event)) (protocol.Delegation, error) {
+	lease, err := c.Get(ctx, id)
+	for after, ended := int64(0), false; err == nil && !ended; {
+		ended = c.follow(ctx, lease.ID, &after, observe)
+		lease, err = c.Get(ctx, lease.ID)
+	}
+	return lease, err
+}
+
+// follow reads one stream of events, and reports whether it held the final one.
+func (c *Client) follow(ctx context.Context, id string, after *int64, observe func(protocol.Event)) bool {
+	events, err := httpapi.OpenEvents(ctx, c.http, socket.URL+leaseRoute(id)+"/events", *after)
+	if err != nil {
+		return false
+	}
+	defer events.Close()
+	for {
+		event, err := events.Next()
+		if err != nil {
+			return false
+		}
+		if *after = max(*after, event.ID); observe != nil {
+			observe(event)
+		}
+		if event.Final() {
+			return true
+		}
+	}
+}

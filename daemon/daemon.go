@@ -1,0 +1,54 @@
+// Package daemon runs a delegator or an executor as a process of its own, with
+// its state in a home directory. Programs that embed either role use the
+// packages delegator and executor; those that call a running daemon, client.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// Home returns $AWCP_HOME, which defaults to ~/.awcp, as an absolute path.
+func Home() (string, error) {
+	if home := os.Getenv("AWCP_HOME"); home != "" {
+		return filepath.Abs(home)
+	}
+	user, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; set AWCP_HOME to a directory for keys and records", err)
+	}
+	return filepath.Join(user, ".awcp"), nil
+}
+
+// RescueDir returns where the changes go that could not reach their source.
+func RescueDir(home string) string { return filepath.Join(home, "rescue") }
+
+// serve runs server on the listeners until ctx ends. It then calls stop, still
+// serving, and lets the responses in progress finish.
+func serve(ctx context.Context, server *http.Server, listeners []net.Listener, stop func() error) error {
+	const lastWords = time.Second
+	server.ReadHeaderTimeout, server.IdleTimeout = 10*time.Second, time.Minute
+	server.ErrorLog = slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
+	ended := make(chan error, len(listeners))
+	for _, listener := range listeners {
+		go func() { ended <- server.Serve(listener) }()
+	}
+	var err error
+	select {
+	case <-ctx.Done():
+	case err = <-ended:
+	}
+	err = errors.Join(err, stop())
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+	defer cancel()
+	_ = server.Shutdown(grace)
+	_ = server.Close()
+	return err
+}

@@ -1,0 +1,164 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/daemon/delegator"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/socket"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const (
+	// A start takes milliseconds, so a daemon that was started on demand need not linger.
+	idleLimit = 3 * time.Second
+	// lockLimit is how long the daemon before may take to make its leases durable and leave.
+	lockLimit = time.Minute
+)
+
+var errServed = errors.New("a daemon is running already")
+
+// DelegatorOptions describe the daemon that owns a home's leases.
+type DelegatorOptions struct {
+	Config delegator.Config
+	// Listen, if set, is a loopback address to serve on beside the home's socket.
+	Listen string
+	// OnDemand makes the daemon leave when it is idle, or when another is started by hand.
+	OnDemand bool
+	// Ready is called once requests are served.
+	Ready func()
+}
+
+// ServeDelegator runs the daemon until ctx ends. Open leases then wait for the next one.
+func ServeDelegator(ctx context.Context, options DelegatorOptions) error {
+	dir := options.Config.Home
+	token, err := home.Token(dir, home.DaemonToken)
+	if err != nil {
+		return err
+	}
+	listeners, err := listenOnLoopback(options.Listen)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		for _, listener := range listeners {
+			_ = listener.Close()
+		}
+	}()
+	lock, err := takeOver(ctx, options, token)
+	if errors.Is(err, errServed) && options.OnDemand {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer lock.Close()
+	d, err := delegator.Open(options.Config)
+	if err != nil {
+		return err
+	}
+	local, err := socket.Listen(dir)
+	if err != nil {
+		return errors.Join(err, d.Close())
+	}
+	listeners = append(listeners, local)
+
+	ctx, leave := context.WithCancel(ctx)
+	defer leave()
+	routes := http.NewServeMux()
+	routes.Handle("/", d.Handler(token))
+	server := &http.Server{Handler: routes}
+	if options.OnDemand {
+		routes.Handle("POST /leave", httpapi.Guard(token, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { leave() })))
+		server.ConnState = leaveWhenIdle(ctx, d, leave)
+	}
+	options.Ready()
+	return serve(ctx, server, listeners, func() error {
+		_ = local.Close() // clients now start the next daemon, which waits for the lock
+		return d.Close()
+	})
+}
+
+func listenOnLoopback(address string) ([]net.Listener, error) {
+	if address == "" {
+		return nil, nil
+	}
+	listener, err := httpapi.Listen(address)
+	if err != nil {
+		return nil, err
+	}
+	if !httpapi.Loopback(listener.Addr().String()) {
+		_ = listener.Close()
+		return nil, fmt.Errorf("the daemon can lend any directory, so it listens on loopback only, which %s is not; try 127.0.0.1:3100", address)
+	}
+	return []net.Listener{listener}, nil
+}
+
+// takeOver returns the home's lock. A daemon that is started by hand asks one
+// that was started on demand to leave; the leases carry on.
+func takeOver(ctx context.Context, options DelegatorOptions, token string) (*os.File, error) {
+	dir := options.Config.Home
+	lock, err := os.OpenFile(filepath.Join(dir, home.DaemonLock), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, lockLimit)
+	defer cancel()
+	client := socket.Client(dir, token)
+	method, route := http.MethodPost, "/leave"
+	if options.OnDemand {
+		method, route = http.MethodGet, "/health"
+	}
+	for syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
+		request, _ := http.NewRequestWithContext(ctx, method, socket.URL+route, nil)
+		response, err := client.Do(request)
+		if err == nil {
+			_ = response.Body.Close()
+		}
+		if ctx.Err() != nil || (err == nil && (options.OnDemand || response.StatusCode != http.StatusOK)) {
+			_ = lock.Close()
+			return nil, fmt.Errorf("%w in %s; stop it first, or set another AWCP_HOME", errServed, dir)
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+	return lock, nil
+}
+
+// leaveWhenIdle returns a hook for the server's connections, and calls leave
+// once there has been none, and no open lease, for idleLimit.
+func leaveWhenIdle(ctx context.Context, d *delegator.Delegator, leave func()) func(net.Conn, http.ConnState) {
+	var open, changes atomic.Int64
+	go func() {
+		for seen := int64(0); ; seen = changes.Load() {
+			select {
+			case <-time.After(idleLimit):
+			case <-ctx.Done():
+				return
+			}
+			if open.Load() == 0 && changes.Load() == seen &&
+				!slices.ContainsFunc(d.List(), func(l protocol.Delegation) bool { return !l.State.Final() }) {
+				leave()
+			}
+		}
+	}()
+	return func(_ net.Conn, state http.ConnState) {
+		changes.Add(1)
+		switch state {
+		case http.StateNew:
+			open.Add(1)
+		case http.StateClosed, http.StateHijacked:
+			open.Add(-1)
+		default:
+		}
+	}
+}

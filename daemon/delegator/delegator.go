@@ -1,0 +1,213 @@
+// Package delegator is the side of AWCP that lends directories.
+//
+// A Delegator keeps its leases in a directory. When it is closed or killed they
+// stay open but unserved, and the next Delegator on that directory resumes them.
+package delegator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
+	"github.com/awcp-mount/awcp-mount/protocol"
+	"github.com/awcp-mount/awcp-mount/sshca"
+)
+
+const (
+	retention  = 7 * 24 * time.Hour
+	sweepEvery = time.Hour
+)
+
+// ErrClosed reports a call that was cut short because the Delegator was closed.
+var ErrClosed = errors.New("the delegator is stopping")
+
+// Config describes a Delegator.
+type Config struct {
+	// Home holds the CA key and the leases. It is never lent, and serves one Delegator at a time.
+	Home string
+	// MaxWatches is as for export.Config.
+	MaxWatches int
+}
+
+// A Delegator is safe for concurrent use. Where a method takes an id, it also
+// takes a unique prefix of one, or "last".
+type Delegator struct {
+	config  Config
+	ca      *sshca.CA
+	records *store.Store[record]
+
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	workers sync.WaitGroup
+
+	mu     sync.Mutex
+	leases []*lease // oldest first
+}
+
+// Open returns a Delegator, which has resumed the leases that were open in its home.
+func Open(config Config) (*Delegator, error) {
+	var err error
+	if config.Home, err = filepath.Abs(config.Home); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(config.Home, 0o700); err != nil {
+		return nil, err
+	}
+	d := &Delegator{config: config}
+	if d.records, err = store.Open[record](filepath.Join(config.Home, "leases.db")); err != nil {
+		return nil, err
+	}
+	d.ctx, d.stop = context.WithCancelCause(context.Background())
+	if d.ca, err = sshca.Open(filepath.Join(config.Home, "ca.key")); err == nil {
+		err = d.resume()
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	d.workers.Go(d.sweep)
+	return d, nil
+}
+
+// Close stops serving the open leases, without ending them.
+func (d *Delegator) Close() error {
+	d.mu.Lock()
+	d.stop(ErrClosed)
+	d.mu.Unlock()
+	d.workers.Wait()
+	return d.records.Close()
+}
+
+func (d *Delegator) leaseDir(id string) string { return filepath.Join(d.config.Home, "leases", id) }
+
+func (d *Delegator) resume() error {
+	records, err := d.records.All()
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(records, func(a, b *record) int { return a.CreatedAt.Compare(b.CreatedAt.Time) })
+	for _, r := range records {
+		if r.State.Final() {
+			d.leases = append(d.leases, &lease{delegator: d, id: r.ID, record: *r, events: eventlog.Sealed(d.eventsPath(r.ID))})
+		} else if _, err := d.enrol(*r, (*lease).resume); err != nil {
+			return fmt.Errorf("resume the lease %s: %w", r.ID, err)
+		}
+	}
+	return nil
+}
+
+func (d *Delegator) eventsPath(id string) string {
+	return filepath.Join(d.leaseDir(id), "events.jsonl")
+}
+
+// sweep removes the leases that ended longer ago than their retention.
+func (d *Delegator) sweep() {
+	for {
+		var old []string
+		d.mu.Lock()
+		d.leases = slices.DeleteFunc(d.leases, func(l *lease) bool {
+			r := l.snapshot()
+			if !r.State.Final() || time.Since(r.UpdatedAt.Time) < r.Retention.Duration() {
+				return false
+			}
+			old = append(old, r.ID)
+			return true
+		})
+		d.mu.Unlock()
+		for _, id := range old {
+			if err := errors.Join(os.RemoveAll(d.leaseDir(id)), d.records.Delete(id)); err != nil {
+				slog.Warn("an old lease could not be removed", "id", id, "error", err)
+			}
+		}
+		select {
+		case <-time.After(sweepEvery):
+		case <-d.ctx.Done():
+			return
+		}
+	}
+}
+
+func (d *Delegator) find(id string) (*lease, error) {
+	id = strings.ToLower(strings.TrimSpace(id))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if id == "last" && len(d.leases) > 0 {
+		return d.leases[len(d.leases)-1], nil
+	}
+	var found []*lease
+	for _, l := range d.leases {
+		if id != "" && (strings.HasPrefix(l.id, id) || strings.HasPrefix(l.id, idPrefix+id)) {
+			found = append(found, l)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return nil, protocol.Errorf(protocol.NotFound, "there is no lease %.140q", id).WithHint("\"awcp-mount list\" shows them all")
+	case 1:
+		return found[0], nil
+	}
+	return nil, protocol.Errorf(protocol.InvalidRequest, "%d leases begin with %q", len(found), id).WithHint("give more of the id")
+}
+
+// List returns every lease, newest first.
+func (d *Delegator) List() []protocol.Delegation {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	list := make([]protocol.Delegation, 0, len(d.leases))
+	for _, l := range slices.Backward(d.leases) {
+		list = append(list, l.snapshot().Delegation)
+	}
+	return list
+}
+
+// Get returns one lease.
+func (d *Delegator) Get(id string) (protocol.Delegation, error) {
+	l, err := d.find(id)
+	if err != nil {
+		return protocol.Delegation{}, err
+	}
+	return l.snapshot().Delegation, nil
+}
+
+// Wait returns a lease once it has ended. Until then it passes observe, unless
+// that is nil, each of the task's events from the first.
+func (d *Delegator) Wait(ctx context.Context, id string, observe func(protocol.Event)) (protocol.Delegation, error) {
+	l, err := d.find(id)
+	if err != nil {
+		return protocol.Delegation{}, err
+	}
+	if observe == nil {
+		return l.wait(ctx)
+	}
+	err = l.follow(ctx, 0, func(event protocol.Event) error {
+		observe(event)
+		return nil
+	})
+	return l.snapshot().Delegation, err
+}
+
+// Cancel stops a lease's task, lets it deliver what it had written, cuts its
+// access, and returns the lease as it ended.
+func (d *Delegator) Cancel(ctx context.Context, id string) (protocol.Delegation, error) {
+	return d.end(ctx, id, protocol.Outcome{Error: protocol.Errorf(protocol.Cancelled, "the owner cancelled the lease")})
+}
+
+func (d *Delegator) end(ctx context.Context, id string, outcome protocol.Outcome) (protocol.Delegation, error) {
+	l, err := d.find(id)
+	if err != nil {
+		return protocol.Delegation{}, err
+	}
+	if r := l.snapshot(); r.State.Final() {
+		return r.Delegation, protocol.Errorf(protocol.InvalidRequest, "the lease %s has ended already, as %s", r.ID, r.State)
+	}
+	l.end(outcome)
+	return l.wait(ctx)
+}

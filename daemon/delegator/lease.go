@@ -1,0 +1,228 @@
+package delegator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// endGrace is how long access lasts once a lease is ending, so that what the task wrote can arrive.
+const endGrace = 5 * time.Second
+
+// A lease is one delegation or share. One goroutine takes it from state to state.
+type lease struct {
+	delegator *Delegator
+	id        string
+	events    *eventlog.Log
+
+	// These are unset in a lease that ended under an earlier process.
+	ending   context.Context // ends when the lease is told to end, or the delegator stops
+	announce context.CancelFunc
+	access   context.Context // ends endGrace later, or at once if the delegator stops
+	done     chan struct{}
+	holds    chan *hold
+
+	saving sync.Mutex // taken before mu
+
+	mu     sync.Mutex
+	record record
+}
+
+// A course is the rest of a lease's life. It returns how the lease ends.
+type course func(*lease) (*protocol.Result, error)
+
+// enrol starts a lease on its course.
+func (d *Delegator) enrol(r record, run course) (*lease, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ctx.Err() != nil {
+		return nil, ErrClosed
+	}
+	if err := os.MkdirAll(d.leaseDir(r.ID), 0o700); err != nil {
+		return nil, err
+	}
+	events, err := eventlog.Open(d.eventsPath(r.ID))
+	if err != nil {
+		return nil, err
+	}
+	l := &lease{delegator: d, id: r.ID, record: r, events: events, done: make(chan struct{}), holds: make(chan *hold)}
+	l.ending, l.announce = context.WithCancel(d.ctx)
+	var cut context.CancelFunc
+	l.access, cut = expiry.Grace(l.ending, endGrace)
+	if r.Ending != nil {
+		l.announce()
+	}
+	d.leases = append(d.leases, l)
+	d.workers.Go(func() {
+		defer close(l.done)
+		defer events.Seal()
+		defer l.announce()
+		defer cut()
+		defer context.AfterFunc(d.ctx, cut)()
+		if result, err := run(l); d.ctx.Err() == nil {
+			l.finish(result, err)
+		}
+	})
+	return l, nil
+}
+
+// resume is the course of a lease that an earlier process left open.
+func (l *lease) resume() (*protocol.Result, error) {
+	if l.snapshot().Peer == nil {
+		return l.share(nil)
+	}
+	return l.delegate(nil)
+}
+
+func (l *lease) snapshot() record {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.record
+}
+
+// move changes the state, in memory alone. change may be nil.
+func (l *lease) move(to protocol.State, change func(*record)) {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.record.State.CanBecome(to) {
+		l.record.State, l.record.UpdatedAt = to, protocol.Now()
+		if change != nil {
+			change(&l.record)
+		}
+	}
+}
+
+// save stores a change before anyone sees it. If it cannot, the change holds until the process ends.
+func (l *lease) save(change func(*record)) error {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	r := l.snapshot()
+	if r.State.Final() {
+		return nil
+	}
+	change(&r)
+	r.UpdatedAt = protocol.Now()
+	err := l.delegator.records.Put(l.id, &r)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.record = r
+	if err != nil {
+		return fmt.Errorf("store the lease: %w", err)
+	}
+	return nil
+}
+
+// end tells the lease to end. The first outcome stands.
+func (l *lease) end(outcome protocol.Outcome) {
+	l.warn(l.save(func(r *record) {
+		if r.Ending == nil {
+			r.Ending = &outcome
+		}
+	}))
+	l.announce()
+}
+
+func (l *lease) warn(err error) {
+	if err != nil {
+		slog.Warn("trouble with a lease", "id", l.id, "error", err)
+	}
+}
+
+// expireInTime ends the lease when its time is up.
+func (l *lease) expireInTime() {
+	deadline := func() time.Time { return l.snapshot().ActiveLease.ExpiresAt.Time }
+	expire := func() {
+		l.end(protocol.Outcome{Error: protocol.Errorf(protocol.Expired, "the lease expired").WithHint("next time, give it a longer --ttl")})
+	}
+	if time.Until(deadline()) <= 0 {
+		expire()
+		return
+	}
+	l.delegator.workers.Go(func() {
+		if expiry.Wait(l.ending, deadline) {
+			expire()
+		}
+	})
+}
+
+// finish records the end. A failure that follows from being told to end is given as that.
+func (l *lease) finish(result *protocol.Result, err error) {
+	failure := protocol.ErrorOf(err, protocol.TransportError)
+	if ending := l.snapshot().Ending; failure != nil && ending != nil && ending.Error != nil && !errors.Is(err, ending.Error) {
+		failure = &protocol.Error{Code: ending.Error.Code, Message: ending.Error.Message + aftermath(err), Hint: ending.Error.Hint}
+	}
+	if failure == nil {
+		l.move(protocol.StateRunning, nil) // an executor need not have sent a status
+	}
+	l.warn(l.save(func(r *record) {
+		r.State, r.Result, r.Error = finalState(failure), result, failure
+		r.Peer = nil // its token is of no more use
+	}))
+	l.warn(os.RemoveAll(l.exportDir()))
+}
+
+// aftermath returns what err adds to the news that a lease was cancelled or has expired.
+func aftermath(err error) string {
+	failure := protocol.ErrorOf(err, protocol.TransportError)
+	if errors.Is(err, context.Canceled) || (finalState(failure) != protocol.StateError && failure.Hint == "") {
+		return ""
+	}
+	return " (" + failure.Error() + ")"
+}
+
+func finalState(failure *protocol.Error) protocol.State {
+	switch {
+	case failure == nil:
+		return protocol.StateCompleted
+	case failure.Code == protocol.Cancelled:
+		return protocol.StateCancelled
+	case failure.Code == protocol.Expired:
+		return protocol.StateExpired
+	}
+	return protocol.StateError
+}
+
+// wait returns the lease once it has ended.
+func (l *lease) wait(ctx context.Context) (protocol.Delegation, error) {
+	if l.done != nil {
+		select {
+		case <-l.done:
+		case <-ctx.Done():
+			return l.snapshot().Delegation, context.Cause(ctx)
+		}
+	}
+	r := l.snapshot()
+	if !r.State.Final() {
+		return r.Delegation, ErrClosed
+	}
+	return r.Delegation, nil
+}
+
+// follow is the lease's httpapi.Follower.
+func (l *lease) follow(ctx context.Context, after int64, emit func(protocol.Event) error) error {
+	if err := l.events.Follow(ctx, after, emit); err != nil {
+		return err
+	}
+	r, err := l.wait(ctx)
+	if err != nil {
+		return err
+	}
+	return emit(protocol.FinalEvent(r.ID, r.UpdatedAt, r.Result, r.Error))
+}
+
+// note tells those who follow the lease of something that the delegator itself saw.
+func (l *lease) note(message string) {
+	l.events.Append(protocol.Event{
+		DelegationID: l.id, Type: protocol.EventStatus, Timestamp: protocol.Now(), Status: protocol.StatusProgress, Message: message,
+	})
+}

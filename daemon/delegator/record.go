@@ -1,0 +1,126 @@
+package delegator
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const (
+	idPrefix   = "dlg_"
+	defaultTTL = protocol.Seconds(3600)
+)
+
+// A record is all that is stored of a lease. Only its Delegation is ever shown.
+type record struct {
+	protocol.Delegation
+	Strict bool `json:"strict,omitempty"`
+	// Inodes tell whether each resource's path still leads to the directory that was lent.
+	Inodes []uint64 `json:"inodes"`
+	// Ending is set once the lease has been told to end.
+	Ending *protocol.Outcome `json:"ending,omitempty"`
+
+	Peer      *peer.Address `json:"peer,omitempty"`
+	PublicKey string        `json:"publicKey,omitempty"`
+
+	// Listen is the address that a share asked for, and Address the one that it got.
+	Listen  string `json:"listen,omitempty"`
+	Address string `json:"address,omitempty"`
+}
+
+// newRecord checks what is to be lent, and describes a lease of it.
+func (d *Delegator) newRecord(resources []protocol.Resource, task protocol.Task, terms protocol.Terms) (record, error) {
+	var random [16]byte
+	_, _ = rand.Read(random[:])
+	r := record{Strict: terms.Strict, Delegation: protocol.Delegation{
+		ID: idPrefix + hex.EncodeToString(random[:]), State: protocol.StateCreated, Task: task,
+		Environment: protocol.Environment{Resources: slices.Clone(resources)},
+		LeaseConfig: protocol.LeaseConfig{TTL: cmp.Or(terms.TTL, defaultTTL), AccessMode: cmp.Or(terms.AccessMode, protocol.ReadWrite)},
+		Retention:   protocol.Millis(retention.Milliseconds()), CreatedAt: protocol.Now(), UpdatedAt: protocol.Now(),
+	}}
+	for i := range r.Environment.Resources {
+		resource := &r.Environment.Resources[i]
+		resource.Type, resource.Mode = cmp.Or(resource.Type, protocol.Filesystem), cmp.Or(resource.Mode, protocol.ReadWrite)
+		source, inode, err := d.checkSource(resource.Source)
+		if err != nil {
+			return r, err
+		}
+		resource.Source, r.Inodes = source, append(r.Inodes, inode)
+	}
+	return r, cmp.Or(r.LeaseConfig.Validate(), r.Environment.Validate())
+}
+
+// checkSource returns the real path and the inode of a directory that may be lent.
+func (d *Delegator) checkSource(path string) (string, uint64, error) {
+	if !filepath.IsAbs(path) {
+		return "", 0, protocol.Errorf(protocol.WorkspaceInvalid, "the source %q is not an absolute path", path)
+	}
+	source, err := filepath.EvalSymlinks(path)
+	var info fs.FileInfo
+	if err == nil {
+		info, err = os.Stat(source)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", 0, protocol.Errorf(protocol.WorkspaceNotFound, "the directory %q does not exist", path).WithHint("check the path, or create it")
+	case err != nil:
+		return "", 0, protocol.Errorf(protocol.WorkspaceInvalid, "cannot lend %q: %v", path, err).WithHint("check the path and its permissions")
+	case !info.IsDir():
+		return "", 0, protocol.Errorf(protocol.WorkspaceInvalid, "%q is not a directory", path).WithHint("lend the directory that holds it")
+	case within(d.config.Home, source) || within(source, d.config.Home):
+		return "", 0, protocol.Errorf(protocol.WorkspaceInvalid, "%q overlaps %s, which holds keys and tokens and is never lent", path, d.config.Home).
+			WithHint("lend another directory, or set AWCP_HOME to one outside it")
+	}
+	return source, info.Sys().(*syscall.Stat_t).Ino, nil
+}
+
+// within compares files rather than names, which may differ in case or by a bind mount.
+func within(inner, outer string) bool {
+	outerInfo, err := os.Stat(outer)
+	if err != nil {
+		return false
+	}
+	for path, _ := filepath.EvalSymlinks(inner); ; path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, outerInfo) {
+			return true
+		}
+		if path == filepath.Dir(path) {
+			return false
+		}
+	}
+}
+
+// activate starts the lease's clock.
+func (r *record) activate() {
+	ttl, mode := r.LeaseConfig.TTL, r.LeaseConfig.AccessMode
+	if c := r.ExecutorConstraints; c != nil {
+		if c.MaxTTL > 0 {
+			ttl = min(ttl, c.MaxTTL)
+		}
+		if c.AccessMode == protocol.ReadOnly {
+			mode = protocol.ReadOnly
+		}
+	}
+	r.ActiveLease = &protocol.Lease{ExpiresAt: protocol.TimeOf(time.Now().Add(ttl.Duration())), AccessMode: mode}
+}
+
+// remaining returns the active lease as it is sent to a peer.
+func (r *record) remaining() protocol.Lease {
+	lease := *r.ActiveLease
+	lease.Remaining = protocol.Millis(max(0, time.Until(lease.ExpiresAt.Time).Milliseconds()))
+	return lease
+}
+
+func (r *record) readOnly(resource protocol.Resource) bool {
+	return resource.Mode != protocol.ReadWrite || r.ActiveLease.AccessMode != protocol.ReadWrite
+}

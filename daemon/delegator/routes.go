@@ -1,0 +1,138 @@
+package delegator
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// Handler returns the daemon's API, which package client calls. Whoever can
+// call it can lend any directory, so every request must bear token. An empty
+// token admits all who are on this machine.
+func (d *Delegator) Handler(token string) http.Handler {
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /health", getHealth)
+	routes.HandleFunc("POST /delegate", d.postDelegate)
+	routes.HandleFunc("POST /share", d.postShare)
+	routes.HandleFunc("GET /delegations", d.getDelegations)
+	routes.HandleFunc("GET /delegation/{id}", d.getDelegation)
+	routes.HandleFunc("DELETE /delegation/{id}", d.deleteDelegation)
+	routes.HandleFunc("GET /delegation/{id}/events", d.getEvents)
+	routes.HandleFunc("POST /delegation/{id}/finish", d.postFinish)
+	return httpapi.Guard(token, routes)
+}
+
+// statusOf follows the reference: what has a code is the caller's to mend.
+func statusOf(err error) int {
+	if errors.Is(err, ErrClosed) {
+		return http.StatusServiceUnavailable
+	}
+	if _, coded := errors.AsType[*protocol.Error](err); coded {
+		return http.StatusBadRequest
+	}
+	return http.StatusInternalServerError
+}
+
+func answer[B any](w http.ResponseWriter, body B, err error) {
+	if err != nil {
+		httpapi.Fail(w, statusOf(err), err)
+		return
+	}
+	httpapi.Reply(w, body)
+}
+
+func getHealth(w http.ResponseWriter, _ *http.Request) {
+	httpapi.Reply(w, struct {
+		Status string `json:"status"`
+	}{"ok"})
+}
+
+func (d *Delegator) postDelegate(w http.ResponseWriter, r *http.Request) {
+	request, ok := httpapi.Parse[protocol.Request](w, r)
+	if !ok {
+		return
+	}
+	var reply struct {
+		DelegationID string `json:"delegationId,omitempty"`
+		*httpapi.Failure
+	}
+	var err error
+	status := http.StatusOK
+	if reply.DelegationID, err = d.Delegate(r.Context(), request); err != nil {
+		status, reply.Failure = statusOf(err), new(httpapi.FailureOf(err))
+	}
+	httpapi.Respond(w, status, reply)
+}
+
+// postShare answers as soon as the share is served, and ends the response with the lease.
+func (d *Delegator) postShare(w http.ResponseWriter, r *http.Request) {
+	request, ok := httpapi.Parse[protocol.ShareRequest](w, r)
+	if !ok {
+		return
+	}
+	answered := false
+	err := d.Share(r.Context(), request, func(share protocol.Share) {
+		answered = true
+		httpapi.Reply(w, share)
+		_ = http.NewResponseController(w).Flush()
+	})
+	if !answered {
+		if err == nil {
+			err = protocol.Errorf(protocol.NotFound, "the lease has ended")
+		}
+		httpapi.Fail(w, statusOf(err), err)
+	}
+}
+
+func (d *Delegator) getDelegations(w http.ResponseWriter, _ *http.Request) {
+	type entry struct {
+		protocol.Delegation
+		ExecutorURL string `json:"executorUrl"`
+	}
+	reply := struct {
+		Active      int     `json:"activeDelegations"`
+		Delegations []entry `json:"delegations"`
+	}{Delegations: []entry{}}
+	for _, delegation := range d.List() {
+		reply.Delegations = append(reply.Delegations, entry{delegation, delegation.PeerURL})
+		if !delegation.State.Final() {
+			reply.Active++
+		}
+	}
+	httpapi.Reply(w, reply)
+}
+
+// named returns the lease in a request's path, or answers the request and returns nil.
+func (d *Delegator) named(w http.ResponseWriter, r *http.Request) *lease {
+	l, err := d.find(r.PathValue("id"))
+	if err != nil {
+		httpapi.Fail(w, http.StatusNotFound, err)
+	}
+	return l
+}
+
+func (d *Delegator) getDelegation(w http.ResponseWriter, r *http.Request) {
+	if l := d.named(w, r); l != nil {
+		httpapi.Reply(w, l.snapshot().Delegation)
+	}
+}
+
+func (d *Delegator) getEvents(w http.ResponseWriter, r *http.Request) {
+	if l := d.named(w, r); l != nil {
+		httpapi.ServeEvents(w, r, l.follow)
+	}
+}
+
+func (d *Delegator) deleteDelegation(w http.ResponseWriter, r *http.Request) {
+	_, err := d.Cancel(r.Context(), r.PathValue("id"))
+	answer(w, httpapi.OK{OK: true}, err)
+}
+
+func (d *Delegator) postFinish(w http.ResponseWriter, r *http.Request) {
+	if outcome, ok := httpapi.Parse[protocol.Outcome](w, r); ok {
+		_, err := d.Finish(r.Context(), r.PathValue("id"), outcome)
+		answer(w, httpapi.OK{OK: true}, err)
+	}
+}

@@ -1,0 +1,141 @@
+package delegator
+
+import (
+	"context"
+	"net"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export"
+	"github.com/awcp-mount/awcp-mount/mux"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const (
+	// maxConns bounds the connections to one lease's listener, logged in or not.
+	maxConns = 128
+
+	firstRetry = 20 * time.Millisecond
+	lastRetry  = time.Second
+)
+
+// A server serves a lease's directories on the connections that it dials or accepts.
+type server struct {
+	*export.Export
+	login *ssh.ServerConfig
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+func (l *lease) exportDir() string { return filepath.Join(l.delegator.leaseDir(l.id), "export") }
+
+func (l *lease) openServer() (*server, error) {
+	r := l.snapshot()
+	config := export.Config{StateDir: l.exportDir(), MaxWatches: l.delegator.config.MaxWatches}
+	for i, resource := range r.Environment.Resources {
+		if _, inode, err := l.delegator.checkSource(resource.Source); err != nil {
+			return nil, err
+		} else if inode != r.Inodes[i] {
+			return nil, protocol.Errorf(protocol.WorkspaceNotFound, "%q is no longer the directory that was lent", resource.Source).WithHint("lend it again")
+		}
+		config.Resources = append(config.Resources, export.Resource{Name: resource.Name, Dir: resource.Source, ReadOnly: r.readOnly(resource)})
+	}
+	login, err := l.delegator.ca.ServerConfig(l.id)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := export.Open(config)
+	if err != nil {
+		return nil, protocol.Errorf(protocol.WorkspaceInvalid, "cannot lend: %v", err).WithHint("check the directory's permissions")
+	}
+	s := &server{Export: opened, login: login}
+	s.ctx, s.stop = context.WithCancel(l.access)
+	return s, nil
+}
+
+// mountHandle certifies a key for the rest of the lease.
+func (l *lease) mountHandle(publicKey string) (protocol.Handle, error) {
+	r, ca := l.snapshot(), l.delegator.ca
+	certificate, err := ca.Issue(l.id, publicKey, r.ActiveLease.ExpiresAt.Time)
+	return protocol.Handle{Transport: protocol.Mount, Certificate: certificate, CAPublicKey: ca.PublicKey(), Strict: r.Strict}, err
+}
+
+// close cuts access, and makes what was written durable.
+func (s *server) close() error {
+	s.stop()
+	s.workers.Wait()
+	return s.Close()
+}
+
+func (s *server) serve(conn net.Conn) {
+	if link, err := mux.Server(s.ctx, conn, s.login); err == nil {
+		defer context.AfterFunc(s.ctx, func() { link.Fail(s.ctx.Err()) })()
+		_ = s.Serve(link) // the other side redials, or has left
+	}
+}
+
+// keepDialling serves one connection after another.
+func (s *server) keepDialling(dial func(context.Context) (net.Conn, error)) {
+	s.workers.Go(func() {
+		for retry := newBackoff(); ; {
+			if conn, err := dial(s.ctx); err == nil {
+				s.serve(conn)
+			}
+			if !retry.wait(s.ctx) {
+				return
+			}
+		}
+	})
+}
+
+// keepAccepting serves listener, and closes it with the server.
+func (s *server) keepAccepting(listener net.Listener) {
+	s.workers.Go(func() {
+		<-s.ctx.Done()
+		_ = listener.Close()
+	})
+	s.workers.Go(func() {
+		slots := make(chan struct{}, maxConns)
+		for retry := newBackoff(); ; {
+			slots <- struct{}{}
+			conn, err := listener.Accept()
+			if err == nil {
+				s.workers.Go(func() {
+					s.serve(conn)
+					<-slots
+				})
+			} else if <-slots; !retry.wait(s.ctx) {
+				return
+			}
+		}
+	})
+}
+
+// A backoff spaces out attempts that fail quickly.
+type backoff struct {
+	pause time.Duration
+	last  time.Time
+}
+
+func newBackoff() *backoff { return &backoff{last: time.Now()} }
+
+// wait returns false if ctx ends first.
+func (b *backoff) wait(ctx context.Context) bool {
+	const steady = 100 * time.Millisecond
+	if time.Since(b.last) > steady {
+		b.pause = 0
+	}
+	b.pause = min(max(2*b.pause, firstRetry), lastRetry)
+	select {
+	case <-time.After(b.pause):
+		b.last = time.Now()
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,159 @@
+package delegator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const (
+	shareResource = "workspace"
+
+	// A share that nobody holds is not served, and ends after abandonAfter.
+	abandonAfter = 2 * time.Minute
+	// handoverLimit is how long a holder that has died may take to be missed.
+	handoverLimit = 2 * time.Second
+)
+
+// A hold is one caller's stay with a share.
+type hold struct {
+	ctx       context.Context
+	publicKey string
+	listener  net.Listener // nil when resuming
+	ready     func(protocol.Share)
+	released  chan error
+}
+
+// Share lends a directory to whoever has the private half of the request's key.
+// It calls ready once the lease is served, and serves it until it ends or ctx does.
+func (d *Delegator) Share(ctx context.Context, request protocol.ShareRequest, ready func(protocol.Share)) error {
+	r, err := d.newRecord([]protocol.Resource{{Name: shareResource, Source: request.Dir}}, protocol.Task{Description: request.Description}, request.Terms)
+	if err != nil {
+		return err
+	}
+	r.Transport, r.Listen = protocol.Mount, request.Listen
+	h := &hold{ctx: ctx, publicKey: request.PublicKey, ready: ready, released: make(chan error, 1)}
+	var l *lease
+	if request.Resume == "" {
+		l, err = d.newShare(r, h)
+	} else {
+		l, err = d.resumeShare(request.Resume, r, h)
+	}
+	if err != nil {
+		return err
+	}
+	select {
+	case err := <-h.released:
+		return err
+	case <-l.done:
+		return nil
+	}
+}
+
+func (d *Delegator) newShare(r record, h *hold) (l *lease, err error) {
+	if h.listener, err = httpapi.Listen(r.Listen); err != nil {
+		return nil, err
+	}
+	r.State, r.Address = protocol.StateRunning, h.listener.Addr().String()
+	r.activate()
+	if err = d.records.Put(r.ID, &r); err == nil {
+		l, err = d.enrol(r, func(l *lease) (*protocol.Result, error) { return l.share(h) })
+	}
+	if err != nil {
+		_ = h.listener.Close()
+	}
+	return l, err
+}
+
+func (d *Delegator) resumeShare(id string, asked record, h *hold) (*lease, error) {
+	l, err := d.find(id)
+	if err != nil {
+		return nil, err
+	}
+	// The directory is compared by inode: the same path may hold another by now.
+	if r := l.snapshot(); !r.State.Final() && r.Listen == asked.Listen && r.Inodes[0] == asked.Inodes[0] &&
+		r.Environment.Resources[0] == asked.Environment.Resources[0] && r.LeaseConfig == asked.LeaseConfig && r.Strict == asked.Strict {
+		select {
+		case l.holds <- h:
+			return l, nil
+		case <-l.done:
+		case <-time.After(handoverLimit):
+		}
+	}
+	return nil, protocol.Errorf(protocol.NotFound, "the lease %s has ended, is in use, or has other terms", l.id)
+}
+
+// Finish ends a share as its holder says, once its mounts have drained.
+func (d *Delegator) Finish(ctx context.Context, id string, outcome protocol.Outcome) (protocol.Delegation, error) {
+	if r, err := d.Get(id); err == nil && r.PeerURL != "" {
+		return r, protocol.Errorf(protocol.InvalidRequest, "the lease %s is no share; only its executor can finish it", r.ID)
+	}
+	return d.end(ctx, id, outcome)
+}
+
+// share is the course of a lease with no executor. first is nil if the lease is being resumed.
+func (l *lease) share(first *hold) (*protocol.Result, error) {
+	l.expireInTime()
+	for h := first; ; h = nil {
+		if h == nil {
+			select {
+			case h = <-l.holds:
+			case <-time.After(abandonAfter):
+				return nil, protocol.Errorf(protocol.Cancelled, "the command that held the lease was killed")
+			case <-l.ending.Done():
+				return l.shareOutcome(errors.New("the lease was not being served, so its mounts could not drain"))
+			}
+		}
+		server, err := l.serveHold(h)
+		if err != nil {
+			if h.released <- err; h == first {
+				return nil, err
+			}
+			continue
+		}
+		select {
+		case <-l.ending.Done():
+			return l.shareOutcome(cmp.Or(server.Drain(l.access), server.close()))
+		case <-h.ctx.Done():
+			l.warn(server.close())
+			h.released <- context.Cause(h.ctx)
+		}
+	}
+}
+
+func (l *lease) serveHold(h *hold) (_ *server, err error) {
+	r := l.snapshot()
+	if h.listener == nil {
+		if h.listener, err = httpapi.Listen(r.Address); err != nil {
+			return nil, err
+		}
+	}
+	handle, err := l.mountHandle(h.publicKey)
+	var s *server
+	if err == nil {
+		s, err = l.openServer()
+	}
+	if err != nil {
+		_ = h.listener.Close()
+		return nil, err
+	}
+	s.keepAccepting(h.listener)
+	h.ready(protocol.Share{DelegationID: l.id, Address: r.Address, Resource: shareResource, Lease: r.remaining(), Handle: handle})
+	return s, nil
+}
+
+func (l *lease) shareOutcome(drained error) (*protocol.Result, error) {
+	ending := l.snapshot().Ending
+	switch {
+	case drained != nil || ending == nil:
+		return nil, drained
+	case ending.Error != nil:
+		return nil, ending.Error
+	}
+	return &protocol.Result{Summary: ending.Summary}, nil
+}

@@ -1,0 +1,171 @@
+// Package executor is the side of AWCP that takes a lease, mounts what it
+// lends, and runs a task there.
+//
+// An Executor is an http.Handler for the routes under /awcp. The mounts are
+// served by this process, so a task function must not start a child with its
+// working directory in one: see package fusefs.
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const (
+	// stateDir is in the work directory. No id can have its name.
+	stateDir = ".state"
+
+	maxRetention = 7 * 24 * time.Hour
+	sweepEvery   = time.Minute
+)
+
+// A Task is one delegation, ready to be worked on.
+type Task struct {
+	ID string
+	protocol.Task
+	// Root holds a folder for each of Resources. Dir is the first writable one, or else the first.
+	Root, Dir string
+	Resources []protocol.Resource
+	// ForeignOwner is as for fusefs.Mount.
+	ForeignOwner bool
+	// Stdout and Stderr stream to the delegator.
+	Stdout, Stderr io.Writer
+}
+
+// A TaskFunc does a task. It must return promptly once ctx ends, and leave
+// nothing running in the task's folders. An error that is no *protocol.Error
+// is reported as TASK_FAILED.
+type TaskFunc func(ctx context.Context, task *Task) (protocol.Result, error)
+
+// Config describes an Executor.
+type Config struct {
+	Run TaskFunc
+	// WorkDir holds the tasks' folders and records. It serves one Executor at a time.
+	WorkDir string
+	// RescueDir receives changes that could not reach a source. It defaults to a folder in WorkDir.
+	RescueDir string
+	// Token is the bearer token that every request must show.
+	Token string
+	// NoAuth takes the place of a Token, and serves only this machine.
+	NoAuth bool
+}
+
+// An Executor is safe for concurrent use.
+type Executor struct {
+	config  Config
+	handler http.Handler
+	records *store.Store[record]
+
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	workers sync.WaitGroup
+
+	mu   sync.Mutex
+	jobs map[string]*job
+}
+
+// New returns an Executor, having cleared up after any that was killed in the same WorkDir.
+func New(config Config) (*Executor, error) {
+	if config.Run == nil || config.WorkDir == "" || config.NoAuth == (config.Token != "") {
+		return nil, errors.New("an executor needs Run, WorkDir, and either Token or NoAuth")
+	}
+	var err error
+	if config.WorkDir, err = filepath.Abs(config.WorkDir); err != nil {
+		return nil, err
+	}
+	config.RescueDir = cmp.Or(config.RescueDir, filepath.Join(config.WorkDir, ".rescue"))
+	if err := os.MkdirAll(filepath.Join(config.WorkDir, stateDir), 0o700); err != nil {
+		return nil, fmt.Errorf("make the work directory: %w", err)
+	}
+	e := &Executor{config: config, jobs: map[string]*job{}}
+	if e.records, err = store.Open[record](filepath.Join(config.WorkDir, stateDir, "tasks.db")); errors.Is(err, store.ErrBusy) {
+		return nil, fmt.Errorf("another executor is working in %s; stop it, or choose another work directory", config.WorkDir)
+	} else if err != nil {
+		return nil, err
+	}
+	e.handler = httpapi.Guard(config.Token, e.routes())
+	e.ctx, e.stop = context.WithCancelCause(context.Background())
+	if err := e.recover(); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	e.workers.Go(e.sweep)
+	return e, nil
+}
+
+func (e *Executor) ServeHTTP(w http.ResponseWriter, r *http.Request) { e.handler.ServeHTTP(w, r) }
+
+// Close stops every task and drains its mounts. Keep serving requests until it
+// returns, so that links can be made again and delegators hear the outcome.
+func (e *Executor) Close() error {
+	e.mu.Lock()
+	e.stop(protocol.Errorf(protocol.TaskFailed, "the executor was stopped while the task ran").WithHint("delegate the task again"))
+	e.mu.Unlock()
+	e.workers.Wait()
+	return e.records.Close()
+}
+
+func (e *Executor) eventsPath(id string) string {
+	return filepath.Join(e.config.WorkDir, stateDir, id+".events")
+}
+
+func (e *Executor) recover() error {
+	records, err := e.records.All()
+	for _, r := range records {
+		j := &job{executor: e, record: *r, events: eventlog.Sealed(e.eventsPath(r.ID))}
+		e.jobs[r.ID] = j
+		if !r.State.Final() {
+			j.clear()
+			j.finish(nil, protocol.Errorf(protocol.TaskFailed, "the executor was killed while the task ran, and the task with it").
+				WithHint("the source holds what the task had done up to some point; check it, and delegate again"))
+		}
+	}
+	return err
+}
+
+func (e *Executor) job(id string) *job {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.jobs[id]
+}
+
+// sweep forgets the results that nobody acknowledged in time.
+func (e *Executor) sweep() {
+	for {
+		e.forget(func(r record) bool { return time.Since(r.CompletedAt.Time) > r.Retention.Duration() })
+		select {
+		case <-time.After(sweepEvery):
+		case <-e.ctx.Done():
+			return
+		}
+	}
+}
+
+// forget removes the finished tasks that match.
+func (e *Executor) forget(match func(record) bool) {
+	var ids []string
+	e.mu.Lock()
+	for id, j := range e.jobs {
+		if r := j.snapshot(); r.State.Final() && match(r) {
+			ids = append(ids, id)
+			delete(e.jobs, id)
+			_ = os.Remove(e.eventsPath(id))
+		}
+	}
+	e.mu.Unlock()
+	if len(ids) > 0 {
+		_ = e.records.Delete(ids...) // the next start tries again
+	}
+}

@@ -1,0 +1,61 @@
+// Package home knows what lies where in $AWCP_HOME.
+package home
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// The files that hold bearer tokens.
+const (
+	DaemonToken   = "daemon.token"
+	ExecutorToken = "executor.token"
+)
+
+// Other names in a home.
+const (
+	DaemonLock = "daemon.lock"
+	DaemonLog  = "daemon.log"
+)
+
+// Token returns the token in the named file, and makes one on first use.
+func Token(home, name string) (string, error) {
+	path := filepath.Join(home, name)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = create(path, rand.Text()+"\n"); err == nil || errors.Is(err, fs.ErrExist) {
+			text, err = os.ReadFile(path)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	token := strings.Trim(string(text), "\ufeff \t\r\n")
+	if token == "" {
+		return "", fmt.Errorf("%s is empty; delete it to get a new token", path)
+	}
+	return token, nil
+}
+
+// create makes path whole or not at all, and never replaces it: two processes
+// that start together must end up with the same token.
+func create(path, content string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".draft")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.WriteString(content)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Link(draft.Name(), path)
+}

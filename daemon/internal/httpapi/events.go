@@ -1,0 +1,126 @@
+package httpapi
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const (
+	// Our streams carry briskHeader, and are dead after three missed keepalives.
+	briskHeader  = "Awcp-Keepalive"
+	keepalive    = 2 * time.Second
+	briskSilence = 7 * time.Second
+	// The reference sends its keepalive every 30 seconds.
+	slowSilence = 45 * time.Second
+)
+
+// A Follower passes emit the events after the one with that ID.
+type Follower func(ctx context.Context, after int64, emit func(protocol.Event) error) error
+
+// ServeEvents answers a request with a stream of server-sent events.
+func ServeEvents(w http.ResponseWriter, r *http.Request, follow Follower) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("X-Accel-Buffering", "no")
+	w.Header().Set(briskHeader, keepalive.String())
+	var writing sync.Mutex
+	write := func(frame []byte) error {
+		writing.Lock()
+		defer writing.Unlock()
+		_, err := w.Write(frame)
+		return errors.Join(err, http.NewResponseController(w).Flush())
+	}
+	// A delegator waits for the headers before it sends START.
+	_ = write(nil)
+
+	ctx, stop := context.WithCancel(r.Context())
+	var pulse sync.WaitGroup
+	defer pulse.Wait()
+	defer stop()
+	pulse.Go(func() {
+		for {
+			select {
+			case <-time.After(keepalive):
+				_ = write([]byte(": keepalive\n\n"))
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	after, _ := strconv.ParseInt(r.Header.Get("Last-Event-ID"), 10, 64)
+	_ = follow(ctx, after, func(event protocol.Event) error {
+		text, err := json.Marshal(event)
+		if err != nil {
+			return err
+		}
+		var frame []byte
+		if event.ID != 0 {
+			frame = fmt.Appendf(frame, "id: %d\n", event.ID)
+		}
+		return write(fmt.Appendf(frame, "data: %s\n\n", text))
+	})
+}
+
+// Events is an open stream of events.
+type Events struct {
+	body    io.Closer
+	lines   *bufio.Scanner
+	silence *time.Timer
+	limit   time.Duration
+	stop    context.CancelFunc
+}
+
+// OpenEvents subscribes to the events after the one with that ID.
+func OpenEvents(ctx context.Context, client *http.Client, url string, after int64) (*Events, error) {
+	ctx, stop := context.WithCancel(ctx)
+	e := &Events{stop: stop, silence: time.AfterFunc(briskSilence, stop), limit: slowSilence, body: http.NoBody}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	var response *http.Response
+	if err == nil {
+		request.Header.Set("Accept", "text/event-stream")
+		request.Header.Set("Last-Event-ID", strconv.FormatInt(after, 10))
+		response, err = Do(client, request) //nolint:bodyclose // Close does.
+	}
+	if err != nil {
+		e.Close()
+		return nil, err
+	}
+	e.silence.Stop()
+	if response.Header.Get(briskHeader) != "" {
+		e.limit = briskSilence
+	}
+	e.body, e.lines = response.Body, bufio.NewScanner(response.Body)
+	e.lines.Buffer(nil, MaxBody)
+	return e, nil
+}
+
+// Next returns the next event. Like the reference, it takes each line alone and skips what it cannot read.
+func (e *Events) Next() (protocol.Event, error) {
+	defer e.silence.Stop()
+	for e.silence.Reset(e.limit); e.lines.Scan(); e.silence.Reset(e.limit) {
+		var event protocol.Event
+		if data, ok := bytes.CutPrefix(e.lines.Bytes(), []byte("data:")); ok && json.Unmarshal(data, &event) == nil {
+			return event, nil
+		}
+	}
+	return protocol.Event{}, cmp.Or(e.lines.Err(), io.ErrUnexpectedEOF)
+}
+
+// Close ends the subscription.
+func (e *Events) Close() {
+	e.silence.Stop()
+	e.stop()
+	_ = e.body.Close()
+}
