@@ -1,0 +1,43 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
+	"github.com/awcp-mount/awcp-mount/daemon"
+	"github.com/awcp-mount/awcp-mount/daemon/delegator"
+)
+
+func daemonCommand() *cli.Command {
+	return &cli.Command{
+		Name: "daemon", Category: forLeases, ArgsUsage: " ",
+		Usage: "serve this home's leases in the foreground",
+		Description: "Other commands start a daemon when they need one, and it leaves when idle. This one takes\n" +
+			"over from it and stays. Leases that are open when it stops wait for the next.\n\nExample: awcp-mount daemon --listen 127.0.0.1:3100",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "listen", Usage: "also serve the API on the loopback address `ADDR`"},
+			&cli.IntFlag{Name: "max-watches", Usage: "watch at most `N` directories for each mount, and poll the rest", DefaultText: "half the system's limit"},
+			&cli.BoolFlag{Name: "on-demand", Hidden: true},
+		},
+		Action: serveDaemon,
+	}
+}
+
+func serveDaemon(c *cli.Context) error {
+	if _, err := exactly(c, 0); err != nil {
+		return err
+	}
+	home, err := daemon.Home()
+	if err != nil {
+		return err
+	}
+	return daemon.ServeDelegator(untilStopped(c.Context), daemon.DelegatorOptions{
+		Config: delegator.Config{Home: home, MaxWatches: c.Int("max-watches")},
+		Listen: c.String("listen"), OnDemand: c.Bool("on-demand"),
+		Ready: func() {
+			if !c.Bool("on-demand") {
+				display.Notice("Daemon serving %s", home)
+			}
+		},
+	})
+}

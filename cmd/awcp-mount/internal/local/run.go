@@ -1,0 +1,118 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/process"
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
+	"github.com/awcp-mount/awcp-mount/daemon/client"
+	"github.com/awcp-mount/awcp-mount/fusefs"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// stopGrace is how long a command has to obey SIGTERM or SIGHUP.
+const stopGrace = 5 * time.Second
+
+// Run lends a directory to a command on this machine, through a mount, and
+// returns the command's exit status. An error means that the lease failed.
+func Run(ctx context.Context, daemon *client.Client, home string, request protocol.ShareRequest, argv []string) (int, error) {
+	if err := fusefs.Check(); err != nil {
+		return 0, err
+	}
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	signals := relaySignals(ctx, stop)
+	request.Listen = "127.0.0.1:0"
+	s, err := Hold(ctx, daemon, request)
+	if err != nil {
+		return 0, err
+	}
+	status, err := s.run(ctx, home, &process.Command{
+		Argv: argv, Env: []string{"AWCP_DELEGATION_ID=" + s.Ticket.DelegationID},
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals,
+	})
+	outcome := protocol.Outcome{Summary: "the command exited with status 0", Error: protocol.ErrorOf(err, protocol.TransportError)}
+	if err == nil && status != 0 {
+		outcome.Error = process.Failure(status)
+	}
+	ended := s.Finish(context.WithoutCancel(ctx), outcome)
+	if err == nil && protocol.CodeOf(ended) != protocol.TaskFailed {
+		err = ended
+	}
+	return status, err
+}
+
+func (s *Share) run(ctx context.Context, home string, command *process.Command) (int, error) {
+	place, err := claimPlace(filepath.Join(home, "work", "run"), s.Ticket.DelegationID, s.Ticket.Resource)
+	if err != nil {
+		return 0, err
+	}
+	defer place.release()
+	mount, err := s.Ticket.Mount(context.WithoutCancel(ctx), place.mountpoint, ticket.MountOptions{Home: home})
+	if err != nil {
+		return 0, protocol.ErrorOf(err, protocol.SetupFailed)
+	}
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		select {
+		case <-mount.Ending().Done():
+		case <-s.ended:
+		case <-running.Done():
+		}
+		stop()
+	}()
+	command.Dir, command.ForeignOwner = place.mountpoint, mount.ForeignOwner()
+	status, err := command.Run(running)
+	if cause := context.Cause(mount.Ending()); err == nil && !errors.Is(cause, fusefs.ErrLeaseEnded) {
+		err = cause
+	}
+	return status, errors.Join(err, mount.Unmount(context.WithoutCancel(ctx)))
+}
+
+// relaySignals returns the signals that the command would have got had it been
+// run directly. It calls stop if the command outstays one that asks it to end.
+func relaySignals(ctx context.Context, stop func()) <-chan syscall.Signal {
+	caught, relayed := make(chan os.Signal, 4), make(chan syscall.Signal, 4)
+	signal.Notify(caught, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(caught, syscall.SIGHUP)
+	}
+	go func() {
+		for {
+			select {
+			case s := <-caught:
+				if s == syscall.SIGTERM || s == syscall.SIGHUP {
+					time.AfterFunc(stopGrace, stop)
+				} else if inForeground() {
+					continue // the terminal has sent it to the command too
+				}
+				select {
+				case relayed <- s.(syscall.Signal):
+				default:
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return relayed
+}
+
+func inForeground() bool {
+	tty, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer tty.Close()
+	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
+}

@@ -1,0 +1,126 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+const (
+	ordersFD = 3
+
+	// The tree has termGrace to obey SIGTERM. A process that is stuck in the
+	// mount may not even obey SIGKILL until the mount is gone.
+	termGrace = 500 * time.Millisecond
+	killLimit = 2 * time.Second
+	killEvery = 20 * time.Millisecond
+)
+
+// Supervise is the supervisor's main function. args follow SupervisorArg.
+func Supervise(args []string) int {
+	// The command is told of the death of the thread that started it.
+	runtime.LockOSThread()
+	// A terminal's signals reach the command directly, and others come as orders.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+	syscall.CloseOnExec(ordersFD)
+	adoptOrphans()
+	command, err := start(args[0], args[1:])
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "awcp-mount: cannot run %q: %v\n", args[1], err)
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			return 127
+		}
+		return 126
+	}
+	exited, childless, dismissed := make(chan int, 1), make(chan struct{}), make(chan struct{})
+	go reap(command, exited, childless)
+	go obey(dismissed)
+	select {
+	case status := <-exited:
+		endTree(childless)
+		return status
+	case <-dismissed:
+		endTree(childless)
+		return 128 + int(syscall.SIGTERM)
+	}
+}
+
+func start(dir string, argv []string) (int, error) {
+	if err := os.Chdir(dir); err != nil {
+		return 0, err
+	}
+	path, err := exec.LookPath(argv[0])
+	if err != nil {
+		return 0, errors.Unwrap(err)
+	}
+	return syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: dieWithParent()})
+}
+
+func reap(command int, exited chan<- int, childless chan<- struct{}) {
+	defer close(childless)
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			return
+		}
+		if pid == command {
+			exited <- exitStatus(status)
+		}
+	}
+}
+
+// obey passes on each signal that arrives as a byte, until the pipe closes.
+func obey(dismissed chan<- struct{}) {
+	defer close(dismissed)
+	orders := os.NewFile(ordersFD, "orders")
+	for order := make([]byte, 1); ; signalTree(syscall.Signal(order[0])) {
+		if _, err := orders.Read(order); err != nil {
+			return
+		}
+	}
+}
+
+func endTree(childless <-chan struct{}) {
+	signalTree(syscall.SIGTERM)
+	for wait, limit := termGrace, time.After(termGrace+killLimit); ; wait = killEvery {
+		select {
+		case <-childless:
+			if !orphansAdopted {
+				signalTree(syscall.SIGKILL)
+			}
+			return
+		case <-limit:
+			return
+		case <-time.After(wait):
+			signalTree(syscall.SIGKILL)
+		}
+	}
+}
+
+// A relative is a process, and what ties it to others.
+type relative struct{ pid, parent, group int }
+
+// signalTree signals every descendant, and the rest of the group if this process leads one.
+func signalTree(signal syscall.Signal) {
+	self := os.Getpid()
+	children := map[int][]int{}
+	for _, p := range processes() {
+		if p.group == self && p.pid != self {
+			p.parent = self
+		}
+		children[p.parent] = append(children[p.parent], p.pid)
+	}
+	for tree := children[self]; len(tree) > 0; tree = append(tree[1:], children[tree[0]]...) {
+		_ = syscall.Kill(tree[0], signal)
+	}
+}

@@ -1,0 +1,30 @@
+package process
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// orphansAdopted is false because macOS has no subreapers. An orphan is found
+// only if it has stayed in the process group.
+const orphansAdopted = false
+
+func self() string {
+	path, _ := os.Executable()
+	return path
+}
+
+func adoptOrphans() {}
+
+func dieWithParent() *syscall.SysProcAttr { return nil }
+
+func processes() []relative {
+	var all []relative
+	infos, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	for i := range infos {
+		all = append(all, relative{int(infos[i].Proc.P_pid), int(infos[i].Eproc.Ppid), int(infos[i].Eproc.Pgid)})
+	}
+	return all
+}

@@ -1,0 +1,92 @@
+package ticket
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/daemon"
+	"github.com/awcp-mount/awcp-mount/fusefs"
+	"github.com/awcp-mount/awcp-mount/mux"
+	"github.com/awcp-mount/awcp-mount/sshca"
+)
+
+const (
+	dialLimit  = 5 * time.Second
+	mountLimit = 30 * time.Second
+	// patience outlasts a dead link being noticed and replaced.
+	patience = 15 * time.Second
+)
+
+// MountOptions add to what a ticket says.
+type MountOptions struct {
+	Home               string
+	Strict, AllowOther bool
+}
+
+// A Mount is a mounted ticket.
+type Mount struct {
+	*fusefs.Mount
+	links *mux.Redialer
+}
+
+// Mount mounts the shared directory. ctx bounds only that.
+func (t *Ticket) Mount(ctx context.Context, mountpoint string, options MountOptions) (*Mount, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, mountLimit, fmt.Errorf("the delegator at %s did not list the directory in time", t.Address))
+	defer cancel()
+	first, err := t.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	links := mux.Redial(context.WithoutCancel(ctx), first, t.dial)
+	mount, err := fusefs.New(ctx, mountpoint, fusefs.Options{
+		Links: links, Resource: t.Resource, Strict: options.Strict || t.Handle.Strict, AllowOther: options.AllowOther, Patience: patience,
+		// A ticket can be mounted more than once.
+		RescueDir: filepath.Join(daemon.RescueDir(options.Home), t.DelegationID, time.Now().Format("20060102-150405.000000")),
+	})
+	if err != nil {
+		links.Close()
+		return nil, err
+	}
+	return &Mount{mount, links}, nil
+}
+
+// Unmount delivers what the mount holds, until ctx ends, and reports what it could not.
+func (m *Mount) Unmount(ctx context.Context) error {
+	defer m.links.Close()
+	m.Drain(ctx)
+	return m.Close()
+}
+
+// A refusal is a mux.ErrRefused in the user's terms.
+type refusal string
+
+func (r refusal) Error() string      { return string(r) }
+func (refusal) Is(target error) bool { return target == mux.ErrRefused }
+
+func (t *Ticket) dial(ctx context.Context) (*mux.Link, error) {
+	login, err := sshca.Credential{
+		Lease: t.DelegationID, PrivateKey: t.PrivateKey, Certificate: t.Handle.Certificate, CAPublicKey: t.Handle.CAPublicKey,
+	}.ClientConfig()
+	if err != nil {
+		return nil, refusal(fmt.Sprintf("the ticket is damaged (%v); ask for a new one", err))
+	}
+	var link *mux.Link
+	conn, err := (&net.Dialer{Timeout: dialLimit}).DialContext(ctx, "tcp", t.Address)
+	if err == nil {
+		link, err = mux.Client(ctx, conn, login)
+	}
+	switch expires := t.Lease.ExpiresAt.Time; {
+	case err == nil:
+		return link, nil
+	// Only now does this machine's clock count: while the delegator admits us, it is right.
+	case time.Now().After(expires):
+		return nil, refusal(fmt.Sprintf("the ticket expired at %s; share the directory again for a new one", expires.Local().Format(time.DateTime)))
+	case errors.Is(err, mux.ErrRefused):
+		return nil, refusal(fmt.Sprintf("%s does not honour this ticket (%v); share the directory again for a new one", t.Address, err))
+	}
+	return nil, fmt.Errorf("cannot reach the delegator at %s: %w; check that \"awcp-mount share\" is still running, and its --listen and --advertise", t.Address, err)
+}

@@ -1,0 +1,108 @@
+// Command awcp-mount lends a directory under a lease, and mounts what others lend.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/process"
+	"github.com/awcp-mount/awcp-mount/daemon"
+	"github.com/awcp-mount/awcp-mount/daemon/client"
+)
+
+const (
+	statusFailed = 1
+	statusUsage  = 2
+)
+
+// An exit is an error that chooses the exit status. Without a cause it prints nothing.
+type exit struct {
+	status int
+	cause  error
+}
+
+func (e exit) Error() string { return fmt.Sprint(e.cause) }
+
+func main() {
+	if len(os.Args) > 3 && os.Args[1] == process.SupervisorArg {
+		os.Exit(process.Supervise(os.Args[2:]))
+	}
+	app := newApp()
+	args, err := flagsFirst(app, os.Args)
+	if err == nil {
+		err = app.Run(args)
+	}
+	if err == nil {
+		return
+	}
+	ending, chosen := errors.AsType[exit](err)
+	if !chosen {
+		ending = exit{statusFailed, err}
+	}
+	if ending.cause != nil {
+		display.Notice("awcp-mount: %v", ending.cause)
+	}
+	os.Exit(ending.status)
+}
+
+func newApp() *cli.App {
+	app := &cli.App{
+		Name:  "awcp-mount",
+		Usage: "lend a directory to a coding agent under a lease, through a live mount",
+		Commands: []*cli.Command{
+			runCommand(), delegateCommand(), shareCommand(),
+			executorCommand(), mountCommand(),
+			listCommand(), statusCommand(), cancelCommand(), daemonCommand(),
+		},
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return exit{statusUsage, fmt.Errorf("there is no command %q; see \"awcp-mount --help\"", c.Args().First())}
+			}
+			return cli.ShowAppHelp(c)
+		},
+		OnUsageError:              func(c *cli.Context, err error, _ bool) error { return usage(c, "%v", err) },
+		ExitErrHandler:            func(*cli.Context, error) {},
+		DisableSliceFlagSeparator: true,
+	}
+	for _, command := range app.Commands {
+		command.OnUsageError, command.HideHelpCommand = app.OnUsageError, true
+	}
+	return app
+}
+
+func usage(c *cli.Context, format string, args ...any) error {
+	return exit{statusUsage, fmt.Errorf("%s; see \"%s --help\"", fmt.Sprintf(format, args...), c.Command.HelpName)}
+}
+
+// untilStopped returns a context that ends at the next signal to stop. After
+// that, signals are ignored unless it is called again.
+func untilStopped(parent context.Context) context.Context {
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	// A closed pipe must not kill a process that holds a task's unsent changes.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, _ := signal.NotifyContext(parent, signals...)
+	return ctx
+}
+
+// connect returns a client that starts the daemon on demand.
+func connect() (*client.Client, error) {
+	home, err := daemon.Home()
+	if err != nil {
+		return nil, err
+	}
+	program, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(home, program)
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
+	"github.com/awcp-mount/awcp-mount/daemon"
+	"github.com/awcp-mount/awcp-mount/fusefs"
+)
+
+func mountCommand() *cli.Command {
+	return &cli.Command{
+		Name: "mount", Category: forExecuting, ArgsUsage: "TICKET MOUNTPOINT",
+		Usage:       "mount a shared directory, until stopped",
+		Description: "Ctrl-C or SIGTERM delivers all changes and unmounts. A second one gives up on the source,\nand saves the rest in a rescue folder.\n\nExample: awcp-mount mount project.ticket ./project",
+		Flags: []cli.Flag{
+			strictFlag(),
+			&cli.BoolFlag{Name: "allow-other", Usage: "let other users in, as file modes allow", DisableDefaultText: true},
+		},
+		Action: mount,
+	}
+}
+
+func mount(c *cli.Context) error {
+	args, err := exactly(c, 2)
+	if err != nil {
+		return err
+	}
+	t, err := ticket.Read(args[0])
+	if err != nil {
+		return err
+	}
+	home, err := daemon.Home()
+	if err != nil {
+		return err
+	}
+	stopped := untilStopped(c.Context)
+	mounted, err := t.Mount(stopped, args[1], ticket.MountOptions{Home: home, Strict: c.Bool("strict"), AllowOther: c.Bool("allow-other")})
+	if err != nil {
+		return err
+	}
+	display.Notice("Mounted at %s. Ctrl-C unmounts.", args[1])
+	select {
+	case <-stopped.Done():
+	case <-mounted.Ending().Done():
+		if err = context.Cause(mounted.Ending()); errors.Is(err, fusefs.ErrLeaseEnded) || errors.Is(err, fusefs.ErrUnmounted) {
+			display.Notice("Stopping: %v.", err)
+			err = nil
+		}
+	}
+	return errors.Join(err, mounted.Unmount(untilStopped(c.Context)))
+}
