@@ -73,7 +73,8 @@ func (c *Command) Run(ctx context.Context) (int, error) {
 
 func (c *Command) environment() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "AWCP_TOKEN=") })
-	env = append(append(env, c.Env...), "PWD="+c.Dir)
+	// Without its optional lock, "git status" needs no round trip and never gets in the owner's way.
+	env = slices.Concat([]string{"GIT_OPTIONAL_LOCKS=0"}, env, c.Env, []string{"PWD=" + c.Dir})
 	if c.ForeignOwner {
 		n, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
 		env = append(env, fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1),

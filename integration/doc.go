@@ -1,0 +1,2 @@
+// Package integration tests the real binary on real mounts.
+package integration

@@ -1,0 +1,55 @@
+package integration
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+)
+
+// promptly is far above the promised delay, and below the sweep that would hide a missed event.
+const promptly = 5 * time.Second
+
+func TestSourceChangesShowInAWarmMount(t *testing.T) {
+	for name, script := range map[string]string{
+		"edit of the same size":    "printf ONE > dir/one",
+		"edit that keeps mtime":    "touch -r dir/one ../stamp; printf ONE > dir/one; touch -r ../stamp dir/one",
+		"edit of a large file":     "printf X | dd of=large bs=1 seek=700000 conv=notrunc status=none",
+		"append":                   "printf more >> dir/one",
+		"truncation":               "truncate -s 1000 large",
+		"save by rename":           "printf saved > dir/.new; mv dir/.new dir/one",
+		"create":                   "printf new > dir/missing",
+		"create of a tree":         "mkdir -p new/a/b; printf deep > new/a/b/file",
+		"delete":                   "rm dir/one",
+		"delete of a tree":         "rm -r dir",
+		"directory rename":         "mv dir moved",
+		"rename, then edit inside": "mv dir moved; sleep 0.3; printf TWO > moved/sub/two",
+		"directories swapped":      "mv dir/sub tmp; mv dir tmp/dir; mv tmp dir",
+		"file becomes directory":   "rm dir/one; mkdir dir/one; printf x > dir/one/x",
+		"chmod":                    "chmod 700 dir/one dir/sub",
+		"symlink retargeted":       "ln -sfn large link",
+		"hard link":                "ln dir/one also; printf ONE > also",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			put(t, w.at("dir/one"), "one")
+			put(t, w.at("dir/sub/two"), "two")
+			put(t, w.at("large"), strings.Repeat("large", 200_000))
+			must(t, os.Symlink("dir/one", w.at("link")))
+			s := w.shareAndMount(sharing{})
+			must(t, sameTrees(s.src, s.mnt))
+			must(t, absent(s.in("dir/missing"))())
+			before, err := describeTree(s.src)
+			must(t, err)
+
+			w.sh(w.src, script)
+			within(t, promptly, func() error { return sameTrees(s.src, s.mnt) })
+			// A listing can be right while the kernel still answers for a name that has gone.
+			for name := range before {
+				if exists(w.at(name))() != nil {
+					within(t, promptly, absent(s.in(name)))
+				}
+			}
+		})
+	}
+}
