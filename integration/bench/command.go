@@ -62,7 +62,7 @@ func (c command) run(ctx context.Context) (string, error) {
 		return output.String(), nil
 	case <-ctx.Done():
 	}
-	syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 	select {
 	case <-exited:
 	case <-time.After(time.Second):

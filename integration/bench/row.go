@@ -15,6 +15,7 @@ type row struct {
 var allRows = []row{
 	{name: "status-cold", title: "cold `git status`", measure: cold(gitStatus)},
 	{name: "status-warm", title: "warm `git status`", measure: warm(gitStatus)},
+	{name: "status-task", title: "warm `git status`, as a task runs it", measure: warm(taskGitStatus)},
 	{name: "grep-cold", title: "cold `grep -r`", measure: cold(grep)},
 	{name: "grep-warm", title: "warm `grep -r`", measure: warm(grep)},
 	{name: "untar", title: "untar", prepare: prepareUntar, measure: measureUntar},

@@ -23,6 +23,11 @@ func gitStatus(view string) command {
 	return git(view, "status", "--porcelain")
 }
 
+// taskGitStatus takes no index.lock, as under the GIT_OPTIONAL_LOCKS=0 that tasks get.
+func taskGitStatus(view string) command {
+	return git(view, "--no-optional-locks", "status", "--porcelain")
+}
+
 // grep prints a count for each file, so the check notices one that was missed.
 func grep(view string) command {
 	return command{"grep", "-r", "-c", "--exclude-dir=.git", grepPattern, view}

@@ -65,11 +65,11 @@ func (s *service) await(ctx context.Context, ready condition) error {
 
 // stop fails if the service had to be killed.
 func (s *service) stop() error {
-	s.process.Signal(syscall.SIGTERM)
+	_ = s.process.Signal(syscall.SIGTERM)
 	if s.exitsWithin(stopTimeout) {
 		return nil
 	}
-	syscall.Kill(-s.process.Pid, syscall.SIGKILL)
+	_ = syscall.Kill(-s.process.Pid, syscall.SIGKILL)
 	s.exitsWithin(stopTimeout)
 	return s.explain(fmt.Errorf("killed %v after SIGTERM", stopTimeout))
 }

@@ -48,6 +48,6 @@ func cpuModel() string {
 // memoryBytes returns 0 if the size is unknown.
 func memoryBytes() uint64 {
 	var info unix.Sysinfo_t
-	unix.Sysinfo(&info)
-	return uint64(info.Totalram) * uint64(info.Unit)
+	_ = unix.Sysinfo(&info)
+	return uint64(info.Totalram) * uint64(info.Unit) //nolint:unconvert // It has 32 bits on some machines.
 }

@@ -3,6 +3,7 @@ package netsim
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"testing"
 	"testing/iotest"
@@ -21,7 +22,7 @@ func TestDelayIsPaidOnceForManyReads(t *testing.T) {
 				t.Fatalf("read %d came after %v with error %v", i, time.Since(start), err)
 			}
 		}
-		if _, err := line.next(t.Context()); err != io.EOF {
+		if _, err := line.next(t.Context()); !errors.Is(err, io.EOF) {
 			t.Fatalf("got %v, want EOF", err)
 		}
 	})

@@ -2,6 +2,7 @@ package netsim
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -36,7 +37,7 @@ func (l *link) run(target string, oneWay time.Duration) {
 	}
 	if l.silent.Load() {
 		// Closing a socket would tell its peer something, so hold both open.
-		io.Copy(io.Discard, l.client)
+		_, _ = io.Copy(io.Discard, l.client)
 		<-l.ctx.Done()
 	}
 }
@@ -68,7 +69,7 @@ func (l *link) carry(dst, src *net.TCPConn, delay time.Duration) {
 	filler.Go(func() { line.fill(ctx, src) })
 	defer func() {
 		stopFilling()
-		src.SetReadDeadline(time.Now())
+		_ = src.SetReadDeadline(time.Now())
 		filler.Wait()
 	}()
 
@@ -79,8 +80,8 @@ func (l *link) carry(dst, src *net.TCPConn, delay time.Duration) {
 			if readErr != nil {
 				return
 			}
-		case readErr == io.EOF:
-			dst.CloseWrite()
+		case errors.Is(readErr, io.EOF):
+			_ = dst.CloseWrite()
 			return
 		case readErr != nil:
 			l.close()
@@ -101,7 +102,7 @@ func (l *link) silence() {
 	defer l.mu.Unlock()
 	for _, socket := range l.sockets {
 		// A write that is blocked now must not complete later.
-		socket.SetWriteDeadline(time.Now())
+		_ = socket.SetWriteDeadline(time.Now())
 	}
 }
 
@@ -109,7 +110,7 @@ func (l *link) silence() {
 func (l *link) cut() {
 	l.mu.Lock()
 	for _, socket := range l.sockets {
-		socket.SetLinger(0)
+		_ = socket.SetLinger(0)
 	}
 	l.mu.Unlock()
 	l.close()

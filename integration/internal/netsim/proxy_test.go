@@ -28,7 +28,7 @@ func newRig(t *testing.T, roundTrip time.Duration) rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { server.Close() })
-	server.SetDeadline(time.Now().Add(patience))
+	_ = server.SetDeadline(time.Now().Add(patience))
 	proxy, err := Start(server.Addr().String(), roundTrip)
 	if err != nil {
 		t.Fatal(err)
@@ -43,7 +43,7 @@ func (r rig) own(conn net.Conn, err error) *net.TCPConn {
 		r.t.Fatal(err)
 	}
 	r.t.Cleanup(func() { conn.Close() })
-	conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(patience))
 	return conn.(*net.TCPConn)
 }
 
@@ -80,7 +80,7 @@ func wantRead(t *testing.T, conn net.Conn, want error) {
 
 func wantSilence(t *testing.T, conn net.Conn) {
 	t.Helper()
-	conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
+	_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
 	wantRead(t, conn, os.ErrDeadlineExceeded)
 }
 
@@ -101,7 +101,7 @@ func TestMoreThanFitsInFlightArrivesIntact(t *testing.T) {
 	want := make([]byte, maxSlabs*slabSize*3/2+1)
 	rand.Read(want)
 	go func() {
-		client.Write(want)
+		_, _ = client.Write(want)
 		client.Close()
 	}()
 	if got, err := io.ReadAll(server); err != nil || !bytes.Equal(got, want) {
@@ -111,7 +111,7 @@ func TestMoreThanFitsInFlightArrivesIntact(t *testing.T) {
 
 func TestHalfCloseIsPassedOn(t *testing.T) {
 	client, server := newRig(t, time.Millisecond).connect()
-	client.CloseWrite()
+	_ = client.CloseWrite()
 	wantRead(t, server, io.EOF)
 	pass(t, server, client, "answer")
 	server.Close()
@@ -121,7 +121,7 @@ func TestHalfCloseIsPassedOn(t *testing.T) {
 func TestResetEndsTheOtherSide(t *testing.T) {
 	client, server := newRig(t, time.Millisecond).connect()
 	pass(t, client, server, "hello")
-	server.SetLinger(0)
+	_ = server.SetLinger(0)
 	server.Close()
 	wantRead(t, client, io.EOF)
 }
@@ -161,8 +161,8 @@ func TestBlackHoleSilencesConnectionsForGood(t *testing.T) {
 	send(t, client, string(make([]byte, 2*maxSlabs*slabSize)))
 	r.Restore()
 	send(t, server, "lost")
-	client.CloseWrite()
-	server.CloseWrite()
+	_ = client.CloseWrite()
+	_ = server.CloseWrite()
 	wantSilence(t, client)
 	wantSilence(t, server)
 }

@@ -50,11 +50,11 @@ func Start(dir string, extraConfig ...string) (*Server, error) {
 // Close stops the listening process and waits for it. As with any sshd, a
 // session in progress lasts until its client leaves.
 func (s *Server) Close() {
-	s.process.Signal(syscall.SIGTERM)
+	_ = s.process.Signal(syscall.SIGTERM)
 	select {
 	case <-s.exited:
 	case <-time.After(5 * time.Second):
-		s.process.Kill()
+		_ = s.process.Kill()
 		<-s.exited
 	}
 }
@@ -94,7 +94,7 @@ func (s *Server) launch() error {
 	s.process = cmd.Process
 	go func() {
 		defer close(s.exited)
-		cmd.Wait()
+		_ = cmd.Wait()
 	}()
 	if err := s.awaitListening(); err != nil {
 		s.Close()

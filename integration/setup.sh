@@ -1,0 +1,20 @@
+#!/bin/sh
+# Installs the programs that the tests and the benchmark run, where that takes
+# no password. Otherwise it names them, and the tests that need them are skipped.
+set -eu
+
+missing=
+for need in cc:gcc git:git fusermount3:fuse3 sshfs:sshfs sftp:openssh-client /usr/sbin/sshd:openssh-server \
+	rsync:rsync sqlite3:sqlite3 npm:npm; do
+	command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
+done
+[ -n "$missing" ] || exit 0
+
+if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+	echo "Installing$missing"
+	apt-get update -qq
+	# shellcheck disable=SC2086 # It is a list.
+	DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends libc6-dev $missing >/dev/null
+else
+	echo "Some tests will be skipped. To run them all, install (Debian's names):$missing"
+fi
