@@ -48,7 +48,7 @@ func delegate(c *cli.Context) error {
 	if err != nil || c.Bool("detach") {
 		lease, err = daemon.Get(c.Context, id)
 	} else {
-		lease, err = attend(c, stopped, daemon, id)
+		lease, err = attend(stopped, c, daemon, id)
 	}
 	switch {
 	case err != nil:
@@ -64,7 +64,7 @@ func delegate(c *cli.Context) error {
 }
 
 // attend shows a task's output until it ends, and cancels it when stopped ends.
-func attend(c *cli.Context, stopped context.Context, daemon *client.Client, id string) (protocol.Delegation, error) {
+func attend(stopped context.Context, c *cli.Context, daemon *client.Client, id string) (protocol.Delegation, error) {
 	defer context.AfterFunc(stopped, func() {
 		display.Notice("Cancelling %s.", id)
 		_, _ = daemon.Cancel(c.Context, id) // Wait tells how it ended

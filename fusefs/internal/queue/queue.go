@@ -30,7 +30,7 @@ type Item struct {
 	Abandoned bool
 }
 
-// A Queue's zero value is empty.
+// A Queue is empty as its zero value.
 type Queue struct {
 	items  []*Item
 	acked  int // items before this are applied

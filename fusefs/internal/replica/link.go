@@ -160,18 +160,18 @@ func (r *Replica) post(request wire.Request) *question {
 	return q
 }
 
-// ask sends a request, on as many links as it takes, and returns the answer.
-func (r *Replica) ask(caller Caller, request wire.Request) (*wire.Fact, error) {
+// refresh learns of every change made so far, with a fresh look at file if that is set.
+func (r *Replica) refresh(caller Caller, file wire.ID) error {
 	for {
-		if _, err := r.connected(caller); err != nil {
-			return nil, err
+		if err := r.connected(caller); err != nil {
+			return err
 		}
-		q := r.post(request)
+		q := r.post(wire.Request{Kind: wire.RequestRefresh, File: file})
 		if err := r.await(caller, q.over); err != nil {
-			return nil, err
+			return err
 		}
 		if q.answer != nil {
-			return q.answer, q.answer.Errno.Err()
+			return q.answer.Errno.Err()
 		}
 	}
 }

@@ -79,7 +79,7 @@ func (r *Replica) listed(caller Caller, handle uint64) (*tree.Node, error) {
 }
 
 func (r *Replica) requestListing(caller Caller, dir *tree.Node) error {
-	if _, err := r.connected(caller); err != nil {
+	if err := r.connected(caller); err != nil {
 		return err
 	}
 	q := r.listings[dir.ID]
@@ -102,7 +102,7 @@ func (r *Replica) catchUp(caller Caller, file wire.ID) error {
 	if !r.config.Strict {
 		return nil
 	}
-	_, err := r.ask(caller, wire.Request{Kind: wire.RequestRefresh, File: file})
+	err := r.refresh(caller, file)
 	if errors.Is(err, syscall.ESTALE) {
 		return nil // an open file outlives its name
 	}

@@ -41,7 +41,7 @@ func (r *Replica) Read(caller Caller, handle uint64, offset int64, into []byte) 
 			return r.assemble(n, blocks, offset, into[:size])
 		}
 		// The source's file is not the one that we know. Have it described again.
-		if _, err := r.ask(caller, wire.Request{Kind: wire.RequestRefresh, File: n.ID}); err != nil {
+		if err := r.refresh(caller, n.ID); err != nil {
 			return 0, err
 		}
 	}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/cache"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/queue"
-	"github.com/awcp-mount/awcp-mount/fusefs/internal/remote"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/rescue"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
@@ -221,9 +220,8 @@ func (r *Replica) block(caller Caller, event <-chan struct{}) error {
 }
 
 // connected waits for a link.
-func (r *Replica) connected(caller Caller) (*remote.Conn, error) {
-	err := r.await(caller, func() bool { return r.conn != nil })
-	return r.conn, err
+func (r *Replica) connected(caller Caller) error {
+	return r.await(caller, func() bool { return r.conn != nil })
 }
 
 func signal(c chan<- struct{}) {

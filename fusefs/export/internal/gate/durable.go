@@ -97,8 +97,11 @@ func (d *dirtySet) sync(root *confine.Root) error {
 
 func syncFile(root *confine.Root, key wire.ID, rel string) error {
 	entry, err := root.Entry(rel)
+	if err != nil {
+		return confine.ErrUnreachable
+	}
 	defer entry.Dir.Close()
-	if err != nil || keyAt(entry) != key {
+	if keyAt(entry) != key {
 		return confine.ErrUnreachable
 	}
 	return entry.Sync()
