@@ -79,7 +79,7 @@ func (fs *fileSystem) Create(cancel <-chan struct{}, in *fuse.CreateIn, name str
 	if in.Flags&syscall.O_TRUNC != 0 {
 		file.Flags |= wire.SetSize
 	}
-	out.OpenFlags = fs.openFlags()
+	out.OpenOut = fs.opened()
 	return fs.make(cancel, &in.InHeader, name, file, &out.EntryOut)
 }
 

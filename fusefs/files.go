@@ -16,23 +16,17 @@ func (fs *fileSystem) Open(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut)
 	if fs.skipsOpens {
 		return fuse.ENOSYS
 	}
-	out.OpenFlags = fs.openFlags()
+	*out = fs.opened()
 	return fuse.OK
 }
 
-// openFlags lets the kernel keep pages between opens only if it can be told when they are wrong.
-func (fs *fileSystem) openFlags() uint32 {
+// opened lets the kernel keep pages between opens only if it can be told when they are wrong.
+func (fs *fileSystem) opened() fuse.OpenOut {
+	out := fuse.OpenOut{Fh: fs.openings.Add(1)}
 	if kernel.Notifies && !fs.strict {
-		return fuse.FOPEN_KEEP_CACHE
+		out.OpenFlags = fuse.FOPEN_KEEP_CACHE
 	}
-	return 0
-}
-
-func (fs *fileSystem) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status {
-	if fs.skipsOpens {
-		return fuse.ENOSYS
-	}
-	return fuse.OK
+	return out
 }
 
 func (fs *fileSystem) Read(cancel <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {

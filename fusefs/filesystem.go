@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -30,6 +31,8 @@ type fileSystem struct {
 	// Set by Init.
 	skipsOpens bool
 	hasEpochs  bool
+
+	openings atomic.Uint64
 }
 
 func newFileSystem(r *replica.Replica, options Options) *fileSystem {

@@ -119,6 +119,7 @@ func (r *Replica) detach() bool {
 		q.lost = true
 	}
 	r.conn, r.synced = nil, false
+	r.locks.lose()
 	r.wake()
 	return r.leaving
 }

@@ -83,6 +83,7 @@ type Replica struct {
 	cache    *cache.Cache
 	queue    queue.Queue
 	sealed   bool // no more mutations are taken
+	locks    locks
 	linkState
 	refusals
 	prefetch
@@ -93,7 +94,7 @@ type Replica struct {
 // Start returns a Replica once it has the root's listing.
 func Start(ctx context.Context, config Config) (*Replica, error) {
 	r := &Replica{
-		config: config, cache: cache.New(cacheBudget),
+		config: config, cache: cache.New(cacheBudget), locks: locks{},
 		opsQueued: make(chan struct{}, 1), opsUrgent: make(chan struct{}, 1),
 		refusals: refusals{rescue: rescue.New(config.RescueDir), damaged: map[*tree.Node]error{}, gone: map[*tree.Node]bool{}},
 		prefetch: prefetch{window: newWindow()},

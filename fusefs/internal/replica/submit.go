@@ -56,6 +56,11 @@ func (r *Replica) submit(caller Caller, op *wire.Op, wait bool) error {
 	if op.Stamp == 0 {
 		op.Stamp = wire.Now()
 	}
+	if op.Kind == wire.OpWrite || op.Kind == wire.OpAllocate || (op.Kind == wire.OpSetAttr && op.Has(wire.SetSize)) {
+		if err := r.locks.guard(r.tree.ByID(op.File.ID), op); err != nil {
+			return err
+		}
+	}
 	if wait || r.config.Strict {
 		return r.submitAndWait(caller, op)
 	}

@@ -8,12 +8,14 @@ type RequestKind uint8
 
 // Each request with a Tag gets a FactAnswer, after the facts that it caused.
 const (
-	RequestHello   RequestKind = 1 // opens the stream, with Hello
-	RequestList    RequestKind = 2 // list the directory File, and report its changes from now on
-	RequestWalk    RequestKind = 3 // list some more of the tree
-	RequestRefresh RequestKind = 4 // report all changes so far, looking afresh at File if it is set
-	RequestSpace   RequestKind = 5
-	RequestGoodbye RequestKind = 6 // the mount is gone for good
+	RequestHello    RequestKind = 1 // opens the stream, with Hello
+	RequestList     RequestKind = 2 // list the directory File, and report its changes from now on
+	RequestWalk     RequestKind = 3 // list some more of the tree
+	RequestRefresh  RequestKind = 4 // report all changes so far, looking afresh at File if it is set
+	RequestSpace    RequestKind = 5
+	RequestGoodbye  RequestKind = 6 // the mount is gone for good
+	RequestLock     RequestKind = 7 // take or give up Lock on File, without waiting
+	RequestTestLock RequestKind = 8 // answer with what stands in the way of Lock on File
 )
 
 // A Request is what a mount sends on the changes stream.
@@ -23,7 +25,8 @@ type Request struct {
 	File  ID          `cbor:"3,keyasint,omitzero"`
 	Hello *Hello      `cbor:"4,keyasint,omitempty"`
 	// Rescued is set in a goodbye if some of the mount's changes never arrived.
-	Rescued bool `cbor:"5,keyasint,omitempty"`
+	Rescued bool  `cbor:"5,keyasint,omitempty"`
+	Lock    *Lock `cbor:"6,keyasint,omitempty"`
 }
 
 // Hello tells the export where a mount stands.
@@ -49,7 +52,7 @@ const (
 	FactUnlisted  FactKind = 7  // changes to Dir are no longer reported; Errno says why
 	FactEntry     FactKind = 8  // Dir/Name is Attr, or nothing if Attr is nil; Data may hold all of it
 	FactChanged   FactKind = 9  // a file now has Attr; Data may hold all of it
-	FactAnswer    FactKind = 10 // to the request tagged Seq: Errno, More or Space
+	FactAnswer    FactKind = 10 // to the request tagged Seq: Errno, More, Space or Lock
 	FactEnding    FactKind = 11 // the lease is ending: drain and say goodbye
 	FactHalted    FactKind = 12 // because of Errno, the mount must rescue its ops from Seq on, and leave Epoch
 )
@@ -67,6 +70,7 @@ type Fact struct {
 	Space *Space   `cbor:"9,keyasint,omitempty"`
 	Terms *Terms   `cbor:"10,keyasint,omitempty"`
 	Epoch uint32   `cbor:"11,keyasint,omitempty"`
+	Lock  *Lock    `cbor:"12,keyasint,omitempty"`
 }
 
 // Terms tell a mount what the export will refuse.
@@ -90,6 +94,8 @@ func (f *Fact) Valid() bool {
 		return f.Terms != nil
 	case FactEntry:
 		return CheckName(f.Name) == nil && (f.Attr == nil || f.Attr.ID != RootID)
+	case FactAnswer:
+		return f.Lock == nil || f.Lock.Valid()
 	case FactChanged:
 		return f.Attr != nil
 	case FactHalted, FactUnlisted:

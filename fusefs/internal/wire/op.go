@@ -48,6 +48,7 @@ const (
 	SetMtime                    // OpSetAttr
 	KeepSize                    // OpAllocate
 	PunchHole                   // OpAllocate
+	UnderLock                   // ops on content: fail unless the mount still holds a lock on File
 )
 
 // An Op is one mutation. The mount's handlers and the export's SFTP handlers

@@ -13,6 +13,9 @@ const (
 	searchOnly = unix.O_RDONLY
 	omitTime   = -2          // UTIME_OMIT
 	pinAccess  = unix.O_RDWR // Reopen can only narrow it
+
+	getFileLock = 92 // F_OFD_GETLK
+	setFileLock = 90 // F_OFD_SETLK
 )
 
 func descriptorPath(fd int) string { return "/dev/fd/" + strconv.Itoa(fd) }

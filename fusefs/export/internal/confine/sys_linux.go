@@ -14,6 +14,9 @@ const (
 	searchOnly = unix.O_PATH
 	omitTime   = unix.UTIME_OMIT
 	pinAccess  = unix.O_RDONLY // Reopen can widen it
+
+	getFileLock = unix.F_OFD_GETLK
+	setFileLock = unix.F_OFD_SETLK
 )
 
 func descriptorPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }

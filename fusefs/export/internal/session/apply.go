@@ -74,6 +74,9 @@ func (a *application) resolve() error {
 	if err := a.gate.Check(op); err != nil {
 		return err
 	}
+	if op.Has(wire.UnderLock) && a.locks[op.File.ID] == nil {
+		return syscall.EIO
+	}
 	switch op.Kind {
 	case wire.OpMake:
 		return a.resolveMake()

@@ -52,7 +52,7 @@ func (s *Session) ServeChanges(link *mux.Link, stream io.ReadWriter) error {
 
 	for requests = requests[1:]; err == nil; {
 		for _, request := range requests {
-			if err = s.serveRequest(request, walks); err != nil {
+			if err = s.serveRequest(out, request, walks); err != nil {
 				break
 			}
 		}
@@ -71,6 +71,7 @@ func (s *Session) attach(link *mux.Link, out *outbox, hello wire.Hello) {
 		s.out.close()
 		s.link.Fail(errReplaced)
 	}
+	s.locks.free()
 	s.link, s.out = link, out
 	uid, gid := s.gate.Root.Owner()
 	s.emit(wire.Fact{Kind: wire.FactWelcome, Terms: &wire.Terms{ReadOnly: s.gate.ReadOnly, Privileged: confine.Privileged(), UID: uid, GID: gid}})
@@ -85,11 +86,12 @@ func (s *Session) detach(out *outbox) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.out == out {
+		s.locks.free()
 		s.link, s.out = nil, nil
 	}
 }
 
-func (s *Session) serveRequest(request wire.Request, walks chan<- uint64) error {
+func (s *Session) serveRequest(out *outbox, request wire.Request, walks chan<- uint64) error {
 	answer := wire.Fact{Kind: wire.FactAnswer, Seq: request.Tag}
 	var step func() error
 	switch request.Kind {
@@ -101,6 +103,17 @@ func (s *Session) serveRequest(request wire.Request, walks chan<- uint64) error 
 		step = func() error {
 			space, err := s.gate.Root.Space()
 			answer.Space = &space
+			return err
+		}
+	case wire.RequestLock, wire.RequestTestLock:
+		if request.Lock == nil || !request.Lock.Valid() {
+			return fmt.Errorf("%w: a lock request with no valid lock", wire.ErrMalformed)
+		}
+		step = func() (err error) {
+			if request.Kind == wire.RequestLock {
+				return s.lock(request.File, request.Lock)
+			}
+			answer.Lock, err = s.conflict(request.File, request.Lock)
 			return err
 		}
 	case wire.RequestWalk:
@@ -117,6 +130,9 @@ func (s *Session) serveRequest(request wire.Request, walks chan<- uint64) error 
 	}
 	s.awaitRoom()
 	return s.do(func() {
+		if s.out != out {
+			return // a newer link has taken over
+		}
 		answer.Errno = wire.ErrnoOf(step())
 		if request.Tag != 0 {
 			s.emit(answer)

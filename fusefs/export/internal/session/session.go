@@ -45,6 +45,7 @@ type Session struct {
 	closed  bool
 	link    *mux.Link
 	out     *outbox // nil while there is no link
+	locks   locks
 	watcher *watch.Watcher
 	shadow
 }
@@ -68,7 +69,7 @@ func Open(id wire.SessionID, g *gate.Gate, scratch string, maxWatches int) (*Ses
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{id: id, gate: g, scratch: scratch, watcher: watcher, shadow: newShadow(st), unsynced: make(chan int, 1)}
+	s := &Session{id: id, gate: g, scratch: scratch, watcher: watcher, locks: locks{}, shadow: newShadow(st), unsynced: make(chan int, 1)}
 	s.repin()
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
@@ -84,6 +85,7 @@ func (s *Session) Close() {
 	if s.out != nil {
 		s.out.close()
 	}
+	s.locks.free()
 	for _, f := range s.files {
 		if f.pinned != nil {
 			_ = f.pinned.Close()
