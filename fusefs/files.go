@@ -31,7 +31,10 @@ func (fs *fileSystem) opened() fuse.OpenOut {
 
 func (fs *fileSystem) Read(cancel <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
 	n, err := fs.replica.Read(caller{cancel, in.Pid}, in.NodeId, int64(in.Offset), buffer[:in.Size])
-	return fuse.ReadResultData(buffer[:n]), status(err)
+	if err != nil {
+		return nil, status(err) // go-fuse takes the status from a result, if there is one
+	}
+	return fuse.ReadResultData(buffer[:n]), fuse.OK
 }
 
 func (fs *fileSystem) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {

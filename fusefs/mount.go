@@ -110,7 +110,7 @@ func (m *Mount) Drain(ctx context.Context) {
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
-		m.err = m.device.Detach()
+		m.err = m.device.Detach(m.replica.KnownFiles)
 		m.replica.Drain()
 	}()
 	var stalled <-chan time.Time

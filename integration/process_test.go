@@ -1,3 +1,5 @@
+//go:build linux
+
 package integration
 
 import (
@@ -135,4 +137,11 @@ func (p *process) says(pattern string) string {
 		return fmt.Errorf("has not said %q: %v", pattern, p)
 	})
 	return match[len(match)-1]
+}
+
+// reset forgets what has been checked.
+func (tr *transcript) reset() {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	tr.text.Reset()
 }

@@ -1,3 +1,5 @@
+//go:build linux
+
 package integration
 
 import (
@@ -145,7 +147,7 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 		"AWCP_HOME="+w.home, "GORACE=atexit_sleep_ms=0", "LC_ALL=C", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.invalid", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid")
 	// A session of its own keeps it from the terminal that the tests run on.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: w.user}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: w.user, Pdeathsig: syscall.SIGKILL}
 	return cmd
 }
 

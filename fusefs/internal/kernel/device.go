@@ -113,17 +113,15 @@ func (d *Device) Gone() bool {
 	}
 }
 
-// Detach has the kernel write out mapped pages, and takes the mount off its
-// mountpoint. Processes that are still inside keep it alive until Close.
-func (d *Device) Detach() error {
+// Detach takes the mount off its mountpoint, and has the kernel write out the
+// mapped pages of files. Processes that are still inside keep it alive until Close.
+func (d *Device) Detach(files func() []uint64) error {
 	if d.Gone() {
 		return nil
 	}
-	if fd, err := unix.Open(d.mountpoint, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err == nil {
-		syncFilesystem(fd)
-		_ = unix.Close(fd)
-	}
-	if err := unmount(d.mountpoint); err != nil && !d.Gone() {
+	err := unmount(d.mountpoint)
+	d.writeOut(files)
+	if err != nil && !d.Gone() {
 		return fmt.Errorf("unmount %s: %w", d.mountpoint, err)
 	}
 	return nil

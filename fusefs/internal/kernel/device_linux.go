@@ -160,7 +160,14 @@ func (d *Device) connected() bool {
 	return d.server.InodeNotify(fuse.FUSE_ROOT_ID, -1, 0) == fuse.OK
 }
 
-func syncFilesystem(fd int) { _ = unix.Syncfs(fd) }
+// writeOut invalidates each file, which waits for its dirty pages. On FUSE syncfs does not.
+func (d *Device) writeOut(files func() []uint64) {
+	if d.connected() {
+		for _, handle := range files() {
+			d.server.InodeNotify(handle, 0, 0)
+		}
+	}
+}
 
 // HasEpochs reports whether the kernel can expire all names at once.
 func HasEpochs(server *fuse.Server) bool {

@@ -131,6 +131,7 @@ func (o observer) EntryChanged(dir *tree.Node, name string) {
 	}
 	// Until the kernel finds a moved directory again, getcwd fails inside it.
 	if child != nil && child.Mode.IsDir() && child.Known() && dir.Within(o.tree.Root) {
+		o.config.Kernel.InvalidateNode(child.Handle) // its listing has the old parent as ".."
 		o.config.Kernel.Revisit(dir.Handle, child.Path())
 	}
 }

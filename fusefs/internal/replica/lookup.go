@@ -142,6 +142,13 @@ func (r *Replica) Known(handle uint64) bool {
 	return r.tree.ByHandle(handle) != nil
 }
 
+// KnownFiles returns the handles of the regular files that the kernel knows.
+func (r *Replica) KnownFiles() []uint64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.tree.KnownFiles()
+}
+
 // Stat describes a node.
 func (r *Replica) Stat(caller Caller, handle uint64) (Info, error) {
 	r.mu.Lock()

@@ -161,6 +161,11 @@ func (r *Replica) Rename(caller Caller, parent uint64, name string, newParent ui
 	if n != other {
 		err = r.submit(caller, op, wait)
 	}
+	for _, moved := range []*tree.Node{n, other} {
+		if moved != nil && moved.Mode.IsDir() && moved.Served && dir != newDir {
+			k.InvalidateNode(moved.Handle) // its listing has the old parent as ".."
+		}
+	}
 	if misled {
 		k.InvalidateEntry(parent, name)
 		k.InvalidateEntry(newParent, newName)

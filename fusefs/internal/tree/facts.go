@@ -9,7 +9,8 @@ func (t *Tree) Learn(fact *wire.Fact) (fresh *Node) {
 		fresh = t.update(fact.Attr)
 	}
 	dir := t.nodes[fact.Dir]
-	if dir == nil || dir.dir == nil {
+	// The source cannot know of a directory before the op that makes it.
+	if dir == nil || dir.dir == nil || t.Pending(dir.madeBy) {
 		return fresh
 	}
 	switch fact.Kind {

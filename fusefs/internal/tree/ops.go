@@ -67,7 +67,7 @@ func (t *Tree) Apply(op *wire.Op) {
 	n, dir := t.nodes[op.File.ID], t.nodes[op.Dir.ID]
 	switch op.Kind {
 	case wire.OpMake:
-		n.Atime, n.Mtime = op.Stamp, op.Stamp
+		n.Atime, n.Mtime, n.madeBy = op.Stamp, op.Stamp, op.Seq
 		if n.dir != nil {
 			n.dir.listed, n.dir.private = true, true
 		}

@@ -37,6 +37,7 @@ type Node struct {
 	lookups uint64 // the kernel's references
 	holds   int
 	lastOp  uint64
+	madeBy  uint64 // the op that made it, if one did
 }
 
 // An Observer hears of what the task did not cause itself.
@@ -187,6 +188,17 @@ func (n *Node) Within(dir *Node) bool {
 		}
 	}
 	return true
+}
+
+// KnownFiles returns the handles of the regular files that the kernel knows.
+func (t *Tree) KnownFiles() []uint64 {
+	var handles []uint64
+	for handle, n := range t.handles {
+		if n.Mode.Type() == wire.Regular {
+			handles = append(handles, handle)
+		}
+	}
+	return handles
 }
 
 // ListedDirs returns the directories whose listing is held, parents first.

@@ -79,6 +79,14 @@ func (g *Gate) IDOf(origin wire.SessionID, key wire.ID) wire.ID {
 	return key
 }
 
+// CouldHave reports whether any file on disk could have that ID in a session.
+func (g *Gate) CouldHave(origin wire.SessionID, id wire.ID) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	state := g.log.Session(origin)
+	return !id.Made() || id == wire.RootID || (state != nil && state.Made(id))
+}
+
 // Forget drops what is known of a session whose mount is gone.
 func (g *Gate) Forget(origin wire.SessionID) {
 	g.mu.Lock()

@@ -74,6 +74,9 @@ func (s *State) IDOf(key wire.ID) wire.ID {
 	return key
 }
 
+// Made reports whether the session has made a file with that ID, and not released it.
+func (s *State) Made(id wire.ID) bool { return s.keys[id] != wire.ID{} }
+
 func (s *State) add(r *Record) {
 	if r.Intent != nil {
 		s.Doubt = r.Intent

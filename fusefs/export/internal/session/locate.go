@@ -93,6 +93,8 @@ func (s *Session) locate(id wire.ID, reach func(*file) error) error {
 			}
 		}
 		switch {
+		case tries == 0 && !s.gate.CouldHave(s.id, id):
+			return syscall.ESTALE
 		case tries == 0:
 			s.catchUp()
 		case tries == 1:

@@ -35,16 +35,10 @@ func (s *Session) ServeOps(link *mux.Link, stripes []io.Reader) error {
 }
 
 func (s *Session) applyFrame(link *mux.Link, ops []*wire.Op) error {
-	// Most unlinked files are released at once, and need no pin in between.
-	released := map[wire.ID]bool{}
+	released := releasedUnused(ops)
 	size := 0
 	for _, op := range ops {
 		size += wire.Weight(op)
-		if op.Kind == wire.OpRelease {
-			released[op.File.ID] = true
-		}
-	}
-	for _, op := range ops {
 		if op.Kind == wire.OpSync {
 			s.sync()
 		}

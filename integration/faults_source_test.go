@@ -1,0 +1,145 @@
+//go:build linux
+
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// smallDisk makes the source a filesystem of one mebibyte.
+func (w *world) smallDisk() {
+	w.t.Helper()
+	needRoot(w.t)
+	must(w.t, unix.Mount("none", w.src, "tmpfs", 0, "size=1m"))
+	w.atEnd(func() { _ = unix.Unmount(w.src, unix.MNT_DETACH) })
+}
+
+func TestFullDiskNeverReplacesAGoodFile(t *testing.T) {
+	w := newWorld(t)
+	w.smallDisk()
+	put(t, w.at("notes"), "good")
+	s := w.shareAndMount(sharing{roundTrip: 200 * time.Millisecond})
+	content := strings.Repeat("0123456789abcdef", 100_000)
+	must(t, errors.Join(os.WriteFile(s.in("draft"), []byte(content), 0o644), os.Rename(s.in("draft"), s.in("notes"))))
+	root, err := os.Open(s.mnt)
+	must(t, err)
+	wantErrno(t, root.Sync(), syscall.ENOSPC)
+	must(t, errors.Join(root.Close(), holds(w.at("notes"), "good")()))
+
+	s.converges()
+	wantErrno(t, os.Rename(s.in("draft"), s.in("notes")), syscall.ENOSPC)
+	arrived, err := os.ReadFile(w.at("draft"))
+	must(t, err)
+	s.sh(s.mnt, "rm draft; echo room again > later; sync later")
+	s.mount.signal(syscall.SIGTERM)
+	s.mount.fails("no space left", `"notes"`)
+
+	saved := []byte(w.sh(w.home, "cat rescue/*/*/0001-*"))
+	if copy(saved, arrived); string(saved) != content {
+		t.Errorf("the source's %d bytes and the rescued file do not add up to what was written", len(arrived))
+	}
+}
+
+func TestLeaseThatLostAWriteIsNotCompleted(t *testing.T) {
+	w := newWorld(t)
+	w.smallDisk()
+	script := "head -c 2000000 /dev/zero > big || true"
+	w.delegate(w.startExecutor().url, script).fails(`"big" did not reach the source`, "rescue")
+	w.ends(protocol.StateError, protocol.TransportError)
+	w.start("run", w.src, "--", "sh", "-c", script).fails(`"big" did not reach the source`)
+	w.ends(protocol.StateError, protocol.TransportError)
+}
+
+func TestOwnerMovesWhatIsBeingWritten(t *testing.T) {
+	for name, c := range map[string]struct{ script, lands string }{
+		"folder renamed":    {"mv src/dir src/moved", "src/moved"},
+		"folder buried":     {"mkdir -p src/a/b; mv src/dir src/a/b/c", "src/a/b/c"},
+		"root renamed":      {"mv src renamed; mkdir src", "renamed/dir"},
+		"folder deleted":    {"rm -r src/dir", ""},
+		"folder replaced":   {"rm -r src/dir; mkdir src/dir", ""},
+		"folder moved away": {"mv src/dir away", ""},
+		"root deleted":      {"rm -r src", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			put(t, w.at("dir/old"), "")
+			s := w.shareAndMount(sharing{})
+			old := openFile(t, s.in("dir/old"))
+			// The delegator is held still, so that the task's changes and the owner's cross.
+			w.daemon.signal(syscall.SIGSTOP)
+			w.sh(w.dir, c.script)
+			_, err := old.WriteString("into old")
+			must(t, errors.Join(err, os.WriteFile(s.in("dir/new"), []byte("into new"), 0o644)))
+			w.daemon.signal(syscall.SIGCONT)
+
+			if err = old.Sync(); c.lands != "" {
+				must(t, errors.Join(err, holds(w.path(c.lands, "old"), "into old")(), holds(w.path(c.lands, "new"), "into new")()))
+				top, _, _ := strings.Cut(c.lands, "/")
+				put(t, w.path(top, "later"), "still watched")
+				within(t, promptly, func() error { return sameTrees(w.path(top), s.mnt) })
+				s.mount.stop()
+				return
+			}
+			wantErrno(t, err, syscall.ESTALE)
+			must(t, errors.Join(w.rescued("old", "into old")(), w.rescued("new", "into new")()))
+			eventually(t, absent(s.in("dir/new")))
+			s.mount.signal(syscall.SIGTERM)
+			s.mount.fails(`"dir/new", "dir/old" did not reach the source`)
+			if strays := w.sh(w.dir, "grep -rl --exclude-dir=home 'into [no]' . || true"); strays != "" {
+				t.Errorf("written to %s", strays)
+			}
+		})
+	}
+}
+
+func TestRestartDoesNotLendAnotherDirectory(t *testing.T) {
+	w := newWorld(t)
+	task := w.delegate(w.startExecutor().url, "echo ready; sleep 100")
+	task.says("ready")
+	w.sh(w.dir, "mv src lent; mkdir src")
+	w.killDaemon()
+	task.fails("no longer the directory that was lent")
+}
+
+func TestWatcherOverflow(t *testing.T) {
+	limit, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
+	must(t, err)
+	queue, _ := strconv.Atoi(strings.TrimSpace(string(limit)))
+	w := newWorld(t)
+	for _, name := range []string{"0", "1", "dir/edited", "dir/sub/inner"} {
+		put(t, w.at(name), "before")
+	}
+	s := w.shareAndMount(sharing{})
+	s.converges()
+	w.daemon.signal(syscall.SIGSTOP)
+	for i := range queue + 5000 {
+		must(t, os.Chmod(w.at(strconv.Itoa(i%2)), 0o644))
+	}
+	w.sh(w.src, "printf after! > dir/edited; mv dir/sub moved")
+	w.daemon.signal(syscall.SIGCONT)
+	within(t, promptly, func() error { return sameTrees(s.src, s.mnt) })
+	put(t, w.at("moved/inner"), "watched again")
+	within(t, promptly, holds(s.in("moved/inner"), "watched again"))
+}
+
+func TestOutOfWatches(t *testing.T) {
+	w := newWorld(t, "--max-watches", "2")
+	for i := range 20 {
+		put(t, w.at(fmt.Sprintf("d%d/sub/file", i)), "before")
+	}
+	s := w.shareAndMount(sharing{})
+	s.converges()
+	w.sh(w.src, "for d in d*; do printf after! > $d/sub/file; touch $d/new; done; mv d7/sub d8/moved; rm -r d9")
+	within(t, promptly, func() error { return sameTrees(s.src, s.mnt) })
+}
