@@ -111,7 +111,7 @@ func TestBothSidesConverge(t *testing.T) {
 		}()
 		// Once this has passed the queue, the source stands still.
 		eventually(s.t, func() error { return os.Mkdir(s.in(name+"/end"), 0o755) })
-		eventually(s.t, func() error { return sameTrees(s.at(name), s.in(name)) })
+		within(s.t, 3*promptly, func() error { return sameTrees(s.at(name), s.in(name)) })
 	}, func(s *shared) {
 		// Changes that crossed the owner's have been rescued, which is reported as a failure.
 		if s.mount.signal(syscall.SIGTERM); s.mount.wait() != 0 {

@@ -96,18 +96,20 @@ func (e Entry) ForceOpen(access int) (*File, error) {
 	return e.Open(access)
 }
 
-// Make creates the entry with mode's type, and fails if it exists. The
-// process's umask applies.
+// Create makes the entry a regular file, and fails if it exists. The process's umask applies.
+func (e Entry) Create(mode wire.Mode) (*File, error) {
+	fd, err := openat(e.Dir.fd, e.name, os.O_RDONLY|os.O_CREATE|os.O_EXCL, mode&0o777)
+	if err != nil {
+		return nil, err
+	}
+	return e.Dir.root.newFile(fd, e.Path())
+}
+
+// Make is Create for the other types of file.
 func (e Entry) Make(mode wire.Mode, target string) error {
 	perm := mode & 0o777
 	return retry(func() error {
 		switch mode.Type() {
-		case wire.Regular:
-			fd, err := openat(e.Dir.fd, e.name, os.O_RDONLY|os.O_CREATE|os.O_EXCL, perm)
-			if err != nil {
-				return err
-			}
-			return unix.Close(fd)
 		case wire.Directory:
 			return unix.Mkdirat(e.Dir.fd, e.name, uint32(perm))
 		case wire.Symlink:

@@ -86,23 +86,43 @@ func (m *mutation) stamp(file timed) {
 }
 
 func (m *mutation) make() (Effect, error) {
-	err := m.Name.Make(m.op.Mode, m.op.Target)
+	var err error
+	if m.op.Mode.Type() == wire.Regular {
+		var file *confine.File
+		if file, err = m.Name.Create(m.op.Mode); err == nil {
+			defer file.Close()
+			return m.finishMaking(file, file.Opened), nil
+		}
+	} else {
+		err = m.Name.Make(m.op.Mode, m.op.Target)
+	}
 	if err != nil && !errors.Is(err, syscall.EEXIST) {
 		return Effect{}, err
 	}
 	st, statErr := m.Name.Stat()
-	if statErr != nil {
+	switch {
+	case statErr != nil:
 		return Effect{}, statErr
-	}
-	if err != nil && !m.madeBeforeDying(st) {
+	case err != nil && !m.madeBeforeDying(st):
 		return m.adopt(st)
+	case st.Mode.Type() != m.op.Mode.Type(): // the owner has put something else there already
+		return Effect{}, syscall.EEXIST
 	}
+	return m.finishMaking(m.Name, st), nil
+}
+
+type made interface {
+	timed
+	Chmod(wire.Mode) error
+}
+
+func (m *mutation) finishMaking(file made, st confine.Stat) Effect {
 	// The task's umask has been applied already; ours must not be.
 	if want := permitted(m.op.Mode|st.Mode&wire.SetID, st); st.Mode.Type() != wire.Symlink && st.Mode.Perm() != want {
-		_ = m.Name.Chmod(want)
+		_ = file.Chmod(want)
 	}
-	m.stamp(m.Name)
-	return Effect{Key: st.Key}, nil
+	m.stamp(file)
+	return Effect{Key: st.Key}
 }
 
 // madeBeforeDying tells the file that an interrupted OpMake left from one that

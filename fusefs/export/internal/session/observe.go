@@ -47,7 +47,7 @@ func (s *Session) identify(p place, st confine.Stat) *file {
 	id := s.gate.IDOf(s.id, st.Key)
 	f := s.files[id]
 	if f == nil {
-		f = &file{id: id, key: st.Key, stamp: st.Stamp, version: st.Version()}
+		f = &file{id: id, key: st.Key, stamp: st.Stamp, version: st.Version(), touched: st.Ctime}
 		s.files[id] = f
 	}
 	if !st.Mode.IsDir() || p.file() == f {

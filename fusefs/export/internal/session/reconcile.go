@@ -3,6 +3,7 @@ package session
 import (
 	"slices"
 
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
@@ -46,6 +47,7 @@ func (a *application) vacate(o operand) {
 
 func (a *application) reconcileMake(effect gate.Effect) {
 	f := &file{id: a.op.File.ID, key: effect.Key, version: a.op.File.Version}
+	f.stamp = confine.Stamp{Mode: a.op.Mode, Mtime: a.op.Stamp, Nlink: 1}
 	if effect.Adopted {
 		f.version++
 	}
@@ -76,13 +78,13 @@ func (a *application) reconcileName(o operand, dirRef, want wire.Ref) sighting {
 		return sighting{}
 	}
 	if st, err := dir.Stat(); err == nil {
-		a.own(sighting{o.dir, dir.Self(), st}, dirRef, true)
+		a.own(sighting{o.dir, dir.Self(), st}, dirRef, o.dir.resembles(st, 0))
 	}
 	seen, err := a.look(o.place, dir)
 	switch {
 	case err != nil || (seen.file == nil && want == wire.Ref{}):
 	case seen.file != nil && seen.file.id == want.ID:
-		a.own(seen, want, a.op.Kind != wire.OpMake || !seen.stat.Foreign)
+		a.own(seen, want, a.namedAsForeseen(seen))
 	default:
 		if seen.file != nil {
 			seen.file.notice(seen.stat, false)
@@ -92,11 +94,22 @@ func (a *application) reconcileName(o operand, dirRef, want wire.Ref) sighting {
 	return seen
 }
 
+func (a *application) namedAsForeseen(seen sighting) bool {
+	switch a.op.Kind {
+	case wire.OpMake:
+		return !seen.stat.Foreign && (a.op.Mode.Type() == wire.Symlink || seen.file.resembles(seen.stat, 0))
+	case wire.OpLink:
+		return seen.file.resembles(seen.stat, 1)
+	default:
+		return seen.file.resembles(seen.stat, 0)
+	}
+}
+
 // reconcileOtherNames covers a file that has lost one name and has others.
 func (a *application) reconcileOtherNames(ref wire.Ref) {
 	if f := a.files[ref.ID]; f != nil && len(f.places) > 0 {
 		if seen, err := a.visitAny(f); err == nil {
-			a.own(seen, ref, true)
+			a.own(seen, ref, f.resembles(seen.stat, -1))
 			seen.entry.Dir.Close()
 		}
 	}
@@ -112,8 +125,11 @@ func (a *application) reconcileSubject() {
 		return
 	}
 	// Anything but what the mount worked out for itself is news to it.
-	size, mtime := a.op.Predict(a.subject.stat.Size, a.subject.stat.Mtime)
-	a.own(seen, a.op.File, seen.stat.Size == size && seen.stat.Mtime == mtime)
+	f := seen.file
+	if f.stamp.Size, f.stamp.Mtime = a.op.Predict(f.stamp.Size, f.stamp.Mtime); a.op.Has(wire.SetMode) {
+		f.stamp.Mode = f.stamp.Mode.Type() | a.op.Mode.Perm()
+	}
+	a.own(seen, a.op.File, f.resembles(seen.stat, 0) && !(a.opened != nil && f.contended()))
 }
 
 // own records how an op left a file, so that its echo from the watcher is dropped.

@@ -3,10 +3,13 @@ package session
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
+
+const contention = 5 * time.Second
 
 // A file is what the mount has been told of one file.
 type file struct {
@@ -14,8 +17,9 @@ type file struct {
 	key     wire.ID
 	stamp   confine.Stamp
 	version wire.Version
-	own     bool // the stamp is what this session's last op left
-	fetched bool // the mount has read it
+	touched wire.Time // when anyone else last changed it
+	own     bool      // the stamp is what this session's last op left
+	fetched bool      // the mount has read it
 	places  []place
 	listing *listing      // of a directory whose changes are reported
 	pinned  *confine.File // unlinked by the task, and perhaps still open there
@@ -131,8 +135,22 @@ func (f *file) notice(st confine.Stat, written bool) bool {
 		return false
 	}
 	f.supersede(st)
+	f.touched = st.Ctime
 	return true
 }
+
+// resembles reports whether st is f's stamp but for what an op on its names
+// does. The owner may have changed the file too while the op was applied.
+func (f *file) resembles(st confine.Stat, links int) bool {
+	if st.Mode&^wire.SetID != f.stamp.Mode&^wire.SetID {
+		return false
+	}
+	return st.Mode.IsDir() || (st.Size == f.stamp.Size && st.Mtime == f.stamp.Mtime && int(st.Nlink) == int(f.stamp.Nlink)+links)
+}
+
+// contended reports whether someone else is working on f. A write of theirs
+// in the instant of one of ours would leave no trace in the stamp.
+func (f *file) contended() bool { return time.Since(f.touched.Std()) < contention }
 
 // supersede gives f a version that the mount cannot hold yet.
 func (f *file) supersede(st confine.Stat) {
