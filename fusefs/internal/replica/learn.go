@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/cache"
@@ -64,7 +65,7 @@ func (r *Replica) applied(fact *wire.Fact) {
 			item.Err = fact.Errno.Err()
 		}
 		if item.Err == nil {
-			r.takeEffect(op)
+			r.takeLateEffect(op)
 		}
 		if item.Err == nil && op.Kind == wire.OpSync {
 			r.durable(op.Seq)
@@ -74,6 +75,30 @@ func (r *Replica) applied(fact *wire.Fact) {
 		}
 		r.unsettled = append(r.unsettled, item)
 	}
+}
+
+// takeLateEffect is takeEffect for an op whose names the owner may have given
+// to other files while it waited. The source has moved those, and removed none.
+func (r *Replica) takeLateEffect(op *wire.Op) {
+	at := func(dir wire.Ref, name string) wire.Ref { return r.tree.ByID(dir.ID).Child(name).Ref() }
+	switch op.Kind {
+	case wire.OpUnlink, wire.OpRmdir:
+		if at(op.Dir, op.Name).ID != op.File.ID {
+			return
+		}
+	case wire.OpRename:
+		done := *op
+		done.File, done.Other = cmp.Or(at(op.Dir, op.Name), op.File), at(op.NewDir, op.NewName)
+		if op = &done; done.File.ID == done.Other.ID {
+			return
+		}
+		for _, n := range r.tree.Operands(op) {
+			r.tree.Hold(n)
+			defer r.tree.Unhold(n)
+		}
+	default:
+	}
+	r.takeEffect(op)
 }
 
 func (r *Replica) durable(seq uint64) {

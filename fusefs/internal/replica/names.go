@@ -154,19 +154,18 @@ func (r *Replica) Rename(caller Caller, parent uint64, name string, newParent ui
 	if err != nil {
 		return err
 	}
-	// The kernel is about to move what it has cached under these names. If that
-	// is out of date, the invalidation on its way is for the wrong name.
-	k := r.config.Kernel
-	misled := k.EntryPending(parent, name) || k.EntryPending(newParent, newName)
 	if n != other {
 		err = r.submit(caller, op, wait)
 	}
+	k := r.config.Kernel
 	for _, moved := range []*tree.Node{n, other} {
 		if moved != nil && moved.Mode.IsDir() && moved.Served && dir != newDir {
 			k.InvalidateNode(moved.Handle) // its listing has the old parent as ".."
 		}
 	}
-	if misled {
+	// The kernel is about to move what it has cached under these names. If that is out
+	// of date, the invalidation, which waits for this call, is for the wrong name.
+	if k.EntryPending(parent, name) || k.EntryPending(newParent, newName) {
 		k.InvalidateEntry(parent, name)
 		k.InvalidateEntry(newParent, newName)
 	}

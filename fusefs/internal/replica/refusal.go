@@ -116,7 +116,7 @@ func (r *Replica) refuseWrite(n *tree.Node, op *wire.Op, mapped bool, err error)
 	}
 	if mapped || r.gone[n] {
 		r.rescue.Save([]rescue.Lost{{Op: op, Path: n.Path()}}, err)
-		r.config.Kernel.InvalidateNode(n.Handle)
 	}
+	r.config.Kernel.InvalidateNode(n.Handle) // its pages have the data already
 	return err
 }

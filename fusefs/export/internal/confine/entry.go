@@ -50,7 +50,17 @@ func (e Entry) Stat() (Stat, error) {
 	if e.name == "." {
 		return e.Dir.Stat()
 	}
-	return e.Dir.root.stat(e.Dir.fd, e.name)
+	st, err := e.Dir.root.stat(e.Dir.fd, e.name)
+	// A target belongs to the link that had the name both before and after it was read.
+	for tries := 0; err == nil && st.Mode.Type() == wire.Symlink && tries < 8; tries++ {
+		before := st.Key
+		target, readErr := e.Readlink()
+		if st, err = e.Dir.root.stat(e.Dir.fd, e.name); err == nil && st.Key == before && readErr == nil {
+			st.Target = target
+			break
+		}
+	}
+	return st, err
 }
 
 // Readlink returns a symlink's target, verbatim.

@@ -39,6 +39,8 @@ type Stat struct {
 	Device uint64
 	// Volume differs between mounts, even of one filesystem.
 	Volume uint32
+	// Target is a symlink's.
+	Target string
 }
 
 // rawStat is what each system's stat call yields.

@@ -111,14 +111,10 @@ func (s *Session) report(fact wire.Fact, seen sighting) {
 
 func (seen sighting) attr() *wire.Attr {
 	st := seen.stat
-	attr := &wire.Attr{
+	return &wire.Attr{
 		ID: seen.file.id, Version: seen.file.version, Mode: st.Mode, Nlink: st.Nlink, Size: st.Size, Blocks: st.Blocks,
-		Atime: st.Atime, Mtime: st.Mtime, Ctime: st.Ctime, Foreign: st.Foreign, Volume: st.Volume,
+		Atime: st.Atime, Mtime: st.Mtime, Ctime: st.Ctime, Foreign: st.Foreign, Volume: st.Volume, Target: st.Target,
 	}
-	if st.Mode.Type() == wire.Symlink {
-		attr.Target, _ = seen.entry.Readlink() // if it has just gone, the watcher will say so
-	}
-	return attr
 }
 
 // content returns the whole file, or nil if it is no longer as seen.

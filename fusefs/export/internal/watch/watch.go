@@ -169,7 +169,8 @@ func (w *Watcher) gather() {
 
 func (w *Watcher) note(event fsnotify.Event) {
 	var hint Hint
-	if event.Has(fsnotify.Write) {
+	// A file made within a clock tick of the last one's birth can have its inode and all its times.
+	if event.Has(fsnotify.Write | fsnotify.Create) {
 		hint |= Written
 	}
 	if event.Has(fsnotify.Rename | fsnotify.Remove) {
