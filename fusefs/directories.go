@@ -6,7 +6,6 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/awcp-mount/awcp-mount/fusefs/internal/kernel"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/replica"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
@@ -14,7 +13,7 @@ import (
 
 func (fs *fileSystem) Lookup(cancel <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
 	info, err := fs.replica.Lookup(caller{cancel, in.Pid}, in.NodeId, name)
-	if err == nil && info.Handle == 0 && !kernel.Notifies {
+	if err == nil && info.Handle == 0 && !fs.notified {
 		return fuse.ENOENT
 	}
 	return fs.replyEntry(out, info, err) // with no handle, the kernel caches the absence

@@ -5,7 +5,6 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/awcp-mount/awcp-mount/fusefs/internal/kernel"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/replica"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
@@ -23,7 +22,7 @@ func (fs *fileSystem) Open(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut)
 // opened lets the kernel keep pages between opens only if it can be told when they are wrong.
 func (fs *fileSystem) opened() fuse.OpenOut {
 	out := fuse.OpenOut{Fh: fs.openings.Add(1)}
-	if kernel.Notifies && !fs.strict {
+	if fs.notified && !fs.strict {
 		out.OpenFlags = fuse.FOPEN_KEEP_CACHE
 	}
 	return out

@@ -28,6 +28,8 @@ type fileSystem struct {
 	replica            *replica.Replica
 
 	strict bool
+	// notified is set if the kernel is told when its cached answers become wrong.
+	notified bool
 	// Set by Init.
 	skipsOpens bool
 	hasEpochs  bool
@@ -38,14 +40,14 @@ type fileSystem struct {
 func newFileSystem(r *replica.Replica, options Options) *fileSystem {
 	return &fileSystem{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(), replica: r,
-		strict: options.Strict,
+		strict: options.Strict, notified: kernel.Notifies && options.SFTP == nil,
 	}
 }
 
 func (fs *fileSystem) Init(server *fuse.Server) {
 	const skipsOpendirMinor = 29
-	fs.skipsOpens = kernel.Notifies && !fs.strict && server.KernelSettings().SupportsVersion(7, skipsOpendirMinor)
-	fs.hasEpochs = kernel.Notifies && kernel.HasEpochs(server)
+	fs.skipsOpens = fs.notified && !fs.strict && server.KernelSettings().SupportsVersion(7, skipsOpendirMinor)
+	fs.hasEpochs = fs.notified && kernel.HasEpochs(server)
 }
 
 // caller is the process behind a request.
@@ -63,7 +65,7 @@ func (fs *fileSystem) attrLifetime(info *replica.Info) time.Duration {
 	switch {
 	case fs.strict && !info.Mode.IsDir():
 		return 0
-	case !kernel.Notifies:
+	case !fs.notified:
 		return fs.entryLifetime(info)
 	}
 	return longLifetime
@@ -74,7 +76,7 @@ func (fs *fileSystem) entryLifetime(info *replica.Info) time.Duration {
 	// Without epochs, a name cannot be made fresh while a lock is being taken beside it.
 	case fs.strict || (info.Guarded && !fs.hasEpochs):
 		return 0
-	case !kernel.Notifies:
+	case !fs.notified:
 		return shortLifetime
 	}
 	return longLifetime

@@ -17,8 +17,11 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/kernel"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/plain"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/remote"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/replica"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 	"github.com/awcp-mount/awcp-mount/mux"
 )
 
@@ -28,6 +31,8 @@ type Options struct {
 	// the current link for all, so Drain them all first.
 	Links    *mux.Redialer
 	Resource string
+	// SFTP, if set, takes the place of Resource for a server that speaks only SFTP.
+	SFTP *SFTP
 	// RescueDir is made if some of the task's changes cannot reach the source.
 	RescueDir string
 	// Strict makes every call wait for the source, and takes locks there.
@@ -35,6 +40,27 @@ type Options struct {
 	AllowOther bool
 	// Patience, if set, ends a Drain in which the source takes nothing for that long.
 	Patience time.Duration
+}
+
+// SFTP names a directory on a server that speaks only SFTP, to which Links has
+// mux.StockClient links. Changes there show after a second or so, and a change
+// that is under way when a link is lost may have to be rescued.
+type SFTP struct {
+	Path     string
+	ReadOnly bool
+}
+
+const sftpLifetime = time.Second
+
+func (o *Options) connect(ctx context.Context, session wire.SessionID) (replica.Conn, error) {
+	if o.SFTP == nil {
+		return remote.Connect(ctx, o.Links, session, o.Resource)
+	}
+	_, err := o.Links.Link(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return plain.Open(o.Links, o.SFTP.Path, o.SFTP.ReadOnly), nil
 }
 
 // A Mount is a live filesystem.
@@ -59,23 +85,27 @@ func New(ctx context.Context, mountpoint string, options Options) (*Mount, error
 		return nil, err
 	}
 	notifier := new(kernel.Notifier)
-	r, err := replica.Start(ctx, replica.Config{
-		Links: options.Links, Resource: options.Resource, RescueDir: options.RescueDir, Strict: options.Strict,
+	config := replica.Config{
+		Connect: options.connect, RescueDir: options.RescueDir, Strict: options.Strict,
 		Owner: tree.Owner{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}, Kernel: notifier,
-	})
+	}
+	if options.SFTP != nil {
+		config.Lifetime = sftpLifetime
+	}
+	r, err := replica.Start(ctx, config)
 	if err != nil {
 		return nil, err
 	}
 	fs := newFileSystem(r, options)
 	device, err := kernel.Mount(fs, mountpoint, kernel.Options{
-		ReadOnly: r.Terms().ReadOnly, AllowOther: options.AllowOther, Locks: options.Strict,
+		ReadOnly: r.Terms().ReadOnly, AllowOther: options.AllowOther, Locks: options.Strict, Notified: fs.notified,
 	})
 	if err != nil {
 		r.Drain()
 		r.Close()
 		return nil, err
 	}
-	if kernel.Notifies {
+	if fs.notified {
 		notifier.Start(device, r.Known)
 		notifier.InvalidateNode(tree.RootHandle) // the kernel has asked about it already
 	}

@@ -21,7 +21,7 @@ var ErrRefused = errors.New("login refused")
 func Client(ctx context.Context, conn net.Conn, config *ssh.ClientConfig) (*Link, error) {
 	l := newLink(conn)
 	return l.handshake(ctx, func() error {
-		if err := l.login(*config); err != nil {
+		if err := l.logIn(*config); err != nil {
 			return err
 		}
 		var lanes errgroup.Group
@@ -32,7 +32,7 @@ func Client(ctx context.Context, conn net.Conn, config *ssh.ClientConfig) (*Link
 	})
 }
 
-func (l *Link) login(config ssh.ClientConfig) error {
+func (l *Link) logIn(config ssh.ClientConfig) error {
 	checkHost := config.HostKeyCallback
 	config.HostKeyCallback = func(host string, remote net.Addr, key ssh.PublicKey) error {
 		if err := checkHost(host, remote, key); err != nil {

@@ -13,6 +13,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -29,6 +30,8 @@ const (
 
 	handshakeLimit = 20 * time.Second
 	maxStreamName  = 255
+
+	renewRequest = "certificate-v1@awcp-mount"
 )
 
 var errClosed = errors.New("the link was closed")
@@ -39,6 +42,9 @@ type Link struct {
 	ssh      ssh.Conn
 	lanes    [Lanes]*yamux.Session // on the client only
 	accepted chan Stream
+	sessions atomic.Int32
+	login    *ssh.Permissions       // on the server only
+	renewed  atomic.Pointer[string] // on the client only
 
 	ctx     context.Context
 	end     context.CancelCauseFunc
@@ -74,7 +80,7 @@ func (l *Link) handshake(ctx context.Context, login func() error) (*Link, error)
 // supervise ends the link with its SSH connection, and keeps the peer hearing from us.
 func (l *Link) supervise(conn ssh.Conn, requests <-chan *ssh.Request) {
 	l.ssh = conn
-	l.workers.Go(func() { ssh.DiscardRequests(requests) })
+	l.workers.Go(func() { l.answer(requests) })
 	l.workers.Go(func() { l.Fail(fmt.Errorf("the link was lost: %w", conn.Wait())) })
 	l.workers.Go(func() {
 		tick := time.NewTicker(heartbeat)
@@ -91,6 +97,31 @@ func (l *Link) supervise(conn ssh.Conn, requests <-chan *ssh.Request) {
 			}
 		}
 	})
+}
+
+func (l *Link) answer(requests <-chan *ssh.Request) {
+	for request := range requests {
+		if request.Type == renewRequest {
+			l.renewed.Store(new(string(request.Payload)))
+		}
+		_ = request.Reply(request.Type == renewRequest, nil)
+	}
+}
+
+// Login returns what the server's configuration noted of the client.
+func (l *Link) Login() *ssh.Permissions { return l.login }
+
+// Renew gives the client a certificate for its next login, and waits until it has it.
+func (l *Link) Renew(certificate string) {
+	_, _, _ = l.ssh.SendRequest(renewRequest, true, []byte(certificate))
+}
+
+// Renewed returns the last certificate that the server gave, if any. l may be nil.
+func (l *Link) Renewed() string {
+	if l == nil || l.renewed.Load() == nil {
+		return ""
+	}
+	return *l.renewed.Load()
 }
 
 // Context is cancelled when the link ends, with the reason as its cause.

@@ -21,6 +21,7 @@ func Server(ctx context.Context, conn net.Conn, config *ssh.ServerConfig) (*Link
 		if err != nil {
 			return err
 		}
+		l.login = server.Permissions
 		l.supervise(server, requests)
 		l.workers.Go(func() { l.acceptChannels(channels) })
 		return nil
@@ -40,6 +41,10 @@ func (l *Link) Accept() (Stream, error) {
 func (l *Link) acceptChannels(offers <-chan ssh.NewChannel) {
 	lanes := 0
 	for offer := range offers {
+		if offer.ChannelType() == sessionChannel && l.sessions.Add(1) <= maxSessions {
+			l.workers.Go(func() { l.acceptSession(offer) })
+			continue
+		}
 		if offer.ChannelType() != laneChannel || lanes == Lanes {
 			_ = offer.Reject(ssh.Prohibited, "this server only lends files")
 			continue

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -44,27 +46,49 @@ func (ca *CA) ServerConfig(lease string) (*ssh.ServerConfig, error) {
 			if conn.User() != lease {
 				return nil, errors.New("the login names another lease")
 			}
-			return checker.Authenticate(conn, key)
+			if _, err := checker.Authenticate(conn, key); err != nil {
+				return nil, err
+			}
+			return &ssh.Permissions{Extensions: map[string]string{loginCertificate: publicText(key)}}, nil
 		},
 	}
 	config.AddHostKey(host)
 	return config, nil
 }
 
+// loginCertificate is where ServerConfig notes the certificate that logged in.
+const loginCertificate = "certificate"
+
+// Renew certifies the key of a login until expires. It returns "" if the login's own certificate lasts that long.
+func (ca *CA) Renew(login *ssh.Permissions, expires time.Time) (string, error) {
+	cert, err := parseCertificate(login.Extensions[loginCertificate])
+	if err != nil || int64(cert.ValidBefore) >= expires.Unix() {
+		return "", err
+	}
+	return ca.Issue(cert.ValidPrincipals[0], publicText(cert.Key), expires)
+}
+
 // A Credential is all that an executor needs to log in to a lease.
 type Credential struct {
-	Lease       string
+	Lease       string // the login's name
 	PrivateKey  string // Key.Private
 	Certificate string // from CA.Issue
 	CAPublicKey string // from CA.PublicKey
 }
 
 // ClientConfig returns the executor's side of a lease's link. It accepts only a
-// host that the credential's CA certified for the same lease.
+// host that the credential's CA certified for the same lease. With no CA key,
+// which is all that the reference sends, it accepts the first host that it
+// meets and from then on only that.
 func (c Credential) ClientConfig() (*ssh.ClientConfig, error) {
 	signer, err := c.signer()
 	if err != nil {
 		return nil, err
+	}
+	config := &ssh.ClientConfig{Config: algorithms(), User: c.Lease, Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}}
+	if c.CAPublicKey == "" {
+		config.HostKeyCallback = trustFirstHost()
+		return config, nil
 	}
 	authority, err := parsePublic(c.CAPublicKey)
 	if err != nil {
@@ -73,14 +97,29 @@ func (c Credential) ClientConfig() (*ssh.ClientConfig, error) {
 	checker := &ssh.CertChecker{
 		IsHostAuthority: func(key ssh.PublicKey, _ string) bool { return sameKey(key, authority) },
 	}
-	return &ssh.ClientConfig{
-		Config: algorithms(),
-		User:   c.Lease,
-		Auth:   []ssh.AuthMethod{ssh.PublicKeys(signer)},
-		HostKeyCallback: func(_ string, remote net.Addr, key ssh.PublicKey) error {
-			return checker.CheckHostKey(net.JoinHostPort(c.Lease, "22"), remote, key)
-		},
-	}, nil
+	config.HostKeyCallback = func(_ string, remote net.Addr, key ssh.PublicKey) error {
+		return checker.CheckHostKey(net.JoinHostPort(c.Lease, "22"), remote, key)
+	}
+	return config, nil
+}
+
+func trustFirstHost() ssh.HostKeyCallback {
+	var first atomic.Pointer[ssh.PublicKey]
+	return func(_ string, _ net.Addr, key ssh.PublicKey) error {
+		if first.CompareAndSwap(nil, &key); !sameKey(key, *first.Load()) {
+			return errors.New("its key has changed")
+		}
+		return nil
+	}
+}
+
+// Expires returns when the certificate does, or the zero time if it cannot be read.
+func (c Credential) Expires() time.Time {
+	cert, err := parseCertificate(c.Certificate)
+	if err != nil {
+		return time.Time{}
+	}
+	return time.Unix(int64(min(cert.ValidBefore, 1<<40)), 0)
 }
 
 func (c Credential) signer() (ssh.Signer, error) {
@@ -88,7 +127,15 @@ func (c Credential) signer() (ssh.Signer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the private key: %w", err)
 	}
-	public, err := parsePublic(c.Certificate)
+	cert, err := parseCertificate(c.Certificate)
+	if err != nil {
+		return nil, err
+	}
+	return ssh.NewCertSigner(cert, key)
+}
+
+func parseCertificate(text string) (*ssh.Certificate, error) {
+	public, err := parsePublic(text)
 	if err != nil {
 		return nil, fmt.Errorf("read the certificate: %w", err)
 	}
@@ -96,7 +143,7 @@ func (c Credential) signer() (ssh.Signer, error) {
 	if !ok {
 		return nil, errors.New("read the certificate: it is a bare key")
 	}
-	return ssh.NewCertSigner(cert, key)
+	return cert, nil
 }
 
 func sameKey(a, b ssh.PublicKey) bool {

@@ -50,6 +50,10 @@ type dispatcher struct {
 }
 
 func (d *dispatcher) dispatch(stream mux.Stream) error {
+	if stream.Name == mux.Subsystem {
+		d.serve(stream, func() error { return sftpd.Server{Gates: d.export.gates}.Serve(stream) })
+		return nil
+	}
 	name, err := wire.ParseStreamName(stream.Name)
 	if err != nil {
 		return err

@@ -27,6 +27,8 @@ type Options struct {
 	AllowOther bool
 	// Locks has the kernel pass flock and fcntl locks on.
 	Locks bool
+	// Notified is set if a Notifier will be started.
+	Notified bool
 }
 
 // A Device is a mounted filesystem's connection to the kernel.
@@ -50,13 +52,13 @@ func Mount(fs fuse.RawFileSystem, mountpoint string, options Options) (*Device, 
 		DisableXAttrs: true,
 		// Content is in memory, so there is nothing to splice from.
 		DisableSplice:        true,
-		EnableSymlinkCaching: Notifies,
+		EnableSymlinkCaching: options.Notified,
 		Options:              []string{"default_permissions"},
 		Logger:               debugLog(),
 	}
 	// Where we invalidate, the kernel need not drop a file's pages for a new
 	// mtime. A change of size still does, so a grown file never shows zeros.
-	if Notifies {
+	if options.Notified {
 		settings.DisabledCapabilities = fuse.CAP_AUTO_INVAL_DATA
 	}
 	if options.ReadOnly {

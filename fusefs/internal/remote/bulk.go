@@ -42,13 +42,13 @@ func (c *Conn) Fetch(ranges []wire.Range, urgent bool) ([]Result, error) {
 		b = c.urgent
 	}
 	f := fetch{ranges, make(chan []Result, 1)}
-	if err := b.send(f, c.Done()); err != nil {
+	if err := b.send(f, c.Context().Done()); err != nil {
 		return nil, c.fail(err)
 	}
 	select {
 	case results := <-f.results:
 		return results, nil
-	case <-c.Done():
+	case <-c.Context().Done():
 		return nil, ErrLinkLost
 	}
 }

@@ -37,6 +37,19 @@ type Conn struct {
 	queued   chan struct{}
 }
 
+// Connect is Open on the next link that lasts long enough.
+func Connect(ctx context.Context, links *mux.Redialer, session wire.SessionID, resource string) (*Conn, error) {
+	for {
+		link, err := links.Link(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if conn, err := Open(link, session, resource); err == nil {
+			return conn, nil
+		}
+	}
+}
+
 // Open starts a session's streams on link, without waiting for the export.
 func Open(link *mux.Link, session wire.SessionID, resource string) (*Conn, error) {
 	c := &Conn{link: link, name: wire.StreamName{Session: session, Resource: resource}, queued: make(chan struct{}, 1)}
@@ -72,8 +85,8 @@ func (c *Conn) fail(err error) error {
 	return fmt.Errorf("%w: %w", ErrLinkLost, context.Cause(c.link.Context()))
 }
 
-// Done is closed when the link ends.
-func (c *Conn) Done() <-chan struct{} { return c.link.Context().Done() }
+// Context ends when the link does, with the reason as its cause.
+func (c *Conn) Context() context.Context { return c.link.Context() }
 
 // Close ends the link, and waits for the Conn's goroutines.
 func (c *Conn) Close(reason error) {
@@ -99,7 +112,7 @@ func (c *Conn) sendRequests() {
 	for {
 		select {
 		case <-c.queued:
-		case <-c.Done():
+		case <-c.Context().Done():
 			return
 		}
 		c.mu.Lock()

@@ -11,7 +11,6 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/queue"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/remote"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
-	"github.com/awcp-mount/awcp-mount/mux"
 )
 
 const (
@@ -25,9 +24,20 @@ const (
 	firstTries = 3
 )
 
+// A Conn reaches the source, as remote.Conn describes.
+type Conn interface {
+	Request(wire.Request)
+	NextFacts() ([]wire.Fact, error)
+	SendOps([]*wire.Op) error
+	Fetch(ranges []wire.Range, urgent bool) ([]remote.Result, error)
+	Stream(r wire.Range, turn int64) ([]byte, error)
+	Context() context.Context
+	Close(reason error)
+}
+
 // linkState is what a Replica knows of its current link.
 type linkState struct {
-	conn    *remote.Conn // nil while there is none
+	conn    Conn // nil while there is none
 	terms   wire.Terms
 	resumed bool // there has been a link before
 	// synced is set while the tree is known to match the source. Mutations wait for that.
@@ -52,9 +62,9 @@ func (q *question) over() bool { return q.answer != nil || q.lost }
 
 func (r *Replica) keepAttached() {
 	for tries := 1; ; tries++ {
-		link, err := r.config.Links.Link(r.ctx)
+		conn, err := r.config.Connect(r.ctx, r.session)
 		if err == nil {
-			err = r.serve(link)
+			err = r.serve(conn)
 			r.mu.Lock()
 			left, useless := r.leaving, !r.resumed && tries >= firstTries
 			r.mu.Unlock()
@@ -71,15 +81,17 @@ func (r *Replica) keepAttached() {
 }
 
 // serve takes facts from one link until it ends.
-func (r *Replica) serve(link *mux.Link) error {
-	conn, err := remote.Open(link, r.session, r.config.Resource)
-	if err != nil {
-		return err
-	}
-	defer context.AfterFunc(r.ctx, func() { link.Fail(context.Cause(r.ctx)) })()
+func (r *Replica) serve(conn Conn) (err error) {
 	r.attach(conn)
-	var sender sync.WaitGroup
-	sender.Go(func() { r.sendOps(conn) })
+	var workers sync.WaitGroup
+	workers.Go(func() { r.sendOps(conn) })
+	workers.Go(func() {
+		select {
+		case <-r.ctx.Done():
+			conn.Close(context.Cause(r.ctx))
+		case <-conn.Context().Done():
+		}
+	})
 	for err == nil {
 		var facts []wire.Fact
 		if facts, err = conn.NextFacts(); err == nil {
@@ -91,11 +103,11 @@ func (r *Replica) serve(link *mux.Link) error {
 		<-r.ctx.Done()
 	}
 	conn.Close(err)
-	sender.Wait()
-	return fmt.Errorf("the delegator does not serve this mount: %w", context.Cause(link.Context()))
+	workers.Wait()
+	return fmt.Errorf("the delegator does not serve this mount: %w", context.Cause(conn.Context()))
 }
 
-func (r *Replica) attach(conn *remote.Conn) {
+func (r *Replica) attach(conn Conn) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.conn, r.questions, r.listings = conn, map[uint64]*question{}, map[wire.ID]*question{}
@@ -177,13 +189,13 @@ func (r *Replica) refresh(caller Caller, file wire.ID) error {
 	}
 }
 
-func (r *Replica) sendOps(conn *remote.Conn) {
+func (r *Replica) sendOps(conn Conn) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
 		select {
 		case <-r.opsQueued:
-		case <-conn.Done():
+		case <-conn.Context().Done():
 			return
 		}
 		timer.Reset(linger)
@@ -199,7 +211,7 @@ func (r *Replica) sendOps(conn *remote.Conn) {
 	}
 }
 
-func (r *Replica) takeOps(conn *remote.Conn) []*wire.Op {
+func (r *Replica) takeOps(conn Conn) []*wire.Op {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.conn != conn || !r.synced {

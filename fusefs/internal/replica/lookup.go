@@ -78,6 +78,26 @@ func (r *Replica) listed(caller Caller, handle uint64) (*tree.Node, error) {
 	return dir, err
 }
 
+// current is listed, and lists again if the listing has outlived Config.Lifetime.
+func (r *Replica) current(caller Caller, handle uint64) (*tree.Node, error) {
+	began, dir := time.Now(), r.tree.ByHandle(handle)
+	if r.config.Lifetime == 0 || dir == nil || !dir.Mode.IsDir() || (dir.Listed() && !dir.Expired()) {
+		return r.listed(caller, handle)
+	}
+	// A directory whose making is still queued has nothing of the owner's in it.
+	if dir.Listed() && !r.tree.Unborn(dir) {
+		if err := r.refresh(caller, dir.ID); errors.Is(err, syscall.EINTR) {
+			return nil, err
+		}
+	}
+	dir, err := r.listed(caller, handle)
+	if err == nil {
+		const share = 5 // of the task's time, at most, goes into listing one directory
+		dir.TrustUntil(time.Now().Add(max(r.config.Lifetime, share*time.Since(began))))
+	}
+	return dir, err
+}
+
 func (r *Replica) requestListing(caller Caller, dir *tree.Node) error {
 	if err := r.connected(caller); err != nil {
 		return err
@@ -119,7 +139,7 @@ func (r *Replica) Lookup(caller Caller, parent uint64, name string) (Info, error
 	if err := r.catchUp(caller, wire.ID{}); err != nil {
 		return Info{}, err
 	}
-	dir, err := r.listed(caller, parent)
+	dir, err := r.current(caller, parent)
 	if err != nil {
 		return Info{}, err
 	}
@@ -157,6 +177,11 @@ func (r *Replica) Stat(caller Caller, handle uint64) (Info, error) {
 	if err == nil && n.Mode.Type() == wire.Regular {
 		err = r.catchUp(caller, n.ID)
 	}
+	if err == nil && r.config.Lifetime > 0 && n.Named() {
+		if dir, _ := n.Place(); dir != nil {
+			_, _ = r.current(caller, dir.Handle) // an open file outlives its directory
+		}
+	}
 	if err != nil {
 		return Info{}, err
 	}
@@ -183,7 +208,11 @@ func (r *Replica) ReadDir(caller Caller, handle, cookie uint64, add func(DirEntr
 			return err
 		}
 	}
-	dir, err := r.listed(caller, handle)
+	list := r.current
+	if cookie != 0 {
+		list = r.listed
+	}
+	dir, err := list(caller, handle)
 	if err != nil {
 		return err
 	}

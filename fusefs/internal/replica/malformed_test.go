@@ -13,6 +13,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/kernel"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/remote"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/replica"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
@@ -82,7 +83,10 @@ func TestAMalformedStreamEndsOnlyItsLink(t *testing.T) {
 				return mux.Client(ctx, conn, login)
 			})
 			defer links.Close()
-			r := must(replica.Start(ctx, replica.Config{Links: links, Resource: "files", Kernel: new(kernel.Notifier)}))
+			connect := func(ctx context.Context, session wire.SessionID) (replica.Conn, error) {
+				return remote.Connect(ctx, links, session, "files")
+			}
+			r := must(replica.Start(ctx, replica.Config{Connect: connect, Kernel: new(kernel.Notifier)}))
 			defer r.Close()
 			if _, err := r.Make(nil, tree.RootHandle, "made", replica.NewFile{Mode: wire.Regular, Flags: wire.Exclusive}); err != nil {
 				t.Error(err)

@@ -161,7 +161,7 @@ func (r *Replica) fill(l load, results []remote.Result, err error) {
 }
 
 func (r *Replica) fetch(l load, ranges []wire.Range) ([]remote.Result, time.Duration, error) {
-	for dead := (*remote.Conn)(nil); ; {
+	for dead := Conn(nil); ; {
 		if err := r.await(nil, func() bool { return r.synced && r.conn != dead && !r.tree.Pending(l.after) }); err != nil {
 			return nil, 0, err
 		}
@@ -176,7 +176,7 @@ func (r *Replica) fetch(l load, ranges []wire.Range) ([]remote.Result, time.Dura
 	}
 }
 
-func transfer(conn *remote.Conn, l load, ranges []wire.Range) ([]remote.Result, error) {
+func transfer(conn Conn, l load, ranges []wire.Range) ([]remote.Result, error) {
 	if l.way == streamed {
 		if data, err := conn.Stream(ranges[0], l.blocks[0].Index); err == nil {
 			return []remote.Result{{Data: data}}, nil

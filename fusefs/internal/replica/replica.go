@@ -19,7 +19,6 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/rescue"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
-	"github.com/awcp-mount/awcp-mount/mux"
 )
 
 const (
@@ -48,8 +47,10 @@ type Kernel interface {
 
 // Config describes a Replica.
 type Config struct {
-	Links     *mux.Redialer
-	Resource  string
+	// Connect waits for a Conn. It is called again when that ends.
+	Connect func(context.Context, wire.SessionID) (Conn, error)
+	// Lifetime is how long a listing is trusted, if the source reports no changes.
+	Lifetime  time.Duration
 	RescueDir string
 	Owner     tree.Owner
 	Strict    bool

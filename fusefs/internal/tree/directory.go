@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"time"
 )
 
 // FirstCookie is the least cookie of an entry. Those below are for "." and "..".
@@ -27,6 +28,7 @@ type directory struct {
 	round   uint32 // counts listings
 	listed  bool
 	private bool
+	expires time.Time
 }
 
 // Listed reports whether n is a directory whose entries are all known.
@@ -34,6 +36,12 @@ func (n *Node) Listed() bool { return n.dir != nil && n.dir.listed }
 
 // Private reports whether the task made the directory and nobody else has touched it.
 func (n *Node) Private() bool { return n.dir.private }
+
+// Expired reports whether the time that TrustUntil gave a directory's listing has passed.
+func (n *Node) Expired() bool { return time.Now().After(n.dir.expires) }
+
+// TrustUntil sets when a directory's listing expires.
+func (n *Node) TrustUntil(t time.Time) { n.dir.expires = t }
 
 // Empty reports whether a directory has no entries.
 func (n *Node) Empty() bool { return len(n.dir.byName) == 0 }

@@ -9,8 +9,7 @@ func (t *Tree) Learn(fact *wire.Fact) (fresh *Node) {
 		fresh = t.update(fact.Attr)
 	}
 	dir := t.nodes[fact.Dir]
-	// The source cannot know of a directory before the op that makes it.
-	if dir == nil || dir.dir == nil || t.Pending(dir.madeBy) {
+	if dir == nil || dir.dir == nil || t.Unborn(dir) {
 		return fresh
 	}
 	switch fact.Kind {

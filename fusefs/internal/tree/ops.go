@@ -62,6 +62,9 @@ func (t *Tree) Ack(op *wire.Op) {
 // Pending reports whether the source has yet to acknowledge op number seq.
 func (t *Tree) Pending(seq uint64) bool { return seq > t.acked }
 
+// Unborn reports whether the source has yet to make n.
+func (t *Tree) Unborn(n *Node) bool { return t.Pending(n.madeBy) }
+
 // Apply gives op its effect on names and attributes. Its operands must be held.
 func (t *Tree) Apply(op *wire.Op) {
 	n, dir := t.nodes[op.File.ID], t.nodes[op.Dir.ID]

@@ -148,3 +148,22 @@ func (op *Op) Predict(size int64, mtime Time) (int64, Time) {
 func Weight(op *Op) int {
 	return 320 + len(op.Name) + len(op.NewName) + len(op.Target) + len(op.Data)
 }
+
+// ReleasedUnused returns the files that a frame releases, and does nothing to
+// after they lose a name. Most unlinked files are such, and need not be kept open.
+func ReleasedUnused(ops []*Op) map[ID]bool {
+	released, unlinked := map[ID]bool{}, map[ID]bool{}
+	for _, op := range ops {
+		switch op.Kind {
+		case OpUnlink:
+			unlinked[op.File.ID] = true
+		case OpRename:
+			unlinked[op.Other.ID] = true
+		case OpRelease:
+			released[op.File.ID] = unlinked[op.File.ID]
+		default:
+			delete(unlinked, op.File.ID)
+		}
+	}
+	return released
+}

@@ -90,6 +90,16 @@ func (e Entry) Open(access int) (*File, error) {
 	return e.Dir.root.newFile(fd, e.Path())
 }
 
+// OpenDir opens a directory, to read its names.
+func (e Entry) OpenDir() (*os.File, error) {
+	dir, err := e.Dir.root.Dir(e.Path())
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.open()
+}
+
 // ForceOpen is Open, but for a moment lifts the permission bits of a file that
 // this user owns. A descriptor in the mount keeps the access it was opened
 // with, so a file created 0444 must stay writable.

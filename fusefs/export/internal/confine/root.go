@@ -103,13 +103,20 @@ func (d *Dir) Close() {
 // Stat describes the directory itself.
 func (d *Dir) Stat() (Stat, error) { return d.root.stat(d.fd, "") }
 
-// Names lists the directory, in the filesystem's order.
-func (d *Dir) Names() ([]string, error) {
+func (d *Dir) open() (*os.File, error) {
 	fd, err := openat(d.fd, ".", unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err
 	}
-	file := os.NewFile(uintptr(fd), d.Path)
+	return os.NewFile(uintptr(fd), d.Path), nil
+}
+
+// Names lists the directory, in the filesystem's order.
+func (d *Dir) Names() ([]string, error) {
+	file, err := d.open()
+	if err != nil {
+		return nil, err
+	}
 	defer file.Close()
 	return file.Readdirnames(0)
 }

@@ -73,13 +73,16 @@ func (m *mutation) perform() (effect Effect, err error) {
 	return effect, err
 }
 
-type timed interface {
+// A subject is a file, by its name or open.
+type subject interface {
+	Stat() (confine.Stat, error)
+	Chmod(wire.Mode) error
 	SetTimes(atime, mtime *wire.Time) error
 }
 
 // stamp gives a file the mtime that the mount shows. That fails on another
 // user's file, which then keeps the source's own time.
-func (m *mutation) stamp(file timed) {
+func (m *mutation) stamp(file subject) {
 	if m.op.Stamp != 0 {
 		_ = file.SetTimes(nil, &m.op.Stamp)
 	}
@@ -111,12 +114,7 @@ func (m *mutation) make() (Effect, error) {
 	return m.finishMaking(m.Name, st), nil
 }
 
-type made interface {
-	timed
-	Chmod(wire.Mode) error
-}
-
-func (m *mutation) finishMaking(file made, st confine.Stat) Effect {
+func (m *mutation) finishMaking(file subject, st confine.Stat) Effect {
 	// The task's umask has been applied already; ours must not be.
 	if want := permitted(m.op.Mode|st.Mode&wire.SetID, st); st.Mode.Type() != wire.Symlink && st.Mode.Perm() != want {
 		_ = file.Chmod(want)
@@ -197,15 +195,18 @@ func (m *mutation) setAttr() error {
 			return err
 		}
 	}
-	if m.File.Dir == nil {
+	var file subject = m.File
+	if m.Open != nil {
+		file = m.Open
+	} else if m.File.Dir == nil {
 		return nil
 	}
 	if m.op.Has(wire.SetMode) {
-		st, err := m.File.Stat()
+		st, err := file.Stat()
 		if err != nil {
 			return err
 		}
-		if err := m.File.Chmod(permitted(m.op.Mode, st)); err != nil {
+		if err := file.Chmod(permitted(m.op.Mode, st)); err != nil {
 			return err
 		}
 	}
@@ -219,5 +220,5 @@ func (m *mutation) setAttr() error {
 	if atime == nil && mtime == nil {
 		return nil
 	}
-	return m.File.SetTimes(atime, mtime)
+	return file.SetTimes(atime, mtime)
 }

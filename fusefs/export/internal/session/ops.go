@@ -35,7 +35,7 @@ func (s *Session) ServeOps(link *mux.Link, stripes []io.Reader) error {
 }
 
 func (s *Session) applyFrame(link *mux.Link, ops []*wire.Op) error {
-	released := releasedUnused(ops)
+	released := wire.ReleasedUnused(ops)
 	size := 0
 	for _, op := range ops {
 		size += wire.Weight(op)

@@ -20,25 +20,6 @@ func (s *Session) sparePath(id wire.ID) string {
 	return filepath.Join(s.scratch, fmt.Sprintf(spareFormat, id.Ino, id.Gen))
 }
 
-// releasedUnused returns the files that a frame releases, and does nothing to
-// after they lose a name. Most unlinked files are such, and need no pin.
-func releasedUnused(ops []*wire.Op) map[wire.ID]bool {
-	released, unlinked := map[wire.ID]bool{}, map[wire.ID]bool{}
-	for _, op := range ops {
-		switch op.Kind {
-		case wire.OpUnlink:
-			unlinked[op.File.ID] = true
-		case wire.OpRename:
-			unlinked[op.Other.ID] = true
-		case wire.OpRelease:
-			released[op.File.ID] = unlinked[op.File.ID]
-		default:
-			delete(unlinked, op.File.ID)
-		}
-	}
-	return released
-}
-
 // pin keeps a file that is about to lose its last known name. The mount sees no
 // opens, so any file may be open there until it sends OpRelease.
 func (a *application) pin(seen sighting) error {

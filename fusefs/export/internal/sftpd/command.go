@@ -1,13 +1,10 @@
 package sftpd
 
 import (
-	"path"
 	"syscall"
 
 	"github.com/pkg/sftp"
 
-	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
-	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
 
@@ -16,7 +13,7 @@ func (h *handlers) Filecmd(r *sftp.Request) error {
 	case "Setstat":
 		return status(h.setstat(r))
 	case "Mkdir":
-		return status(h.applyAt(r.Filepath, &wire.Op{Kind: wire.OpMake, Mode: wire.Directory | 0o755}))
+		return status(h.applyAt(r.Filepath, &wire.Op{Kind: wire.OpMake, Mode: wire.Directory | h.turn.perm(0o755)}))
 	case "Symlink": // Filepath is the link's content, and Target its name
 		return status(h.applyAt(r.Target, &wire.Op{Kind: wire.OpMake, Mode: wire.Symlink | 0o777, Target: r.Filepath}))
 	case "Remove":
@@ -35,48 +32,27 @@ func (h *handlers) PosixRename(r *sftp.Request) error {
 	return status(h.applyBetween(r, &wire.Op{Kind: wire.OpRename}))
 }
 
-// resolveName is resolve for a name that is to be made or removed, which a
-// resource's own cannot be.
-func (h *handlers) resolveName(name string) (*gate.Gate, confine.Entry, error) {
-	if path.Dir(name) == "/" {
-		return nil, confine.Entry{}, syscall.EPERM
-	}
-	return h.resolve(name)
-}
-
 func (h *handlers) applyAt(name string, op *wire.Op) error {
-	g, entry, err := h.resolveName(name)
+	g, rel, err := h.split(name)
 	if err != nil {
 		return err
 	}
-	defer entry.Dir.Close()
-	op.Name = path.Base(name)
-	_, err = g.Apply(gate.Unnumbered, op, gate.Subjects{Name: entry})
-	return err
+	return g.ApplyAt(rel, op)
 }
 
 func (h *handlers) applyBetween(r *sftp.Request, op *wire.Op) error {
-	g, from, err := h.resolveName(r.Filepath)
+	g, from, err := h.split(r.Filepath)
 	if err != nil {
 		return err
 	}
-	defer from.Dir.Close()
-	other, to, err := h.resolveName(r.Target)
+	other, to, err := h.split(r.Target)
 	if err != nil {
 		return err
 	}
-	defer to.Dir.Close()
 	if g != other {
 		return syscall.EXDEV
 	}
-	at := gate.Subjects{File: from, Name: to}
-	op.Name = path.Base(r.Target)
-	if op.Kind == wire.OpRename {
-		at = gate.Subjects{Name: from, NewName: to}
-		op.Name, op.NewName = path.Base(r.Filepath), op.Name
-	}
-	_, err = g.Apply(gate.Unnumbered, op, at)
-	return err
+	return g.ApplyBetween(from, to, op)
 }
 
 func (h *handlers) setstat(r *sftp.Request) error {
@@ -84,17 +60,8 @@ func (h *handlers) setstat(r *sftp.Request) error {
 	if attrs == nil {
 		return syscall.EINVAL
 	}
-	g, entry, err := h.resolve(r.Filepath)
-	if err != nil {
-		return err
-	}
-	defer entry.Dir.Close()
-	op, at := &wire.Op{Kind: wire.OpSetAttr}, gate.Subjects{File: entry}
+	op := &wire.Op{Kind: wire.OpSetAttr}
 	if given.Size {
-		if at.Open, err = g.OpenWrite(entry); err != nil {
-			return err
-		}
-		defer at.Open.Close()
 		op.Flags, op.Size = wire.SetSize, int64(attrs.Size)
 	}
 	if given.Permissions {
@@ -104,12 +71,21 @@ func (h *handlers) setstat(r *sftp.Request) error {
 		op.Flags |= wire.SetAtime | wire.SetMtime
 		op.Atime, op.Mtime = wire.TimeOf(int64(attrs.Atime), 0), wire.TimeOf(int64(attrs.Mtime), 0)
 	}
-	_, err = g.Apply(gate.Unnumbered, op, at)
-	return err
+	if opened := h.turn.file; opened != nil {
+		return opened.setAttr(op, h.turn.sync)
+	}
+	g, rel, err := h.split(r.Filepath)
+	if err != nil {
+		return err
+	}
+	return g.SetAttrAt(rel, op)
 }
 
 func (h *handlers) StatVFS(r *sftp.Request) (*sftp.StatVFS, error) {
 	g, _, err := h.split(r.Filepath)
+	if r.Filepath == "/" {
+		g, _, err = h.split(h.resources()[0])
+	}
 	if err != nil {
 		return nil, status(err)
 	}

@@ -3,7 +3,6 @@ package sftpd
 import (
 	"io"
 	"os"
-	"path"
 	"syscall"
 
 	"github.com/pkg/sftp"
@@ -15,10 +14,11 @@ import (
 
 // A handle is an open file. pkg/sftp closes it.
 type handle struct {
-	owner *handlers
-	file  *confine.File
-	gate  *gate.Gate // nil unless it is open for writing
-	flags wire.Flags
+	owner   *handlers
+	file    *confine.File
+	gate    *gate.Gate // nil if it was opened by ID
+	writing bool
+	flags   wire.Flags
 }
 
 func (h *handlers) Fileread(r *sftp.Request) (io.ReaderAt, error) { return h.OpenFile(r) }
@@ -34,6 +34,7 @@ func (h *handlers) OpenFile(r *sftp.Request) (sftp.WriterAtReaderAt, error) {
 		_ = opened.Close()
 		return nil, status(err)
 	}
+	h.turn.file = opened
 	return opened, nil
 }
 
@@ -44,32 +45,45 @@ func (o *handle) open(r *sftp.Request) (err error) {
 		o.file, err = o.owner.OpenByID(id)
 		return err
 	}
-	g, entry, err := o.owner.resolve(r.Filepath)
-	if err != nil {
+	var rel string
+	if o.gate, rel, err = o.owner.split(r.Filepath); err != nil {
 		return err
 	}
-	defer entry.Dir.Close()
-	if !writing {
+	if o.writing = writing; !writing {
+		entry, err := o.gate.Root.Entry(rel)
+		if err != nil {
+			return err
+		}
+		defer entry.Dir.Close()
 		o.file, err = entry.Open(os.O_RDONLY)
 		return err
 	}
+	var create *wire.Op
 	if flags.Creat {
-		op := &wire.Op{Kind: wire.OpMake, Name: path.Base(r.Filepath), Mode: wire.Regular | 0o644}
-		if flags.Excl {
-			op.Flags = wire.Exclusive
-		}
-		if _, err := g.Apply(gate.Unnumbered, op, gate.Subjects{Name: entry}); err != nil {
-			return err
+		if create = (&wire.Op{Kind: wire.OpMake, Mode: wire.Regular | o.owner.turn.perm(0o644)}); flags.Excl {
+			create.Flags = wire.Exclusive
 		}
 	}
-	if o.file, err = g.OpenWrite(entry); err != nil {
+	if o.file, err = o.gate.OpenWriteAt(rel, create); err != nil {
 		return err
 	}
-	if o.gate = g; flags.Append {
+	if flags.Append {
 		o.flags = wire.Append
 	}
 	if flags.Trunc && o.file.Opened.Size > 0 {
-		_, err = g.Apply(gate.Unnumbered, &wire.Op{Kind: wire.OpSetAttr, Flags: wire.SetSize}, gate.Subjects{Open: o.file})
+		err = o.setAttr(&wire.Op{Kind: wire.OpSetAttr, Flags: wire.SetSize}, false)
+	}
+	return err
+}
+
+func (o *handle) setAttr(op *wire.Op, sync bool) (err error) {
+	switch {
+	case o.gate == nil || (op.Has(wire.SetSize) && !o.writing):
+		err = syscall.EBADF
+	case sync:
+		_, err = o.gate.Sync(gate.Unnumbered)
+	default:
+		_, err = o.gate.Apply(gate.Unnumbered, op, gate.Subjects{Open: o.file})
 	}
 	return err
 }
@@ -80,7 +94,7 @@ func (o *handle) ReadAt(into []byte, offset int64) (int, error) {
 }
 
 func (o *handle) WriteAt(data []byte, offset int64) (int, error) {
-	if o.gate == nil {
+	if !o.writing {
 		return 0, syscall.EBADF
 	}
 	op := &wire.Op{Kind: wire.OpWrite, Flags: o.flags, Offset: offset, Size: int64(len(data)), Data: data}

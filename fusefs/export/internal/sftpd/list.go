@@ -3,10 +3,7 @@ package sftpd
 import (
 	"io"
 	"io/fs"
-	"maps"
 	"path"
-	"slices"
-	"time"
 
 	"github.com/pkg/sftp"
 
@@ -30,7 +27,7 @@ func (h *handlers) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 
 func (h *handlers) names(dirPath string) ([]string, error) {
 	if dirPath == "/" {
-		return slices.Sorted(maps.Keys(h.Gates)), nil
+		return h.resources(), nil
 	}
 	g, rel, err := h.split(dirPath)
 	if err != nil {
@@ -45,30 +42,33 @@ func (h *handlers) names(dirPath string) ([]string, error) {
 }
 
 func (h *handlers) Lstat(r *sftp.Request) (sftp.ListerAt, error) {
+	if opened := h.turn.file; opened != nil {
+		st, err := opened.file.Stat()
+		return single{Path: r.Filepath, Stamp: st.Stamp}, status(err)
+	}
 	info, err := h.stat(r.Filepath)
-	return info, status(err)
+	return single(info), status(err)
 }
 
-func (h *handlers) stat(name string) (fileInfo, error) {
+func (h *handlers) stat(name string) (confine.Info, error) {
 	if name == "/" {
-		return fileInfo{name, confine.Stamp{Mode: wire.Directory | 0o555}}, nil
+		return confine.Info{Path: name, Stamp: confine.Stamp{Mode: wire.Directory | 0o555}}, nil
 	}
-	_, entry, err := h.resolve(name)
+	g, rel, err := h.split(name)
 	if err != nil {
-		return fileInfo{}, err
+		return confine.Info{}, err
 	}
-	defer entry.Dir.Close()
-	st, err := entry.Stat()
-	return fileInfo{path.Base(name), st.Stamp}, err
+	info, err := g.Root.Lstat(rel)
+	info.Path = name
+	return info, err
 }
 
 func (h *handlers) Readlink(name string) (string, error) {
-	_, entry, err := h.resolve(name)
+	g, rel, err := h.split(name)
 	if err != nil {
 		return "", status(err)
 	}
-	defer entry.Dir.Close()
-	target, err := entry.Readlink()
+	target, err := g.Root.Readlink(rel)
 	return target, status(err)
 }
 
@@ -98,21 +98,9 @@ func (l *listing) Close() error {
 	return nil
 }
 
-// fileInfo is an fs.FileInfo, and the listing of just itself that answers a stat.
-type fileInfo struct {
-	name  string
-	stamp confine.Stamp
-}
+// A single is the listing of one file that answers a stat.
+type single confine.Info
 
-func (f fileInfo) Name() string       { return f.name }
-func (f fileInfo) Size() int64        { return f.stamp.Size }
-func (f fileInfo) ModTime() time.Time { return f.stamp.Mtime.Std() }
-func (f fileInfo) IsDir() bool        { return f.stamp.Mode.IsDir() }
-func (f fileInfo) Sys() any           { return nil }
-func (f fileInfo) Mode() fs.FileMode {
-	return (&sftp.FileStat{Mode: uint32(f.stamp.Mode)}).FileMode()
-}
-
-func (f fileInfo) ListAt(into []fs.FileInfo, _ int64) (int, error) {
-	return copy(into, []fs.FileInfo{f}), io.EOF
+func (s single) ListAt(into []fs.FileInfo, _ int64) (int, error) {
+	return copy(into, []fs.FileInfo{confine.Info(s)}), io.EOF
 }

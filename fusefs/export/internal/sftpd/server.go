@@ -7,6 +7,8 @@ package sftpd
 import (
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -31,12 +33,14 @@ type Server struct {
 type handlers struct {
 	Server
 	handles chan struct{} // a token for each open handle
+	turn    *turn
 }
 
 // Serve speaks SFTP on stream until it ends, and closes it.
 func (s Server) Serve(stream io.ReadWriteCloser) error {
-	h := &handlers{Server: s, handles: make(chan struct{}, maxHandles)}
-	server := sftp.NewRequestServer(stream, sftp.Handlers{FileGet: h, FilePut: h, FileCmd: h, FileList: h},
+	ordered := newTurns(stream)
+	h := &handlers{Server: s, handles: make(chan struct{}, maxHandles), turn: &ordered.turn}
+	server := sftp.NewRequestServer(ordered, sftp.Handlers{FileGet: h, FilePut: h, FileCmd: h, FileList: h},
 		sftp.WithRSMaxTxPacket(wire.MaxSFTPPayload), sftp.WithRSAllocator())
 	defer stream.Close()
 	if err := server.Serve(); !errors.Is(err, io.EOF) {
@@ -45,17 +49,9 @@ func (s Server) Serve(stream io.ReadWriteCloser) error {
 	return nil
 }
 
-// resolve finds the resource and the entry for a path that pkg/sftp has
-// cleaned. The caller closes the entry's Dir.
-func (h *handlers) resolve(path string) (*gate.Gate, confine.Entry, error) {
-	g, rel, err := h.split(path)
-	if err != nil {
-		return nil, confine.Entry{}, err
-	}
-	entry, err := g.Root.Entry(rel)
-	return g, entry, err
-}
+func (h *handlers) resources() []string { return slices.Sorted(maps.Keys(h.Gates)) }
 
+// split finds the resource of a path that pkg/sftp has cleaned.
 func (h *handlers) split(path string) (*gate.Gate, string, error) {
 	resource, rel, nested := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	g := h.Gates[resource]

@@ -1,0 +1,138 @@
+package export
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// A Dir lets the delegator act in a lent directory for a task that has no
+// link, with the same confinement and through the same gate. Paths are "." or
+// names joined by slashes, and no symlink in them is followed.
+type Dir struct {
+	gate *gate.Gate
+}
+
+// Dir returns a resource's directory, or nil. It is valid until Close.
+func (e *Export) Dir(resource string) *Dir {
+	if g := e.gates[resource]; g != nil {
+		return &Dir{g}
+	}
+	return nil
+}
+
+func about(verb, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: verb, Path: path, Err: err}
+}
+
+// Lstat describes a file. Two results are == unless the file has changed in between.
+func (d *Dir) Lstat(path string) (fs.FileInfo, error) {
+	info, err := d.gate.Root.Lstat(path)
+	if err != nil {
+		return nil, about("stat", path, err)
+	}
+	return info, nil
+}
+
+// Readlink returns a symlink's target.
+func (d *Dir) Readlink(path string) (string, error) {
+	target, err := d.gate.Root.Readlink(path)
+	return target, about("readlink", path, err)
+}
+
+// Open opens a regular file or a directory for reading.
+func (d *Dir) Open(path string) (*os.File, error) {
+	entry, err := d.gate.Root.Entry(path)
+	if err != nil {
+		return nil, about("open", path, err)
+	}
+	defer entry.Dir.Close()
+	file, err := entry.Open(os.O_RDONLY)
+	if errors.Is(err, syscall.EISDIR) {
+		dir, err := entry.OpenDir()
+		return dir, about("open", path, err)
+	}
+	if err != nil {
+		return nil, about("open", path, err)
+	}
+	return file.File, nil
+}
+
+// Create makes a file that only its owner may use, and fails if the name is taken.
+func (d *Dir) Create(path string, content io.Reader) error {
+	file, err := d.gate.OpenWriteAt(path, &wire.Op{Kind: wire.OpMake, Flags: wire.Exclusive, Mode: wire.Regular | 0o600})
+	if err != nil {
+		return about("create", path, err)
+	}
+	_, err = io.Copy(&gatedWriter{gate: d.gate, at: gate.Subjects{Open: file}}, content)
+	return about("write", path, errors.Join(err, file.Close()))
+}
+
+type gatedWriter struct {
+	gate   *gate.Gate
+	at     gate.Subjects
+	offset int64
+}
+
+func (w *gatedWriter) Write(data []byte) (int, error) {
+	op := &wire.Op{Kind: wire.OpWrite, Offset: w.offset, Size: int64(len(data)), Data: data}
+	if _, err := w.gate.Apply(gate.Unnumbered, op, w.at); err != nil {
+		return 0, err
+	}
+	w.offset += op.Size
+	return len(data), nil
+}
+
+// Mkdir makes a directory.
+func (d *Dir) Mkdir(path string, perm fs.FileMode) error {
+	return about("mkdir", path, d.gate.ApplyAt(path, &wire.Op{Kind: wire.OpMake, Mode: wire.Directory | wire.Mode(perm.Perm())}))
+}
+
+// Symlink makes a symlink.
+func (d *Dir) Symlink(target, path string) error {
+	return about("symlink", path, d.gate.ApplyAt(path, &wire.Op{Kind: wire.OpMake, Mode: wire.Symlink | 0o777, Target: target}))
+}
+
+// Rename moves a file. Unless replace is set, it fails if the new name is taken.
+func (d *Dir) Rename(from, to string, replace bool) error {
+	op := &wire.Op{Kind: wire.OpRename, Flags: wire.Exclusive}
+	if replace {
+		op.Flags = 0
+	}
+	return about("rename", to, d.gate.ApplyBetween(from, to, op))
+}
+
+// Remove removes a file or an empty directory.
+func (d *Dir) Remove(path string) error {
+	op := &wire.Op{Kind: wire.OpUnlink}
+	if info, _ := d.gate.Root.Lstat(path); info.IsDir() {
+		op.Kind = wire.OpRmdir
+	}
+	return about("remove", path, d.gate.ApplyAt(path, op))
+}
+
+// Chmod sets the permission bits.
+func (d *Dir) Chmod(path string, perm fs.FileMode) error {
+	return about("chmod", path, d.gate.SetAttrAt(path, &wire.Op{Kind: wire.OpSetAttr, Flags: wire.SetMode, Mode: wire.Mode(perm.Perm())}))
+}
+
+// SetModTime sets the modification time.
+func (d *Dir) SetModTime(path string, t time.Time) error {
+	op := &wire.Op{Kind: wire.OpSetAttr, Flags: wire.SetMtime, Mtime: wire.TimeOf(t.Unix(), int64(t.Nanosecond()))}
+	return about("set the time of", path, d.gate.SetAttrAt(path, op))
+}
+
+// Sync makes all changes so far durable.
+func (d *Dir) Sync() error {
+	_, err := d.gate.Sync(gate.Unnumbered)
+	return err
+}

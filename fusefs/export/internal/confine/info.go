@@ -1,0 +1,54 @@
+package confine
+
+import (
+	"io/fs"
+	"path"
+	"time"
+
+	"github.com/pkg/sftp"
+)
+
+// An Info is a Stamp as an fs.FileInfo.
+type Info struct {
+	Path  string
+	Stamp Stamp
+}
+
+// Lstat describes the file at rel.
+func (r *Root) Lstat(rel string) (Info, error) {
+	entry, err := r.Entry(rel)
+	if err != nil {
+		return Info{}, err
+	}
+	defer entry.Dir.Close()
+	st, err := entry.Stat()
+	return Info{rel, st.Stamp}, err
+}
+
+// Readlink returns the target of the symlink at rel.
+func (r *Root) Readlink(rel string) (string, error) {
+	entry, err := r.Entry(rel)
+	if err != nil {
+		return "", err
+	}
+	defer entry.Dir.Close()
+	return entry.Readlink()
+}
+
+// Name implements fs.FileInfo.
+func (i Info) Name() string { return path.Base(i.Path) }
+
+// Size implements fs.FileInfo.
+func (i Info) Size() int64 { return i.Stamp.Size }
+
+// Mode implements fs.FileInfo.
+func (i Info) Mode() fs.FileMode { return (&sftp.FileStat{Mode: uint32(i.Stamp.Mode)}).FileMode() }
+
+// ModTime implements fs.FileInfo.
+func (i Info) ModTime() time.Time { return i.Stamp.Mtime.Std() }
+
+// IsDir implements fs.FileInfo.
+func (i Info) IsDir() bool { return i.Stamp.Mode.IsDir() }
+
+// Sys implements fs.FileInfo.
+func (Info) Sys() any { return nil }

@@ -1,0 +1,183 @@
+package sftpd
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// The packet types that turns looks into.
+const (
+	packetVersion  = 2
+	packetOpen     = 3
+	packetClose    = 4
+	packetRead     = 5
+	packetFstat    = 8
+	packetFsetstat = 10
+	packetMkdir    = 14
+	packetHandle   = 102
+	packetExtended = 200
+
+	maxPacket = 256 << 10
+	fsyncName = "fsync@openssh.com"
+)
+
+// turns stands between a client and pkg/sftp, which would apply pipelined writes
+// in any order, drop the mode of a new file, take FSTAT and FSETSTAT to mean
+// whatever has the file's old name, and refuse fsync. Only reads pass together.
+// Any other request has the server to itself, so its handler can find in turn
+// what the library does not pass on.
+type turns struct {
+	stream   io.ReadWriteCloser
+	requests *bufio.Reader
+	packet   bytes.Buffer // what the library has yet to read of the current request
+	alone    bool
+	owed     int // bytes of the response that is being written
+	files    map[string]*handle
+	turn     turn
+
+	mu      sync.Mutex
+	settled sync.Cond
+	pending int
+	closed  bool
+}
+
+// A turn is what is known of the request that has the server to itself.
+type turn struct {
+	attrs []byte
+	// file is the open file that the request names, or has opened.
+	file *handle
+	sync bool
+}
+
+func newTurns(stream io.ReadWriteCloser) *turns {
+	t := &turns{stream: stream, requests: bufio.NewReader(stream), files: map[string]*handle{}}
+	t.settled.L = &t.mu
+	return t
+}
+
+// perm returns the permissions that the request gives a new file.
+func (t *turn) perm(otherwise wire.Mode) wire.Mode {
+	const hasSize, hasOwner, hasPerm = 1, 2, 4
+	if len(t.attrs) < 4 {
+		return otherwise
+	}
+	given := binary.BigEndian.Uint32(t.attrs)
+	at := 4 + 8*int(given&hasSize) + 4*int(given&hasOwner)
+	if given&hasPerm == 0 || len(t.attrs) < at+4 {
+		return otherwise
+	}
+	return wire.Mode(binary.BigEndian.Uint32(t.attrs[at:])).Perm()
+}
+
+func (t *turns) Read(into []byte) (int, error) {
+	if t.packet.Len() == 0 {
+		if err := t.admit(); err != nil {
+			return 0, err
+		}
+	}
+	return t.packet.Read(into)
+}
+
+func (t *turns) admit() error {
+	head, err := t.requests.Peek(5)
+	if err != nil {
+		return err
+	}
+	size, kind := binary.BigEndian.Uint32(head), head[4]
+	if size < 5 || size > maxPacket {
+		return fmt.Errorf("%w: an SFTP packet of %d bytes", wire.ErrMalformed, size)
+	}
+	t.packet.Reset()
+	if _, err := io.CopyN(&t.packet, t.requests, 4+int64(size)); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for (t.alone || kind != packetRead) && t.pending > 0 && !t.closed {
+		t.settled.Wait()
+	}
+	if t.closed {
+		return io.EOF
+	}
+	t.pending++
+	if t.alone = kind != packetRead; t.alone {
+		t.turn = t.inspect(kind)
+	}
+	return nil
+}
+
+func (t *turns) inspect(kind byte) turn {
+	var request struct {
+		ID   uint32
+		Name string // a path, a handle or an extension
+		Rest []byte `ssh:"rest"`
+	}
+	if ssh.Unmarshal(t.packet.Bytes()[5:], &request) != nil {
+		return turn{}
+	}
+	switch kind {
+	case packetOpen:
+		return turn{attrs: request.Rest[min(4, len(request.Rest)):]}
+	case packetMkdir:
+		return turn{attrs: request.Rest}
+	case packetFstat, packetFsetstat:
+		return turn{file: t.files[request.Name]}
+	case packetClose:
+		delete(t.files, request.Name)
+	case packetExtended:
+		if request.Name == fsyncName && len(request.Rest) >= 4 {
+			// The library is shown an FSETSTAT that sets nothing.
+			name, id := string(request.Rest[4:]), request.ID
+			t.packet.Reset()
+			t.packet.Write(frame(packetFsetstat, ssh.Marshal(struct {
+				ID    uint32
+				Name  string
+				Flags uint32
+			}{id, name, 0})))
+			return turn{file: t.files[name], sync: true}
+		}
+	}
+	return turn{}
+}
+
+func frame(kind byte, body []byte) []byte {
+	return append(append(binary.BigEndian.AppendUint32(nil, uint32(1+len(body))), kind), body...)
+}
+
+// Write relies on the library to begin each response with a write of its own, from one goroutine.
+func (t *turns) Write(data []byte) (int, error) {
+	sent := data
+	if t.owed == 0 {
+		t.owed = 4 + int(binary.BigEndian.Uint32(data))
+		switch data[4] {
+		case packetVersion:
+			sent = frame(packetVersion, append(bytes.Clone(data[5:]), ssh.Marshal(struct{ Name, Version string }{fsyncName, "1"})...))
+		case packetHandle:
+			t.files[string(data[13:])] = t.turn.file
+		}
+	}
+	_, err := t.stream.Write(sent)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.owed -= len(data); t.owed == 0 {
+		t.pending--
+		t.settled.Signal()
+	}
+	return len(data), err
+}
+
+func (t *turns) Close() error {
+	t.mu.Lock()
+	t.closed = true
+	t.settled.Signal()
+	t.mu.Unlock()
+	return t.stream.Close()
+}
