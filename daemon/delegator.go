@@ -36,8 +36,9 @@ type DelegatorOptions struct {
 	Listen string
 	// OnDemand makes the daemon leave when it is idle, or when another is started by hand.
 	OnDemand bool
-	// Ready is called once requests are served.
-	Ready func()
+	// Ready is called once requests are served. If there is a Listen, url is
+	// for its clients, and holds the token in case they can send no header.
+	Ready func(url string)
 }
 
 // ServeDelegator runs the daemon until ctx ends. Open leases then wait for the next one.
@@ -82,10 +83,25 @@ func ServeDelegator(ctx context.Context, options DelegatorOptions) error {
 		routes.Handle("POST /leave", httpapi.Guard(token, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { leave() })))
 		server.ConnState = leaveWhenIdle(ctx, d, leave)
 	}
-	options.Ready()
+	url := ""
+	if options.Listen != "" {
+		url = "http://" + listeners[0].Addr().String() + tokenPrefix + token
+		routes.Handle(tokenPrefix+"{token}/", tokenFromPath(d.Handler(token)))
+	}
+	options.Ready(url)
 	return serve(ctx, server, listeners, func() error {
 		_ = local.Close() // clients now start the next daemon, which waits for the lock
 		return d.Close()
+	})
+}
+
+// tokenPrefix lets the reference's clients, which take only a base URL, bear the token.
+const tokenPrefix = "/token/"
+
+func tokenFromPath(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Set("Authorization", "Bearer "+r.PathValue("token"))
+		http.StripPrefix(tokenPrefix+r.PathValue("token"), next).ServeHTTP(w, r)
 	})
 }
 

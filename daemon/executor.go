@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,16 +13,23 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/executor"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
 )
 
 // ExecutorOptions describe an executor's process.
 type ExecutorOptions struct {
-	Home   string
+	Home string
+	// Listen is served with TLS unless it is on loopback and no certificate is given.
 	Listen string
+	// Advertise is the HOST or HOST:PORT at which delegators reach Listen, if that differs.
+	Advertise string
+	// CertFile and KeyFile take the place of the home's own certificate.
+	CertFile, KeyFile string
 	// Config's WorkDir, RescueDir and Token default to those of the home.
 	Config executor.Config
-	// Ready is called with the executor's URL once it is served.
-	Ready func(url string)
+	// Ready is called once the executor is served. pairing holds the token. It
+	// is empty on loopback, unless something suggests that others will connect.
+	Ready func(url, pairing string)
 }
 
 // ServeExecutor runs an executor until ctx ends, and then stops its tasks.
@@ -31,10 +39,10 @@ func ServeExecutor(ctx context.Context, options ExecutorOptions) error {
 		return err
 	}
 	defer listener.Close()
-	if !httpapi.Loopback(listener.Addr().String()) {
-		return fmt.Errorf("%s is not a loopback address; listen on 127.0.0.1, and reach it through an SSH tunnel", options.Listen)
+	config, local := options.Config, httpapi.Loopback(listener.Addr().String())
+	if config.NoAuth && !local {
+		return fmt.Errorf("--no-auth would let anyone who reaches %s run commands; listen on 127.0.0.1, or drop it", options.Listen)
 	}
-	config := options.Config
 	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	config.WorkDir = cmp.Or(config.WorkDir, filepath.Join(options.Home, "work", port))
 	config.RescueDir = cmp.Or(config.RescueDir, RescueDir(options.Home))
@@ -43,10 +51,38 @@ func ServeExecutor(ctx context.Context, options ExecutorOptions) error {
 			return err
 		}
 	}
+	host, err := httpapi.Advertised(options.Advertise, listener.Addr().String())
+	if err != nil {
+		return err
+	}
+	address := peer.Address{URL: "http://" + host + "/awcp", Token: config.Token}
+	if !local || options.CertFile != "" || options.KeyFile != "" {
+		certificate, err := options.certificate()
+		if err != nil {
+			return err
+		}
+		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}})
+		address.URL, address.Fingerprint = "https://"+host+"/awcp", peer.Fingerprint(certificate.Leaf)
+	}
 	e, err := executor.New(config)
 	if err != nil {
 		return err
 	}
-	options.Ready("http://" + listener.Addr().String() + "/awcp")
+	pairing := ""
+	if !config.NoAuth && (address.Fingerprint != "" || options.Advertise != "") {
+		pairing = address.Pairing()
+	}
+	options.Ready(address.URL, pairing)
 	return serve(ctx, &http.Server{Handler: e}, []net.Listener{listener}, e.Close)
+}
+
+func (o *ExecutorOptions) certificate() (tls.Certificate, error) {
+	if o.CertFile == "" && o.KeyFile == "" {
+		return home.Certificate(o.Home)
+	}
+	certificate, err := tls.LoadX509KeyPair(o.CertFile, cmp.Or(o.KeyFile, o.CertFile))
+	if err != nil {
+		return certificate, fmt.Errorf("cannot use the TLS certificate: %w; give --tls-cert and --tls-key a matching pair of PEM files", err)
+	}
+	return certificate, nil
 }

@@ -65,7 +65,7 @@ func TestTaskOutputAndSummary(t *testing.T) {
 	task := w.delegate(url, `echo first; until test -e go; do sleep 0.02; done; printf 'odd \377\n' >&2; echo second`)
 	task.says("first") // before the task can end
 	put(t, w.at("go"), "")
-	if got := task.succeeds(); got != "first\nsecond\n" || task.stderr.String() != "odd \377\n" {
+	if got := task.succeeds(); got != "first\nsecond\n" || task.stderr.String() != "awcp-mount: using the transport mount\nodd \377\n" {
 		t.Errorf("output: %v", task)
 	}
 	if got := w.status("last").Result.Summary; got != "first\nsecond" {

@@ -140,7 +140,8 @@ func TestMountResumes(t *testing.T) {
 			func(s *shared) { s.share.signal(syscall.SIGSTOP); s.daemon.kill() },
 			func(s *shared) { s.share.signal(syscall.SIGCONT) },
 		},
-		"share killed": {func(s *shared) { s.share.kill() }, (*shared).startShare},
+		"daemon stopped": {func(s *shared) { s.daemon.stop() }, func(*shared) {}},
+		"share killed":   {func(s *shared) { s.share.kill() }, (*shared).startShare},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -2,12 +2,36 @@ package protocol
 
 // A Request asks a delegator to delegate a task. Zero fields take their defaults.
 type Request struct {
+	// ExecutorURL may also be a pairing string, or a peer's name.
 	ExecutorURL string      `json:"executorUrl"`
 	Environment Environment `json:"environment"`
 	Task        Task        `json:"task"`
 	Terms
-	// Token is an addition: what the executor wants to be shown.
+	// SnapshotMode defaults to SnapshotAuto. Any other needs the transport Archive, and implies it.
+	SnapshotMode SnapshotMode `json:"snapshotMode,omitempty"`
+	Auth         *Auth        `json:"auth,omitempty"`
+
+	// The rest are additions.
+
+	// Token is what the executor wants to be shown.
 	Token string `json:"token,omitempty"`
+	// Transport defaults to Mount if the executor offers it, and else to Archive.
+	Transport Transport `json:"transport,omitempty"`
+	Limits    Limits    `json:"limits,omitzero"`
+	// Listen and Advertise are as in a ShareRequest, for the transport SSHFS. By
+	// default it is served on the address that this machine reaches the executor from.
+	Listen    string `json:"listen,omitempty"`
+	Advertise string `json:"advertise,omitempty"`
+	// NoWait has the request answered as soon as there is a lease, before the task has started.
+	NoWait bool `json:"noWait,omitempty"`
+}
+
+// Limits bound what may be lent. Symlinks, .git and node_modules do not count.
+// Zero takes the default, which for a live mount is no limit. A negative number is no limit.
+type Limits struct {
+	MaxTotalBytes      int64 `json:"maxTotalBytes,omitempty"`
+	MaxFileCount       int64 `json:"maxFileCount,omitempty"`
+	MaxSingleFileBytes int64 `json:"maxSingleFileBytes,omitempty"`
 }
 
 // Terms are what the owner decides about any lease.
@@ -40,6 +64,10 @@ type Delegation struct {
 	// Transport is an addition.
 	Transport Transport `json:"transport,omitempty"`
 
+	SnapshotPolicy    *SnapshotPolicy `json:"snapshotPolicy,omitempty"`
+	Snapshots         []Snapshot      `json:"snapshots,omitempty"`
+	AppliedSnapshotID string          `json:"appliedSnapshotId,omitempty"`
+
 	Result *Result `json:"result,omitempty"`
 	Error  *Error  `json:"error,omitempty"`
 }
@@ -53,7 +81,9 @@ type ShareRequest struct {
 	Dir       string `json:"dir"`
 	PublicKey string `json:"publicKey"`
 	// Listen is the TCP address to serve on.
-	Listen      string `json:"listen"`
+	Listen string `json:"listen"`
+	// Advertise is the HOST or HOST:PORT at which the other side reaches Listen, if that differs.
+	Advertise   string `json:"advertise,omitempty"`
 	Description string `json:"description"`
 	Terms
 }
@@ -61,7 +91,7 @@ type ShareRequest struct {
 // A Share answers a ShareRequest.
 type Share struct {
 	DelegationID string `json:"delegationId"`
-	// Address is what Listen came to.
+	// Address is where to dial.
 	Address  string `json:"address"`
 	Resource string `json:"resource"`
 	Lease    Lease  `json:"lease"`
@@ -72,4 +102,13 @@ type Share struct {
 type Outcome struct {
 	Summary string `json:"summary"`
 	Error   *Error `json:"error,omitempty"`
+}
+
+// A Peer is an executor that a delegator has been paired with.
+type Peer struct {
+	Name        string `json:"name"`
+	URL         string `json:"url"`
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Warning is set in the answer to a pairing that could not be tried out.
+	Warning string `json:"warning,omitempty"`
 }

@@ -5,9 +5,10 @@ type EventType string
 
 // The events. Done and error each end the stream.
 const (
-	EventStatus EventType = "status"
-	EventDone   EventType = "done"
-	EventError  EventType = "error"
+	EventStatus   EventType = "status"
+	EventSnapshot EventType = "snapshot"
+	EventDone     EventType = "done"
+	EventError    EventType = "error"
 	// EventOutput is an addition: what the task printed.
 	EventOutput EventType = "output"
 )
@@ -42,7 +43,15 @@ type Event struct {
 	Stream string `json:"stream,omitempty"`
 	Data   []byte `json:"data,omitempty"`
 
-	// Result belongs to done.
+	// SnapshotID names the ZIP file in the field snapshotBase64, which is too large to be held in an Event.
+	SnapshotID  string `json:"snapshotId,omitempty"`
+	Recommended bool   `json:"recommended,omitempty"`
+	// Checksum is an addition: the file is to be downloaded instead, and has this SHA-256.
+	Checksum              string   `json:"checksum,omitempty"`
+	SnapshotIDs           []string `json:"snapshotIds,omitempty"`
+	RecommendedSnapshotID string   `json:"recommendedSnapshotId,omitempty"`
+
+	// Result belongs to snapshot and done.
 	*Result
 }
 

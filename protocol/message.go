@@ -145,11 +145,21 @@ type Invite struct {
 	Retention    Millis       `json:"retentionMs"`
 	Environment  Environment  `json:"environment"`
 	Requirements Requirements `json:"requirements,omitzero"`
+	Auth         *Auth        `json:"auth,omitempty"`
+}
+
+// Auth is for an executor's admission hook. Nothing else looks at it.
+type Auth struct {
+	Type       string            `json:"type"`
+	Credential string            `json:"credential"`
+	Metadata   map[string]string `json:"metadata,omitempty"`
 }
 
 // Requirements are what a delegator needs of the executor.
 type Requirements struct {
 	Transport Transport `json:"transport,omitempty"`
+	// Preferred is an addition: the transport to take instead, if the executor can.
+	Preferred Transport `json:"preferredTransport,omitempty"`
 }
 
 func (m *Invite) validate() error { return cmp.Or(m.Lease.Validate(), m.Environment.Validate()) }
@@ -204,6 +214,11 @@ func (m *Start) validate() error {
 		return invalid("the lease has no expiresAt")
 	}
 	return cmp.Or(m.Lease.AccessMode.validate(), m.Handle.validate())
+}
+
+// A Renewal is an addition. It gives a running task a lease that ends later.
+type Renewal struct {
+	Lease Lease `json:"lease"`
 }
 
 // An ErrorMessage refuses or abandons a delegation.

@@ -20,7 +20,7 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		}
 		command, commands = commands[i], commands[i].Subcommands
 	}
-	if command == nil {
+	if command == nil || len(command.Subcommands) > 0 {
 		return args, nil
 	}
 	ordered, others := slices.Clone(args[:at]), []string{"--"}

@@ -17,6 +17,7 @@ func daemonCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "listen", Usage: "also serve the API on the loopback address `ADDR`"},
 			&cli.IntFlag{Name: "max-watches", Usage: "watch at most `N` directories for each mount, and poll the rest", DefaultText: "half the system's limit"},
+			&cli.StringFlag{Name: "retention", Value: "168h", Usage: "keep the record of a new lease for `DURATION` after it ends"},
 			&cli.BoolFlag{Name: "on-demand", Hidden: true},
 		},
 		Action: serveDaemon,
@@ -27,14 +28,21 @@ func serveDaemon(c *cli.Context) error {
 	if _, err := exactly(c, 0); err != nil {
 		return err
 	}
+	retention, err := duration(c, "retention")
+	if err != nil {
+		return err
+	}
 	home, err := daemon.Home()
 	if err != nil {
 		return err
 	}
 	return daemon.ServeDelegator(untilStopped(c.Context), daemon.DelegatorOptions{
-		Config: delegator.Config{Home: home, MaxWatches: c.Int("max-watches")},
+		Config: delegator.Config{Home: home, MaxWatches: c.Int("max-watches"), Retention: retention},
 		Listen: c.String("listen"), OnDemand: c.Bool("on-demand"),
-		Ready: func() {
+		Ready: func(url string) {
+			if url != "" {
+				display.Notice("Clients of the API may use %s as its base URL.", url)
+			}
 			if !c.Bool("on-demand") {
 				display.Notice("Daemon serving %s", home)
 			}

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"os"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -20,11 +18,18 @@ func delegateCommand() *cli.Command {
 		Description: "A RESOURCE is DIR, which is named \"workspace\", or NAME=DIR[:ro]. Ctrl-C cancels the task.\n\n" +
 			"Example: awcp-mount delegate --peer http://127.0.0.1:10200 --prompt \"Fix the tests\" . docs=../docs:ro",
 		Flags: append(leaseFlags("1h"),
-			&cli.StringFlag{Name: "peer", Usage: "the executor's `URL`"},
+			&cli.StringFlag{Name: "peer", Usage: "the executor's `URL`, or its name from \"peer add\""},
 			&cli.StringFlag{Name: "prompt", Usage: "the task, as `TEXT`"},
 			&cli.StringFlag{Name: "token", EnvVars: []string{"AWCP_TOKEN"}, Usage: "the executor's `TOKEN`", DefaultText: "this home's, on loopback"},
 			&cli.BoolFlag{Name: "detach", Usage: "print the lease's id once the task has started, and return", DisableDefaultText: true},
 			jsonFlag(),
+			&cli.StringFlag{Name: "transport", Usage: "`NAME`: mount, archive or sshfs", DefaultText: "mount if the peer offers it, else archive"},
+			&cli.StringFlag{Name: "snapshot-mode", Usage: "`MODE` for an archive's result: auto applies it, staged waits for \"apply\", discard drops it", DefaultText: "auto"},
+			&cli.StringFlag{Name: "max-size", Usage: "refuse to lend more than `SIZE`, or \"none\"", DefaultText: "100MiB for an archive"},
+			&cli.StringFlag{Name: "max-files", Usage: "refuse to lend more than `N` files, or \"none\"", DefaultText: "10000 for an archive"},
+			&cli.StringFlag{Name: "max-file-size", Usage: "refuse to lend a file above `SIZE`, or \"none\"", DefaultText: "50MiB for an archive"},
+			&cli.StringFlag{Name: "listen", Usage: "for sshfs, serve on `ADDR`", DefaultText: "a free port towards the peer"},
+			&cli.StringFlag{Name: "advertise", Usage: "for sshfs, tell the peer to dial `ADDR`"},
 		),
 		Action: delegate,
 	}
@@ -55,9 +60,10 @@ func delegate(c *cli.Context) error {
 	case c.Bool("json"):
 		err = display.JSON(lease)
 	case c.Bool("detach") && lease.Error == nil:
+		display.Notice("awcp-mount: started, using the transport %s", lease.Transport)
 		_, err = os.Stdout.WriteString(id + "\n")
 	}
-	if lease.Error != nil {
+	if display.Snapshot(lease); lease.Error != nil {
 		return lease.Error
 	}
 	return err
@@ -74,52 +80,4 @@ func attend(stopped context.Context, c *cli.Context, daemon *client.Client, id s
 		stdout = os.Stderr
 	}
 	return daemon.Wait(c.Context, id, display.Events(stdout))
-}
-
-func delegationRequest(c *cli.Context) (protocol.Request, error) {
-	prompt := c.String("prompt")
-	request := protocol.Request{
-		ExecutorURL: c.String("peer"), Token: strings.TrimSpace(c.String("token")),
-		Task: protocol.Task{Description: headline(prompt), Prompt: prompt},
-	}
-	if request.ExecutorURL == "" || !c.IsSet("prompt") || len(arguments(c)) == 0 {
-		return request, usage(c, "delegate needs --peer URL, --prompt TEXT and a directory")
-	}
-	for _, arg := range arguments(c) {
-		resource, err := parseResource(c, arg)
-		if err != nil {
-			return request, err
-		}
-		request.Environment.Resources = append(request.Environment.Resources, resource)
-	}
-	var err error
-	request.Terms, err = leaseTerms(c)
-	return request, err
-}
-
-func headline(prompt string) string {
-	const limit = 100
-	first, _, _ := strings.Cut(strings.TrimSpace(prompt), "\n")
-	letters := []rune(strings.TrimSpace(first))
-	return cmp.Or(string(letters[:min(limit, len(letters))]), "task")
-}
-
-// parseResource reads [NAME=]DIR[:ro|:rw]. A directory that exists under the very name typed wins.
-func parseResource(c *cli.Context, arg string) (protocol.Resource, error) {
-	resource := protocol.Resource{Name: "workspace", Type: protocol.Filesystem, Mode: protocol.ReadWrite}
-	exists := func() bool {
-		_, err := os.Stat(arg)
-		return err == nil
-	}
-	if name, dir, named := strings.Cut(arg, "="); named && !exists() && !strings.Contains(name, "/") {
-		resource.Name, arg = strings.TrimSpace(name), dir
-	}
-	if i := strings.LastIndexByte(arg, ':'); i >= 0 && !exists() {
-		if mode := protocol.AccessMode(strings.ToLower(strings.TrimSpace(arg[i+1:]))); mode == protocol.ReadOnly || mode == protocol.ReadWrite {
-			resource.Mode, arg = mode, arg[:i]
-		}
-	}
-	var err error
-	resource.Source, err = absolute(c, arg)
-	return resource, err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -10,6 +11,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon"
 	"github.com/awcp-mount/awcp-mount/daemon/executor"
 	"github.com/awcp-mount/awcp-mount/fusefs"
+	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 func executorCommand() *cli.Command {
@@ -22,6 +24,13 @@ func executorCommand() *cli.Command {
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:10200", Usage: "serve on `ADDR`"},
 			&cli.StringFlag{Name: "work-dir", Usage: "mount under `DIR`", DefaultText: "$AWCP_HOME/work/PORT"},
 			&cli.BoolFlag{Name: "no-auth", Usage: "take tasks from anyone on this machine, with no token", DisableDefaultText: true},
+			&cli.StringFlag{Name: "advertise", Usage: "put `ADDR` in the pairing string, and print one even on loopback"},
+			&cli.StringFlag{Name: "tls-cert", Usage: "serve TLS with the certificate in `FILE`", DefaultText: "its own, off loopback"},
+			&cli.StringFlag{Name: "tls-key", Usage: "the certificate's key, in `FILE`"},
+			&cli.IntFlag{Name: "max-tasks", Value: 5, Usage: "run at most `N` tasks at once"},
+			&cli.StringFlag{Name: "max-ttl", Value: "1h", Usage: "decline leases longer than `DURATION`"},
+			&cli.BoolFlag{Name: "read-only", Usage: "decline leases that allow writing", DisableDefaultText: true},
+			&cli.StringFlag{Name: "start-timeout", Value: "1m", Usage: "drop an invitation that is not started within `DURATION`"},
 		},
 		Action: serveExecutor,
 	}
@@ -35,7 +44,8 @@ func serveExecutor(c *cli.Context) error {
 	if err := process.Check(command[0]); err != nil {
 		return err
 	}
-	if err := fusefs.Check(); err != nil {
+	config, err := executorConfig(c, command)
+	if err != nil {
 		return err
 	}
 	home, err := daemon.Home()
@@ -43,10 +53,30 @@ func serveExecutor(c *cli.Context) error {
 		return err
 	}
 	return daemon.ServeExecutor(untilStopped(c.Context), daemon.ExecutorOptions{
-		Home: home, Listen: c.String("listen"),
-		Config: executor.Config{Run: process.Task(command), WorkDir: c.String("work-dir"), NoAuth: c.Bool("no-auth")},
-		Ready: func(url string) {
+		Home: home, Config: config, Listen: c.String("listen"), Advertise: c.String("advertise"),
+		CertFile: c.String("tls-cert"), KeyFile: c.String("tls-key"),
+		Ready: func(url, pairing string) {
+			if err := fusefs.Check(); err != nil {
+				display.Notice("Only the transport archive is offered: %v.", err)
+			}
+			if pairing != "" {
+				display.Notice("Whoever has this string can run tasks here. To pair, run on the other machine:\n  awcp-mount peer add NAME '%s'", pairing)
+			}
 			display.Notice("Executor listening at %s\nEach task runs: %s", url, strings.Join(command, " "))
 		},
 	})
+}
+
+func executorConfig(c *cli.Context, command []string) (executor.Config, error) {
+	config := executor.Config{Run: process.Task(command), WorkDir: c.String("work-dir"), NoAuth: c.Bool("no-auth"), MaxTasks: c.Int("max-tasks")}
+	if config.MaxTasks < 1 {
+		return config, usage(c, "--max-tasks must be 1 or more")
+	}
+	if c.Bool("read-only") {
+		config.Modes = []protocol.AccessMode{protocol.ReadOnly}
+	}
+	var ttlErr, startErr error
+	config.MaxTTL, ttlErr = duration(c, "max-ttl")
+	config.StartLimit, startErr = duration(c, "start-timeout")
+	return config, cmp.Or(ttlErr, startErr)
 }

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
+	"github.com/awcp-mount/awcp-mount/daemon/client"
 )
 
 func listCommand() *cli.Command {
@@ -12,22 +15,25 @@ func listCommand() *cli.Command {
 		Usage:       "list leases, newest first",
 		Description: "Example: awcp-mount list --json",
 		Flags:       []cli.Flag{jsonFlag()},
-		Action: func(c *cli.Context) error {
-			if _, err := exactly(c, 0); err != nil {
-				return err
-			}
-			daemon, err := connect()
-			if err != nil {
-				return err
-			}
-			leases, err := daemon.List(c.Context)
-			switch {
-			case err != nil:
-				return err
-			case c.Bool("json"):
-				return display.JSON(leases)
-			}
-			return display.List(leases)
-		},
+		Action:      func(c *cli.Context) error { return listing(c, (*client.Client).List, display.List) },
 	}
+}
+
+// listing fetches a list from the daemon, and shows it.
+func listing[T any](c *cli.Context, fetch func(*client.Client, context.Context) ([]T, error), show func([]T) error) error {
+	if _, err := exactly(c, 0); err != nil {
+		return err
+	}
+	daemon, err := connect()
+	if err != nil {
+		return err
+	}
+	items, err := fetch(daemon, c.Context)
+	switch {
+	case err != nil:
+		return err
+	case c.Bool("json"):
+		return display.JSON(items)
+	}
+	return show(items)
 }

@@ -59,7 +59,8 @@ func newApp() *cli.App {
 		Commands: []*cli.Command{
 			runCommand(), delegateCommand(), shareCommand(),
 			executorCommand(), mountCommand(),
-			listCommand(), statusCommand(), cancelCommand(), daemonCommand(),
+			listCommand(), statusCommand(), cancelCommand(), renewCommand(), applyCommand(), discardCommand(),
+			peerCommand(), daemonCommand(),
 		},
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {
@@ -72,7 +73,9 @@ func newApp() *cli.App {
 		DisableSliceFlagSeparator: true,
 	}
 	for _, command := range app.Commands {
-		command.OnUsageError, command.HideHelpCommand = app.OnUsageError, true
+		for _, c := range append([]*cli.Command{command}, command.Subcommands...) {
+			c.OnUsageError, c.HideHelpCommand = app.OnUsageError, true
+		}
 	}
 	return app
 }

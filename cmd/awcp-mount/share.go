@@ -34,13 +34,13 @@ func share(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	request.Listen = c.String("listen")
+	request.Listen, request.Advertise = c.String("listen"), c.String("advertise")
 	client, err := connect()
 	if err != nil {
 		return err
 	}
 	stopped := untilStopped(c.Context)
-	held, err := local.Publish(c.Context, client, request, c.String("ticket"), c.String("advertise"))
+	held, err := local.Publish(c.Context, client, request, c.String("ticket"))
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
@@ -103,16 +104,42 @@ func (c *Client) Get(ctx context.Context, id string) (protocol.Delegation, error
 	return repeat[protocol.Delegation](ctx, c, http.MethodGet, leaseRoute(id), none{})
 }
 
-// Cancel stops a lease's task, and returns the lease once it has ended.
-func (c *Client) Cancel(ctx context.Context, id string) (protocol.Delegation, error) {
+// act calls a route of one lease, and returns the lease as it then is.
+func (c *Client) act(ctx context.Context, id, method, route string) (protocol.Delegation, error) {
 	lease, err := c.Get(ctx, id)
-	if err == nil {
-		_, err = repeat[none](ctx, c, http.MethodDelete, leaseRoute(lease.ID), none{})
+	if err != nil {
+		return lease, err
+	}
+	if _, err = call[none](ctx, c, method, leaseRoute(lease.ID)+route, none{}); daemonLeft(ctx, err) {
+		// The next daemon finishes what this one had begun, and then refuses it as done.
+		if _, err = repeat[none](ctx, c, method, leaseRoute(lease.ID)+route, none{}); protocol.CodeOf(err) == protocol.InvalidRequest {
+			err = nil
+		}
 	}
 	if err != nil {
 		return lease, err
 	}
 	return c.Get(ctx, lease.ID)
+}
+
+// Cancel stops a lease's task, and returns the lease once it has ended.
+func (c *Client) Cancel(ctx context.Context, id string) (protocol.Delegation, error) {
+	return c.act(ctx, id, http.MethodDelete, "")
+}
+
+// Apply merges a lease's pending snapshot into the source.
+func (c *Client) Apply(ctx context.Context, id string) (protocol.Delegation, error) {
+	return c.act(ctx, id, http.MethodPost, "/snapshots/last/apply")
+}
+
+// Discard drops a lease's pending snapshot.
+func (c *Client) Discard(ctx context.Context, id string) (protocol.Delegation, error) {
+	return c.act(ctx, id, http.MethodPost, "/snapshots/last/discard")
+}
+
+// Renew makes a running lease last for ttl from now, or for its first TTL again if that is zero.
+func (c *Client) Renew(ctx context.Context, id string, ttl time.Duration) (protocol.Delegation, error) {
+	return repeat[protocol.Delegation](ctx, c, http.MethodPost, leaseRoute(id)+"/renew", protocol.Terms{TTL: protocol.Seconds(ttl.Seconds())})
 }
 
 // Wait returns a lease once it has ended. Until then it passes observe, unless

@@ -3,14 +3,13 @@ package client
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 // Share lends a directory until the lease ends, and returns the lease. It calls
-// ready each time a daemon begins to serve it. If ctx ends first, the lease is
+// ready each time a daemon begins to serve it or renews it. If ctx ends first, the lease is
 // left open but unserved for a while, for a request that resumes it.
 func (c *Client) Share(ctx context.Context, request protocol.ShareRequest, ready func(protocol.Share)) (protocol.Delegation, error) {
 	for held := false; ; {
@@ -35,13 +34,13 @@ func (c *Client) hold(ctx context.Context, request protocol.ShareRequest, ready 
 		return err
 	}
 	defer response.Body.Close()
-	var share protocol.Share
-	if err := json.NewDecoder(response.Body).Decode(&share); err != nil {
-		return err
+	for lines := json.NewDecoder(response.Body); ; {
+		var share protocol.Share
+		if lines.Decode(&share) != nil {
+			return nil //nolint:nilerr // The lease has ended or the daemon has left, and the record tells which.
+		}
+		ready(share)
 	}
-	ready(share)
-	_, _ = io.Copy(io.Discard, response.Body)
-	return nil
 }
 
 // Finish ends a share as its holder says. Share then returns.

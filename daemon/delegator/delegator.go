@@ -5,6 +5,7 @@
 package delegator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,9 +23,15 @@ import (
 	"github.com/awcp-mount/awcp-mount/sshca"
 )
 
+const sweepEvery = time.Minute
+
+// The files that are kept for a lease.
 const (
-	retention  = 7 * 24 * time.Hour
-	sweepEvery = time.Hour
+	eventsFile   = "events.jsonl"
+	exportDir    = "export"
+	sentFile     = "sent.zip"
+	baseFile     = "base.cbor"
+	snapshotFile = "snapshot.zip"
 )
 
 // ErrClosed reports a call that was cut short because the Delegator was closed.
@@ -36,6 +43,11 @@ type Config struct {
 	Home string
 	// MaxWatches is as for export.Config.
 	MaxWatches int
+	// Retention is how long a lease is kept after it has ended, unless it has a pending snapshot. It defaults to 7 days.
+	Retention time.Duration
+	// Admit, if set, is asked about each lease before anything is lent. An error
+	// that is no *protocol.Error is reported as DECLINED.
+	Admit func(ctx context.Context, proposed protocol.Delegation) error
 }
 
 // A Delegator is safe for concurrent use. Where a method takes an id, it also
@@ -48,6 +60,8 @@ type Delegator struct {
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	workers sync.WaitGroup
+
+	pairing sync.Mutex
 
 	mu     sync.Mutex
 	leases []*lease // oldest first
@@ -62,6 +76,7 @@ func Open(config Config) (*Delegator, error) {
 	if err := os.MkdirAll(config.Home, 0o700); err != nil {
 		return nil, err
 	}
+	config.Retention = cmp.Or(config.Retention, 7*24*time.Hour)
 	d := &Delegator{config: config}
 	if d.records, err = store.Open[record](filepath.Join(config.Home, "leases.db")); err != nil {
 		return nil, err
@@ -96,7 +111,11 @@ func (d *Delegator) resume() error {
 	slices.SortFunc(records, func(a, b *record) int { return a.CreatedAt.Compare(b.CreatedAt.Time) })
 	for _, r := range records {
 		if r.State.Final() {
-			d.leases = append(d.leases, &lease{delegator: d, id: r.ID, record: *r, events: eventlog.Sealed(d.eventsPath(r.ID))})
+			l := &lease{delegator: d, id: r.ID, record: *r}
+			l.events, d.leases = eventlog.Sealed(l.path(eventsFile)), append(d.leases, l)
+			if r.Applying {
+				l.warn(l.apply())
+			}
 		} else if _, err := d.enrol(*r, (*lease).resume); err != nil {
 			return fmt.Errorf("resume the lease %s: %w", r.ID, err)
 		}
@@ -104,8 +123,17 @@ func (d *Delegator) resume() error {
 	return nil
 }
 
-func (d *Delegator) eventsPath(id string) string {
-	return filepath.Join(d.leaseDir(id), "events.jsonl")
+// work runs do, and keeps Close waiting until it returns.
+func (d *Delegator) work(do func() error) error {
+	d.mu.Lock()
+	if d.ctx.Err() != nil {
+		d.mu.Unlock()
+		return ErrClosed
+	}
+	d.workers.Add(1)
+	d.mu.Unlock()
+	defer d.workers.Done()
+	return do()
 }
 
 // sweep removes the leases that ended longer ago than their retention.
@@ -115,7 +143,7 @@ func (d *Delegator) sweep() {
 		d.mu.Lock()
 		d.leases = slices.DeleteFunc(d.leases, func(l *lease) bool {
 			r := l.snapshot()
-			if !r.State.Final() || time.Since(r.UpdatedAt.Time) < r.Retention.Duration() {
+			if !r.State.Final() || r.pending() || time.Since(r.UpdatedAt.Time) < r.Retention.Duration() {
 				return false
 			}
 			old = append(old, r.ID)

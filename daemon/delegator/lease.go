@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -30,11 +31,15 @@ type lease struct {
 	done     chan struct{}
 	holds    chan *hold
 
-	saving sync.Mutex // taken before mu
+	settling sync.Mutex // held while a snapshot is applied or discarded
+	saving   sync.Mutex // taken before mu
 
-	mu     sync.Mutex
-	record record
+	mu      sync.Mutex
+	record  record
+	renewed chan struct{}
 }
+
+func (l *lease) path(name string) string { return filepath.Join(l.delegator.leaseDir(l.id), name) }
 
 // A course is the rest of a lease's life. It returns how the lease ends.
 type course func(*lease) (*protocol.Result, error)
@@ -49,11 +54,11 @@ func (d *Delegator) enrol(r record, run course) (*lease, error) {
 	if err := os.MkdirAll(d.leaseDir(r.ID), 0o700); err != nil {
 		return nil, err
 	}
-	events, err := eventlog.Open(d.eventsPath(r.ID))
+	events, err := eventlog.Open(filepath.Join(d.leaseDir(r.ID), eventsFile))
 	if err != nil {
 		return nil, err
 	}
-	l := &lease{delegator: d, id: r.ID, record: r, events: events, done: make(chan struct{}), holds: make(chan *hold)}
+	l := &lease{delegator: d, id: r.ID, record: r, events: events, done: make(chan struct{}), holds: make(chan *hold), renewed: make(chan struct{})}
 	l.ending, l.announce = context.WithCancel(d.ctx)
 	var cut context.CancelFunc
 	l.access, cut = expiry.Grace(l.ending, endGrace)
@@ -79,7 +84,7 @@ func (l *lease) resume() (*protocol.Result, error) {
 	if l.snapshot().Peer == nil {
 		return l.share(nil)
 	}
-	return l.delegate(nil)
+	return l.delegate(nil, nil)
 }
 
 func (l *lease) snapshot() record {
@@ -88,30 +93,29 @@ func (l *lease) snapshot() record {
 	return l.record
 }
 
-// move changes the state, in memory alone. change may be nil.
-func (l *lease) move(to protocol.State, change func(*record)) {
+// change alters the record in memory alone, for what a restart need not know.
+func (l *lease) change(alter func(*record)) {
 	l.saving.Lock()
 	defer l.saving.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.record.State.CanBecome(to) {
-		l.record.State, l.record.UpdatedAt = to, protocol.Now()
-		if change != nil {
-			change(&l.record)
-		}
+	alter(&l.record)
+	l.record.UpdatedAt = protocol.Now()
+}
+
+// move is change for the state, if it may follow the present one.
+func (l *lease) move(to protocol.State) {
+	if l.snapshot().State.CanBecome(to) {
+		l.change(func(r *record) { r.State = to })
 	}
 }
 
-// save stores a change before anyone sees it. If it cannot, the change holds until the process ends.
-func (l *lease) save(change func(*record)) error {
+// amend stores a change before anyone sees it. If it cannot, the change holds until the process ends.
+func (l *lease) amend(alter func(*record)) error {
 	l.saving.Lock()
 	defer l.saving.Unlock()
 	r := l.snapshot()
-	if r.State.Final() {
-		return nil
-	}
-	change(&r)
-	r.UpdatedAt = protocol.Now()
+	alter(&r)
 	err := l.delegator.records.Put(l.id, &r)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -120,6 +124,16 @@ func (l *lease) save(change func(*record)) error {
 		return fmt.Errorf("store the lease: %w", err)
 	}
 	return nil
+}
+
+// save is amend for a lease that has not ended.
+func (l *lease) save(alter func(*record)) error {
+	return l.amend(func(r *record) {
+		if !r.State.Final() {
+			alter(r)
+			r.UpdatedAt = protocol.Now()
+		}
+	})
 }
 
 // end tells the lease to end. The first outcome stands.
@@ -162,13 +176,13 @@ func (l *lease) finish(result *protocol.Result, err error) {
 		failure = &protocol.Error{Code: ending.Error.Code, Message: ending.Error.Message + aftermath(err), Hint: ending.Error.Hint}
 	}
 	if failure == nil {
-		l.move(protocol.StateRunning, nil) // an executor need not have sent a status
+		l.move(protocol.StateRunning) // an executor need not have sent a status
 	}
 	l.warn(l.save(func(r *record) {
 		r.State, r.Result, r.Error = finalState(failure), result, failure
-		r.Peer = nil // its token is of no more use
+		r.Peer, r.Concluded = nil, nil
 	}))
-	l.warn(os.RemoveAll(l.exportDir()))
+	l.tidy()
 }
 
 // aftermath returns what err adds to the news that a lease was cancelled or has expired.
@@ -221,8 +235,8 @@ func (l *lease) follow(ctx context.Context, after int64, emit func(protocol.Even
 }
 
 // note tells those who follow the lease of something that the delegator itself saw.
-func (l *lease) note(message string) {
+func (l *lease) note(message string, progress *float64) {
 	l.events.Append(protocol.Event{
-		DelegationID: l.id, Type: protocol.EventStatus, Timestamp: protocol.Now(), Status: protocol.StatusProgress, Message: message,
+		DelegationID: l.id, Type: protocol.EventStatus, Timestamp: protocol.Now(), Status: protocol.StatusProgress, Message: message, Progress: progress,
 	})
 }

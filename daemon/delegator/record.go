@@ -32,21 +32,34 @@ type record struct {
 
 	Peer      *peer.Address `json:"peer,omitempty"`
 	PublicKey string        `json:"publicKey,omitempty"`
+	// Native is set if the executor knows our additions to the protocol.
+	Native  bool             `json:"native,omitempty"`
+	Limits  protocol.Limits  `json:"limits,omitzero"`
+	Archive *protocol.Handle `json:"archive,omitempty"`
+	// Concluded is the executor's final event, once all of the task's work is here.
+	Concluded *protocol.Event `json:"concluded,omitempty"`
+	// Applying is set while a snapshot is being merged.
+	Applying bool `json:"applying,omitempty"`
 
-	// Listen is the address that a share asked for, and Address the one that it got.
-	Listen  string `json:"listen,omitempty"`
-	Address string `json:"address,omitempty"`
+	// Listen is the address that was asked for, and Address the one that it came to.
+	Listen    string `json:"listen,omitempty"`
+	Advertise string `json:"advertise,omitempty"`
+	Address   string `json:"address,omitempty"`
+}
+
+func randomHex(bytes int) string {
+	random := make([]byte, bytes)
+	_, _ = rand.Read(random)
+	return hex.EncodeToString(random)
 }
 
 // newRecord checks what is to be lent, and describes a lease of it.
 func (d *Delegator) newRecord(resources []protocol.Resource, task protocol.Task, terms protocol.Terms) (record, error) {
-	var random [16]byte
-	_, _ = rand.Read(random[:])
 	r := record{Strict: terms.Strict, Delegation: protocol.Delegation{
-		ID: idPrefix + hex.EncodeToString(random[:]), State: protocol.StateCreated, Task: task,
+		ID: idPrefix + randomHex(16), State: protocol.StateCreated, Task: task,
 		Environment: protocol.Environment{Resources: slices.Clone(resources)},
 		LeaseConfig: protocol.LeaseConfig{TTL: cmp.Or(terms.TTL, defaultTTL), AccessMode: cmp.Or(terms.AccessMode, protocol.ReadWrite)},
-		Retention:   protocol.Millis(retention.Milliseconds()), CreatedAt: protocol.Now(), UpdatedAt: protocol.Now(),
+		Retention:   protocol.Millis(d.config.Retention.Milliseconds()), CreatedAt: protocol.Now(), UpdatedAt: protocol.Now(),
 	}}
 	for i := range r.Environment.Resources {
 		resource := &r.Environment.Resources[i]

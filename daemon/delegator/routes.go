@@ -1,6 +1,7 @@
 package delegator
 
 import (
+	"encoding/json"
 	"errors"
 	"net/http"
 
@@ -21,6 +22,13 @@ func (d *Delegator) Handler(token string) http.Handler {
 	routes.HandleFunc("DELETE /delegation/{id}", d.deleteDelegation)
 	routes.HandleFunc("GET /delegation/{id}/events", d.getEvents)
 	routes.HandleFunc("POST /delegation/{id}/finish", d.postFinish)
+	routes.HandleFunc("POST /delegation/{id}/renew", d.postRenew)
+	routes.HandleFunc("GET /delegation/{id}/snapshots", d.getSnapshots)
+	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/apply", onSnapshot(d.Apply))
+	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/discard", onSnapshot(d.Discard))
+	routes.HandleFunc("GET /peers", d.getPeers)
+	routes.HandleFunc("POST /peers", d.postPeer)
+	routes.HandleFunc("DELETE /peers/{name}", d.deletePeer)
 	return httpapi.Guard(token, routes)
 }
 
@@ -66,7 +74,7 @@ func (d *Delegator) postDelegate(w http.ResponseWriter, r *http.Request) {
 	httpapi.Respond(w, status, reply)
 }
 
-// postShare answers as soon as the share is served, and ends the response with the lease.
+// postShare answers with a line each time that the share is served or renewed, and ends the response with the lease.
 func (d *Delegator) postShare(w http.ResponseWriter, r *http.Request) {
 	request, ok := httpapi.Parse[protocol.ShareRequest](w, r)
 	if !ok {
@@ -75,7 +83,7 @@ func (d *Delegator) postShare(w http.ResponseWriter, r *http.Request) {
 	answered := false
 	err := d.Share(r.Context(), request, func(share protocol.Share) {
 		answered = true
-		httpapi.Reply(w, share)
+		_ = json.NewEncoder(w).Encode(share)
 		_ = http.NewResponseController(w).Flush()
 	})
 	if !answered {
@@ -97,10 +105,8 @@ func (d *Delegator) getDelegations(w http.ResponseWriter, _ *http.Request) {
 	}{Delegations: []entry{}}
 	for _, delegation := range d.List() {
 		reply.Delegations = append(reply.Delegations, entry{delegation, delegation.PeerURL})
-		if !delegation.State.Final() {
-			reply.Active++
-		}
 	}
+	reply.Active = len(reply.Delegations) // the reference counts those that have ended too
 	httpapi.Reply(w, reply)
 }
 
@@ -108,7 +114,10 @@ func (d *Delegator) getDelegations(w http.ResponseWriter, _ *http.Request) {
 func (d *Delegator) named(w http.ResponseWriter, r *http.Request) *lease {
 	l, err := d.find(r.PathValue("id"))
 	if err != nil {
-		httpapi.Fail(w, http.StatusNotFound, err)
+		httpapi.Respond(w, http.StatusNotFound, struct {
+			httpapi.Failure
+			Known int `json:"knownDelegations"`
+		}{httpapi.FailureOf(err), len(d.List())})
 	}
 	return l
 }
@@ -121,7 +130,7 @@ func (d *Delegator) getDelegation(w http.ResponseWriter, r *http.Request) {
 
 func (d *Delegator) getEvents(w http.ResponseWriter, r *http.Request) {
 	if l := d.named(w, r); l != nil {
-		httpapi.ServeEvents(w, r, l.follow)
+		httpapi.ServeEvents(w, r, l.follow, "")
 	}
 }
 
@@ -135,4 +144,42 @@ func (d *Delegator) postFinish(w http.ResponseWriter, r *http.Request) {
 		_, err := d.Finish(r.Context(), r.PathValue("id"), outcome)
 		answer(w, httpapi.OK{OK: true}, err)
 	}
+}
+
+func (d *Delegator) postRenew(w http.ResponseWriter, r *http.Request) {
+	if terms, ok := httpapi.Parse[protocol.Terms](w, r); ok {
+		renewed, err := d.Renew(r.Context(), r.PathValue("id"), terms.TTL.Duration())
+		answer(w, renewed, err)
+	}
+}
+
+func (d *Delegator) getSnapshots(w http.ResponseWriter, r *http.Request) {
+	if l := d.named(w, r); l != nil {
+		httpapi.Reply(w, struct {
+			Snapshots []protocol.Snapshot `json:"snapshots"`
+		}{append([]protocol.Snapshot{}, l.snapshot().Snapshots...)})
+	}
+}
+
+func onSnapshot(settle func(id, snapshotID string) (protocol.Delegation, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, err := settle(r.PathValue("id"), r.PathValue("snapshot"))
+		answer(w, httpapi.OK{OK: true}, err)
+	}
+}
+
+func (d *Delegator) getPeers(w http.ResponseWriter, _ *http.Request) {
+	peers, err := d.Peers()
+	answer(w, peers, err)
+}
+
+func (d *Delegator) postPeer(w http.ResponseWriter, r *http.Request) {
+	if asked, ok := httpapi.Parse[protocol.Peer](w, r); ok {
+		added, err := d.AddPeer(r.Context(), asked.Name, asked.URL)
+		answer(w, added, err)
+	}
+}
+
+func (d *Delegator) deletePeer(w http.ResponseWriter, r *http.Request) {
+	answer(w, httpapi.OK{OK: true}, d.RemovePeer(r.PathValue("name")))
 }

@@ -3,7 +3,6 @@ package delegator
 import (
 	"context"
 	"net"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -25,6 +24,7 @@ const (
 // A server serves a lease's directories on the connections that it dials or accepts.
 type server struct {
 	*export.Export
+	lease *lease
 	login *ssh.ServerConfig
 
 	ctx     context.Context
@@ -32,11 +32,9 @@ type server struct {
 	workers sync.WaitGroup
 }
 
-func (l *lease) exportDir() string { return filepath.Join(l.delegator.leaseDir(l.id), "export") }
-
-func (l *lease) openServer() (*server, error) {
+func (l *lease) openExport() (*export.Export, error) {
 	r := l.snapshot()
-	config := export.Config{StateDir: l.exportDir(), MaxWatches: l.delegator.config.MaxWatches}
+	config := export.Config{StateDir: l.path(exportDir), MaxWatches: l.delegator.config.MaxWatches}
 	for i, resource := range r.Environment.Resources {
 		if _, inode, err := l.delegator.checkSource(resource.Source); err != nil {
 			return nil, err
@@ -45,15 +43,23 @@ func (l *lease) openServer() (*server, error) {
 		}
 		config.Resources = append(config.Resources, export.Resource{Name: resource.Name, Dir: resource.Source, ReadOnly: r.readOnly(resource)})
 	}
-	login, err := l.delegator.ca.ServerConfig(l.id)
-	if err != nil {
-		return nil, err
-	}
 	opened, err := export.Open(config)
 	if err != nil {
 		return nil, protocol.Errorf(protocol.WorkspaceInvalid, "cannot lend: %v", err).WithHint("check the directory's permissions")
 	}
-	s := &server{Export: opened, login: login}
+	return opened, nil
+}
+
+func (l *lease) openServer() (*server, error) {
+	login, err := l.delegator.ca.ServerConfig(l.id)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := l.openExport()
+	if err != nil {
+		return nil, err
+	}
+	s := &server{Export: opened, lease: l, login: login}
 	s.ctx, s.stop = context.WithCancel(l.access)
 	return s, nil
 }
@@ -75,7 +81,23 @@ func (s *server) close() error {
 func (s *server) serve(conn net.Conn) {
 	if link, err := mux.Server(s.ctx, conn, s.login); err == nil {
 		defer context.AfterFunc(s.ctx, func() { link.Fail(s.ctx.Err()) })()
+		s.workers.Go(func() { s.keepCertified(link) })
 		_ = s.Serve(link) // the other side redials, or has left
+	}
+}
+
+// keepCertified sees to it that the other side could log in again for as long as the lease lasts.
+func (s *server) keepCertified(link *mux.Link) {
+	for {
+		renewal := s.lease.nextRenewal()
+		if certificate, _ := s.lease.delegator.ca.Renew(link.Login(), s.lease.snapshot().ActiveLease.ExpiresAt.Time); certificate != "" {
+			link.Renew(certificate)
+		}
+		select {
+		case <-renewal:
+		case <-link.Context().Done():
+			return
+		}
 	}
 }
 

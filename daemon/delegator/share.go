@@ -22,22 +22,29 @@ const (
 
 // A hold is one caller's stay with a share.
 type hold struct {
-	ctx       context.Context
-	publicKey string
-	listener  net.Listener // nil when resuming
-	ready     func(protocol.Share)
-	released  chan error
+	ctx                  context.Context
+	publicKey, advertise string
+	listener             net.Listener // nil when resuming
+	ready                func(protocol.Share)
+	released             chan error
 }
 
 // Share lends a directory to whoever has the private half of the request's key.
-// It calls ready once the lease is served, and serves it until it ends or ctx does.
+// It calls ready once the lease is served and after each renewal, and serves
+// the lease until it ends or ctx does.
 func (d *Delegator) Share(ctx context.Context, request protocol.ShareRequest, ready func(protocol.Share)) error {
 	r, err := d.newRecord([]protocol.Resource{{Name: shareResource, Source: request.Dir}}, protocol.Task{Description: request.Description}, request.Terms)
 	if err != nil {
 		return err
 	}
 	r.Transport, r.Listen = protocol.Mount, request.Listen
-	h := &hold{ctx: ctx, publicKey: request.PublicKey, ready: ready, released: make(chan error, 1)}
+	if _, err := httpapi.Advertised(request.Advertise, "localhost:1"); err != nil {
+		return err
+	}
+	if err := d.approve(ctx, r); err != nil {
+		return err
+	}
+	h := &hold{ctx: ctx, publicKey: request.PublicKey, advertise: request.Advertise, ready: ready, released: make(chan error, 1)}
 	var l *lease
 	if request.Resume == "" {
 		l, err = d.newShare(r, h)
@@ -110,41 +117,54 @@ func (l *lease) share(first *hold) (*protocol.Result, error) {
 			}
 		}
 		server, err := l.serveHold(h)
-		if err != nil {
-			if h.released <- err; h == first {
-				return nil, err
+		if err == nil {
+			err = l.stay(h)
+			// A delegator that is merely stopping must not tell the mounts to leave.
+			if l.snapshot().Ending != nil {
+				return l.shareOutcome(cmp.Or(server.Drain(l.access), server.close()))
 			}
-			continue
-		}
-		select {
-		case <-l.ending.Done():
-			return l.shareOutcome(cmp.Or(server.Drain(l.access), server.close()))
-		case <-h.ctx.Done():
 			l.warn(server.close())
-			h.released <- context.Cause(h.ctx)
+		}
+		if h.released <- err; h == first && h.ctx.Err() == nil {
+			return nil, err
 		}
 	}
 }
 
 func (l *lease) serveHold(h *hold) (_ *server, err error) {
-	r := l.snapshot()
 	if h.listener == nil {
-		if h.listener, err = httpapi.Listen(r.Address); err != nil {
+		if h.listener, err = httpapi.Listen(l.snapshot().Address); err != nil {
 			return nil, err
 		}
 	}
-	handle, err := l.mountHandle(h.publicKey)
-	var s *server
-	if err == nil {
-		s, err = l.openServer()
-	}
+	s, err := l.openServer()
 	if err != nil {
 		_ = h.listener.Close()
 		return nil, err
 	}
 	s.keepAccepting(h.listener)
-	h.ready(protocol.Share{DelegationID: l.id, Address: r.Address, Resource: shareResource, Lease: r.remaining(), Handle: handle})
 	return s, nil
+}
+
+// stay keeps a holder told of the lease, until either ends.
+func (l *lease) stay(h *hold) error {
+	for {
+		renewal := l.nextRenewal()
+		r := l.snapshot()
+		handle, err := l.mountHandle(h.publicKey)
+		address, addressErr := httpapi.Advertised(h.advertise, r.Address)
+		if err := cmp.Or(err, addressErr); err != nil {
+			return err
+		}
+		h.ready(protocol.Share{DelegationID: l.id, Address: address, Resource: shareResource, Lease: r.remaining(), Handle: handle})
+		select {
+		case <-renewal:
+		case <-l.ending.Done():
+			return nil
+		case <-h.ctx.Done():
+			return context.Cause(h.ctx)
+		}
+	}
 }
 
 func (l *lease) shareOutcome(drained error) (*protocol.Result, error) {

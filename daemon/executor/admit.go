@@ -3,51 +3,100 @@ package executor
 import (
 	"cmp"
 	"context"
+	"os"
+	"slices"
+	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/fusefs"
 	"github.com/awcp-mount/awcp-mount/protocol"
+	"github.com/awcp-mount/awcp-mount/sshca"
 )
 
 // admit answers an invitation. If it accepts, a job is waiting for START.
-func (e *Executor) admit(invite *protocol.Invite) (*protocol.Accept, error) {
-	if asked := invite.Requirements.Transport; asked != protocol.Mount {
-		return nil, protocol.Errorf(protocol.Declined, "this executor has no transport %.20q", asked)
+func (e *Executor) admit(ctx context.Context, invite *protocol.Invite) (*protocol.Accept, error) {
+	transport, err := chooseTransport(invite.Requirements)
+	if err := cmp.Or(e.checkTTL(invite.Lease.TTL.Duration()), e.checkMode(invite.Lease.AccessMode), err); err != nil {
+		return nil, err
 	}
-	if err := fusefs.Check(); err != nil {
-		return nil, protocol.Errorf(protocol.DepMissing, "the executor cannot mount: %v", err)
+	if e.config.Admit != nil {
+		if err := e.config.Admit(ctx, invite); err != nil {
+			return nil, err
+		}
 	}
-	longest := protocol.Millis(maxRetention.Milliseconds())
-	mount := newMountTransport()
+	longest := protocol.Millis(e.config.Retention.Milliseconds())
 	j := &job{
-		executor: e, invite: invite, transport: mount, starts: make(chan *protocol.Start, 1),
+		executor: e, invite: invite, key: sshca.NewKey(), inbox: newInbox(), starts: make(chan *protocol.Start, 1),
 		record: record{
 			ID: invite.DelegationID, State: protocol.TaskPending,
-			Resources: invite.Environment.Resources, Retention: min(cmp.Or(invite.Retention, longest), longest),
+			Resources: slices.Clone(invite.Environment.Resources), Retention: min(cmp.Or(invite.Retention, longest), longest),
 		},
 	}
 	accept := &protocol.Accept{
 		Header: protocol.NewHeader(protocol.TypeAccept, invite.DelegationID), Retention: j.record.Retention,
-		WorkDir: protocol.WorkDir{Path: j.root()}, Transport: protocol.Mount, PublicKey: mount.key.Public,
+		WorkDir: protocol.WorkDir{Path: j.root()}, Transport: transport,
 		Constraints: &protocol.Constraints{
-			AccessMode: invite.Lease.AccessMode, MaxTTL: invite.Lease.TTL,
+			AccessMode: invite.Lease.AccessMode, MaxTTL: protocol.Seconds(e.config.MaxTTL.Seconds()),
 			Sandbox: &protocol.SandboxProfile{AllowNetwork: true, AllowExec: true},
 		},
+	}
+	if transport == protocol.Mount {
+		accept.PublicKey = j.key.Public
 	}
 	return accept, e.enrol(j)
 }
 
+func chooseTransport(asked protocol.Requirements) (protocol.Transport, error) {
+	required, cannotMount := cmp.Or(asked.Transport, protocol.Archive), fusefs.Check()
+	switch err := required.Validate(); {
+	case asked.Preferred == protocol.Mount && cannotMount == nil:
+		return protocol.Mount, nil
+	case err != nil:
+		return "", protocol.Errorf(protocol.Declined, "%v", err)
+	case required != protocol.Archive && cannotMount != nil:
+		return "", protocol.Errorf(protocol.DepMissing, "the executor cannot mount: %v", cannotMount).WithHint("or use the transport archive")
+	}
+	return required, nil
+}
+
+func (e *Executor) checkTTL(ttl time.Duration) error {
+	if ttl > e.config.MaxTTL {
+		return protocol.Errorf(protocol.Declined, "a lease of %v is longer than the executor's limit of %v", ttl.Round(time.Second), e.config.MaxTTL).
+			WithHint("ask for a shorter --ttl, or raise the executor's --max-ttl")
+	}
+	return nil
+}
+
+func (e *Executor) checkMode(mode protocol.AccessMode) error {
+	if len(e.config.Modes) > 0 && !slices.Contains(e.config.Modes, mode) {
+		return protocol.Errorf(protocol.Declined, "the executor takes no leases in mode %s", mode).WithHint("ask for " + string(e.config.Modes[0]))
+	}
+	return nil
+}
+
 func (e *Executor) enrol(j *job) (err error) {
-	id := j.record.ID
+	id, open := j.record.ID, 0
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	for _, other := range e.jobs {
+		if !other.snapshot().State.Final() {
+			open++
+		}
+	}
 	switch {
 	case e.ctx.Err() != nil:
 		return protocol.Errorf(protocol.Declined, "the executor is stopping").WithHint("try again once it is back")
 	case e.jobs[id] != nil:
 		return protocol.Errorf(protocol.Declined, "the delegation %s exists already", id).WithHint("use a new id")
+	case open >= e.config.MaxTasks:
+		return protocol.Errorf(protocol.Declined, "the executor is busy, at its limit of %d tasks", e.config.MaxTasks).
+			WithHint("try again later, or raise its --max-tasks")
 	}
-	if j.events, err = eventlog.Open(e.eventsPath(id)); err != nil {
+	// Mkdir also refuses an id that differs from another only in case, where that matters.
+	if err := os.Mkdir(e.statePath(id, ""), 0o700); err != nil {
+		return err
+	}
+	if j.events, err = eventlog.Open(e.statePath(id, eventsFile)); err != nil {
 		return err
 	}
 	j.ctx, j.stop = context.WithCancelCause(e.ctx)

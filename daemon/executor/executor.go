@@ -1,5 +1,5 @@
-// Package executor is the side of AWCP that takes a lease, mounts what it
-// lends, and runs a task there.
+// Package executor is the side of AWCP that takes a lease, mounts or unpacks
+// what it lends, and runs a task there.
 //
 // An Executor is an http.Handler for the routes under /awcp. The mounts are
 // served by this process, so a task function must not start a child with its
@@ -28,8 +28,7 @@ const (
 	// stateDir is in the work directory. No id can have its name.
 	stateDir = ".state"
 
-	maxRetention = 7 * 24 * time.Hour
-	sweepEvery   = time.Minute
+	sweepEvery = time.Minute
 )
 
 // A Task is one delegation, ready to be worked on.
@@ -61,6 +60,20 @@ type Config struct {
 	Token string
 	// NoAuth takes the place of a Token, and serves only this machine.
 	NoAuth bool
+
+	// Admit, if set, is asked about each invitation that is within the limits
+	// below. An error that is no *protocol.Error is reported as DECLINED.
+	Admit func(ctx context.Context, invite *protocol.Invite) error
+	// MaxTasks bounds the tasks that are accepted and have not ended. It defaults to 5.
+	MaxTasks int
+	// MaxTTL bounds the time that a lease has left, also after a renewal. It defaults to an hour.
+	MaxTTL time.Duration
+	// Modes are the access modes that are accepted. The default is both.
+	Modes []protocol.AccessMode
+	// StartLimit is how long an accepted invitation is kept for a delegator that shows no sign of life. It defaults to a minute.
+	StartLimit time.Duration
+	// Retention bounds how long a result waits to be acknowledged. It defaults to 7 days.
+	Retention time.Duration
 }
 
 // An Executor is safe for concurrent use.
@@ -87,7 +100,9 @@ func New(config Config) (*Executor, error) {
 		return nil, err
 	}
 	config.RescueDir = cmp.Or(config.RescueDir, filepath.Join(config.WorkDir, ".rescue"))
-	if err := os.MkdirAll(filepath.Join(config.WorkDir, stateDir), 0o700); err != nil {
+	config.MaxTasks, config.MaxTTL = cmp.Or(config.MaxTasks, 5), cmp.Or(config.MaxTTL, time.Hour)
+	config.StartLimit, config.Retention = cmp.Or(config.StartLimit, time.Minute), cmp.Or(config.Retention, 7*24*time.Hour)
+	if err := os.MkdirAll(filepath.Join(config.WorkDir, stateDir, "tasks"), 0o700); err != nil {
 		return nil, fmt.Errorf("make the work directory: %w", err)
 	}
 	e := &Executor{config: config, jobs: map[string]*job{}}
@@ -117,22 +132,44 @@ func (e *Executor) Close() error {
 	return e.records.Close()
 }
 
-func (e *Executor) eventsPath(id string) string {
-	return filepath.Join(e.config.WorkDir, stateDir, id+".events")
+// The files that are kept for a task.
+const (
+	eventsFile   = "events.jsonl"
+	receivedFile = "received.zip"
+	baseFile     = "base.cbor"
+	snapshotFile = "snapshot.zip"
+)
+
+func (e *Executor) statePath(id, name string) string {
+	return filepath.Join(e.config.WorkDir, stateDir, "tasks", id, name)
 }
 
 func (e *Executor) recover() error {
 	records, err := e.records.All()
+	if err != nil {
+		return err
+	}
 	for _, r := range records {
-		j := &job{executor: e, record: *r, events: eventlog.Sealed(e.eventsPath(r.ID))}
-		e.jobs[r.ID] = j
-		if !r.State.Final() {
-			j.clear()
-			j.finish(nil, protocol.Errorf(protocol.TaskFailed, "the executor was killed while the task ran, and the task with it").
-				WithHint("the source holds what the task had done up to some point; check it, and delegate again"))
+		j := &job{executor: e, record: *r, events: eventlog.Sealed(e.statePath(r.ID, eventsFile))}
+		if e.jobs[r.ID] = j; r.State.Final() {
+			continue
+		}
+		var loss error
+		if r.Transport == protocol.Archive {
+			loss = (&archiveTransport{job: j}).tearDown(e.ctx)
+		}
+		j.clear()
+		j.finish(nil, withLoss(protocol.Errorf(protocol.TaskFailed, "the executor was killed while the task ran, and the task with it").
+			WithHint("its work up to some point is kept; check it, and delegate again"), loss))
+	}
+	// Invitations that never started have no record.
+	leftovers, _ := os.ReadDir(e.statePath("", ""))
+	for _, leftover := range leftovers {
+		if e.jobs[leftover.Name()] == nil {
+			_ = os.RemoveAll(e.statePath(leftover.Name(), ""))
 		}
 	}
-	return err
+	return nil
 }
 
 func (e *Executor) job(id string) *job {
@@ -161,7 +198,7 @@ func (e *Executor) forget(match func(record) bool) {
 		if r := j.snapshot(); r.State.Final() && match(r) {
 			ids = append(ids, id)
 			delete(e.jobs, id)
-			_ = os.Remove(e.eventsPath(id))
+			_ = os.RemoveAll(e.statePath(id, ""))
 		}
 	}
 	e.mu.Unlock()

@@ -3,7 +3,6 @@ package executor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -14,18 +13,20 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
-	"github.com/awcp-mount/awcp-mount/fusefs"
 	"github.com/awcp-mount/awcp-mount/protocol"
+	"github.com/awcp-mount/awcp-mount/sshca"
 )
 
-const (
-	// startLimit is how long an accepted invitation waits for START.
-	startLimit = time.Minute
+// drainGrace follows a cancel or an expiry. It ends before the delegator's
+// own, so that the delegator still hears what had to be rescued.
+const drainGrace = 4 * time.Second
 
-	// drainGrace follows a cancel or an expiry. It ends before the delegator's
-	// own, so that the delegator still hears what had to be rescued.
-	drainGrace = 4 * time.Second
-)
+// A transport gives a task its files, and gets its work back to the delegator.
+type transport interface {
+	setUp(task *Task, handle protocol.Handle) error
+	// tearDown follows setUp, even one that failed. It reports work that it could not deliver before ctx ended.
+	tearDown(ctx context.Context) error
+}
 
 // A record is what is stored of a job.
 type record struct {
@@ -37,6 +38,11 @@ type record struct {
 	CompletedAt protocol.Time       `json:"completedAt,omitzero"`
 	Result      *protocol.Result    `json:"result,omitempty"`
 	Error       *protocol.Error     `json:"error,omitempty"`
+
+	Transport protocol.Transport `json:"transport,omitempty"`
+	Streamed  bool               `json:"streamed,omitempty"`
+	// Snapshot is the checksum of the snapshot, if there is one.
+	Snapshot string `json:"snapshot,omitempty"`
 }
 
 // A job is one delegation, from its invitation until it is forgotten.
@@ -45,15 +51,19 @@ type job struct {
 	events   *eventlog.Log
 
 	// These are unset in a job that an earlier process ran.
-	invite    *protocol.Invite
-	transport *mountTransport
-	starts    chan *protocol.Start
-	ctx       context.Context // ends, with the reason, when the task must stop
-	stop      context.CancelCauseFunc
+	invite *protocol.Invite
+	key    sshca.Key
+	inbox  *inbox
+	starts chan *protocol.Start
+	ctx    context.Context // ends, with the reason, when the task must stop
+	stop   context.CancelCauseFunc
 
 	mu       sync.Mutex
 	record   record
 	deadline time.Time
+	received string // the checksum of the archive that has arrived
+	visitors int    // requests of the delegator's that are in progress
+	keep     bool   // the folder holds work that is nowhere else
 }
 
 func (j *job) snapshot() record {
@@ -70,11 +80,50 @@ func (j *job) start(start *protocol.Start) error {
 	if !j.record.State.CanBecome(protocol.TaskActive) {
 		return fmt.Errorf("the delegation %s is %s, and cannot start", j.record.ID, j.record.State)
 	}
-	left := cmp.Or(start.Lease.Remaining.Duration(), time.Until(start.Lease.ExpiresAt.Time))
-	j.deadline = time.Now().Add(min(left, j.invite.Lease.TTL.Duration()))
+	j.deadline = time.Now().Add(min(timeLeft(start.Lease), j.invite.Lease.TTL.Duration()))
 	j.record.State, j.record.StartedAt = protocol.TaskActive, protocol.Now()
+	j.record.Transport, j.record.Streamed = start.Handle.Transport, start.Handle.Streamed
+	if start.Lease.AccessMode == protocol.ReadOnly || j.invite.Lease.AccessMode == protocol.ReadOnly {
+		for i := range j.record.Resources {
+			j.record.Resources[i].Mode = protocol.ReadOnly
+		}
+	}
 	j.starts <- start
 	return nil
+}
+
+func timeLeft(lease protocol.Lease) time.Duration {
+	return cmp.Or(lease.Remaining.Duration(), time.Until(lease.ExpiresAt.Time))
+}
+
+func (j *job) renew(lease protocol.Lease) error {
+	if err := j.executor.checkTTL(timeLeft(lease)); err != nil {
+		return err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.record.State != protocol.TaskActive || j.ctx.Err() != nil {
+		return protocol.Errorf(protocol.Declined, "the task is not running")
+	}
+	j.deadline = time.Now().Add(timeLeft(lease))
+	return nil
+}
+
+// visit keeps an invitation alive until the function that it returns is called.
+func (j *job) visit() func() {
+	count := func(n int) {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.visitors += n
+	}
+	count(1)
+	return func() { count(-1) }
+}
+
+func (j *job) visited() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.visitors > 0
 }
 
 func (j *job) expiresAt() time.Time {
@@ -85,14 +134,22 @@ func (j *job) expiresAt() time.Time {
 
 func (j *job) run() {
 	defer j.stop(context.Canceled)
-	defer j.transport.close()
-	select {
-	case start := <-j.starts:
-		j.finish(j.work(start))
-	case <-time.After(startLimit):
-		j.finish(nil, protocol.Errorf(protocol.StartExpired, "no START came within %v of the invitation", startLimit))
-	case <-j.ctx.Done():
-		j.finish(nil, context.Cause(j.ctx))
+	defer j.inbox.close()
+	limit := j.executor.config.StartLimit
+	for invited := time.Now(); ; {
+		select {
+		case start := <-j.starts:
+			j.finish(j.work(start))
+		case <-time.After(limit):
+			// A delegator that is packing or sending a large archive is given more time.
+			if j.visited() && time.Since(invited) < j.executor.config.MaxTTL {
+				continue
+			}
+			j.finish(nil, protocol.Errorf(protocol.StartExpired, "no START came within %v of the invitation", limit))
+		case <-j.ctx.Done():
+			j.finish(nil, context.Cause(j.ctx))
+		}
+		return
 	}
 }
 
@@ -115,9 +172,13 @@ func (j *job) work(start *protocol.Start) (*protocol.Result, error) {
 	}
 	defer j.clear()
 
-	task := j.newTask(start)
+	var files transport = &liveTransport{job: j}
+	if r.Transport == protocol.Archive {
+		files = &archiveTransport{job: j}
+	}
+	task := j.newTask()
 	var result protocol.Result
-	err := j.transport.setUp(j, task, start.Handle)
+	err := files.setUp(task, start.Handle)
 	if err == nil {
 		j.emit(protocol.Event{Type: protocol.EventStatus, Status: protocol.StatusRunning, Message: "the task has started"})
 		result, err = j.executor.config.Run(j.ctx, task)
@@ -128,7 +189,7 @@ func (j *job) work(start *protocol.Start) (*protocol.Result, error) {
 	// Unless it is stopped, a finished task waits for a sleeping delegator as long as its lease lasts.
 	grace, cancel := expiry.Grace(j.ctx, drainGrace)
 	defer cancel()
-	return &result, withLoss(err, j.transport.tearDown(grace))
+	return &result, withLoss(err, files.tearDown(grace))
 }
 
 // withLoss adds to a task's own failure, if any, that some of its work was not delivered.
@@ -144,49 +205,14 @@ func withLoss(failure, loss error) error {
 	return &both
 }
 
-func (j *job) newTask(start *protocol.Start) *Task {
+func (j *job) newTask() *Task {
 	task := &Task{
 		ID: j.record.ID, Task: j.invite.Task, Root: j.root(), Resources: slices.Clone(j.record.Resources),
 		Stdout: output{j, protocol.Stdout}, Stderr: output{j, protocol.Stderr},
 	}
-	if start.Lease.AccessMode == protocol.ReadOnly || j.invite.Lease.AccessMode == protocol.ReadOnly {
-		for i := range task.Resources {
-			task.Resources[i].Mode = protocol.ReadOnly
-		}
-	}
 	first := slices.IndexFunc(task.Resources, func(r protocol.Resource) bool { return r.Mode == protocol.ReadWrite })
 	task.Dir = filepath.Join(task.Root, task.Resources[max(first, 0)].Name)
 	return task
-}
-
-func (j *job) emit(event protocol.Event) {
-	event.DelegationID, event.Timestamp = j.record.ID, protocol.Now()
-	j.events.Append(event)
-}
-
-// output turns what a task prints into events.
-type output struct {
-	job    *job
-	stream string
-}
-
-func (o output) Write(data []byte) (int, error) {
-	const maxEvent = 64 << 10
-	for part := range slices.Chunk(data, maxEvent) {
-		o.job.emit(protocol.Event{Type: protocol.EventOutput, Stream: o.stream, Data: part})
-	}
-	return len(data), nil
-}
-
-// clear removes the job's folder.
-func (j *job) clear() {
-	var errs []error
-	for _, resource := range j.record.Resources {
-		errs = append(errs, fusefs.ClearStale(filepath.Join(j.root(), resource.Name)))
-	}
-	if err := errors.Join(append(errs, removeTree(j.root()))...); err != nil {
-		slog.Warn("a task's folder could not be removed", "id", j.record.ID, "error", err)
-	}
 }
 
 // finish stores the outcome before anyone hears of it.
@@ -203,13 +229,4 @@ func (j *job) finish(result *protocol.Result, err error) {
 	j.record.State, j.record.Result, j.record.Error, j.record.CompletedAt = r.State, r.Result, r.Error, r.CompletedAt
 	j.mu.Unlock()
 	j.events.Seal()
-}
-
-// follow is the job's httpapi.Follower.
-func (j *job) follow(ctx context.Context, after int64, emit func(protocol.Event) error) error {
-	if err := j.events.Follow(ctx, after, emit); err != nil {
-		return err
-	}
-	r := j.snapshot()
-	return emit(protocol.FinalEvent(r.ID, r.CompletedAt, r.Result, r.Error))
 }

@@ -3,10 +3,27 @@ package executor
 import (
 	"errors"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/awcp-mount/awcp-mount/fusefs"
 )
+
+// clear removes the job's folder.
+func (j *job) clear() {
+	if j.keep {
+		return
+	}
+	var errs []error
+	for _, resource := range j.record.Resources {
+		errs = append(errs, fusefs.ClearStale(filepath.Join(j.root(), resource.Name)))
+	}
+	if err := errors.Join(append(errs, removeTree(j.root()))...); err != nil {
+		slog.Warn("a task's folder could not be removed", "id", j.record.ID, "error", err)
+	}
+}
 
 // removeTree is os.RemoveAll that never enters a mount, which could be the
 // owner's files. It descends only where rmdir says "not empty"; of a mountpoint

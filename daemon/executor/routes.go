@@ -1,8 +1,11 @@
 package executor
 
 import (
+	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -19,6 +22,9 @@ func (e *Executor) routes() http.Handler {
 	routes.HandleFunc("GET /awcp/tasks/{id}/events", e.getEvents)
 	routes.HandleFunc("GET /awcp/tasks/{id}/link", e.getLink)
 	routes.HandleFunc("GET /awcp/tasks/{id}/result", e.getResult)
+	routes.HandleFunc("PUT /awcp/tasks/{id}/workspace", e.putWorkspace)
+	routes.HandleFunc("GET /awcp/tasks/{id}/snapshot", e.getSnapshot)
+	routes.HandleFunc("POST /awcp/tasks/{id}/renew", e.postRenew)
 	routes.HandleFunc("POST /awcp/tasks/{id}/ack", e.postAck)
 	routes.HandleFunc("POST /awcp/cancel/{id}", e.postCancel)
 	routes.HandleFunc("GET /awcp/status", e.getStatus)
@@ -31,16 +37,25 @@ func unknown(id string) *protocol.Error {
 }
 
 func (e *Executor) postMessage(w http.ResponseWriter, r *http.Request) {
-	body, ok := httpapi.Body(w, r, httpapi.MaxBody)
-	if !ok {
-		return
+	var attached upload
+	defer attached.discard()
+	var message protocol.Message
+	body, err := httpapi.Detach(bufio.NewReader(r.Body), false, httpapi.WorkspaceField, func(content io.Reader) error { return e.receive(&attached, content) })
+	if err == nil {
+		message, err = protocol.Decode(body)
 	}
-	message, err := protocol.Decode(body)
 	switch message := message.(type) {
 	case *protocol.Invite:
-		e.answerInvite(w, message)
+		e.answerInvite(w, r, message)
 	case *protocol.Start:
-		e.tell(w, message.DelegationID, func(j *job) error { return j.start(message) })
+		e.tell(w, message.DelegationID, func(j *job) error {
+			if attached.path != "" {
+				if err := j.take(&attached); err != nil {
+					return err
+				}
+			}
+			return j.start(message)
+		})
 	case *protocol.ErrorMessage:
 		e.tell(w, message.DelegationID, func(j *job) error { return j.interrupt(&message.Error) })
 	case *protocol.Accept:
@@ -50,8 +65,8 @@ func (e *Executor) postMessage(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (e *Executor) answerInvite(w http.ResponseWriter, invite *protocol.Invite) {
-	accept, err := e.admit(invite)
+func (e *Executor) answerInvite(w http.ResponseWriter, r *http.Request, invite *protocol.Invite) {
+	accept, err := e.admit(r.Context(), invite)
 	if err != nil {
 		httpapi.Reply(w, protocol.ErrorMessage{
 			Header: protocol.NewHeader(protocol.TypeError, invite.DelegationID), Error: *protocol.ErrorOf(err, protocol.Declined),
@@ -99,12 +114,13 @@ func (e *Executor) postCancel(w http.ResponseWriter, r *http.Request) {
 func (e *Executor) getEvents(w http.ResponseWriter, r *http.Request) {
 	id := r.PathValue("id")
 	if j := e.job(id); j != nil {
-		httpapi.ServeEvents(w, r, j.follow)
+		defer j.visit()()
+		httpapi.ServeEvents(w, r, j.follow, e.statePath(id, snapshotFile))
 		return
 	}
 	httpapi.ServeEvents(w, r, func(_ context.Context, _ int64, emit func(protocol.Event) error) error {
 		return emit(protocol.FinalEvent(id, protocol.Now(), nil, unknown(id)))
-	})
+	}, "")
 }
 
 func (e *Executor) getLink(w http.ResponseWriter, r *http.Request) {
@@ -114,7 +130,7 @@ func (e *Executor) getLink(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if conn, err := mux.AcceptWebSocket(w, r); err == nil {
-		j.transport.offer(conn)
+		j.inbox.offer(conn)
 	}
 }
 
@@ -128,10 +144,44 @@ func (e *Executor) getResult(w http.ResponseWriter, r *http.Request) {
 	j := e.job(r.PathValue("id"))
 	if j == nil {
 		httpapi.Respond(w, http.StatusNotFound, result{Status: "not_found"})
-	} else if r := j.snapshot(); r.State.Final() {
-		httpapi.Reply(w, result{string(r.State), r.CompletedAt, r.Result, r.Error})
-	} else {
+		return
+	}
+	switch r := j.snapshot(); {
+	case !r.State.Final():
 		httpapi.Reply(w, result{Status: "running"})
+	case r.Streamed || r.snapshotEvent() == nil:
+		httpapi.Reply(w, result{string(r.State), r.CompletedAt, r.Result, r.Error})
+	default:
+		text, _ := json.Marshal(result{string(r.State), r.CompletedAt, r.Result, nil})
+		w.Header().Set("Content-Type", "application/json")
+		_ = httpapi.Attach(w, text, 1, httpapi.SnapshotField, e.statePath(r.ID, snapshotFile))
+	}
+}
+
+func (e *Executor) putWorkspace(w http.ResponseWriter, r *http.Request) {
+	e.tell(w, r.PathValue("id"), func(j *job) error {
+		defer j.visit()()
+		var received upload
+		defer received.discard()
+		if err := e.receive(&received, r.Body); err != nil {
+			return protocol.ErrorOf(err, protocol.SetupFailed)
+		}
+		return j.take(&received)
+	})
+}
+
+func (e *Executor) getSnapshot(w http.ResponseWriter, r *http.Request) {
+	j := e.job(r.PathValue("id"))
+	if j == nil || j.snapshot().Snapshot == "" {
+		httpapi.Fail(w, http.StatusNotFound, protocol.Errorf(protocol.NotFound, "the executor holds no snapshot of that delegation"))
+		return
+	}
+	http.ServeFile(w, r, e.statePath(j.record.ID, snapshotFile))
+}
+
+func (e *Executor) postRenew(w http.ResponseWriter, r *http.Request) {
+	if renewal, ok := httpapi.Parse[protocol.Renewal](w, r); ok {
+		e.tell(w, r.PathValue("id"), func(j *job) error { return j.renew(renewal.Lease) })
 	}
 }
 

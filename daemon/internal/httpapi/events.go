@@ -3,7 +3,6 @@ package httpapi
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,8 +28,9 @@ const (
 // A Follower passes emit the events after the one with that ID.
 type Follower func(ctx context.Context, after int64, emit func(protocol.Event) error) error
 
-// ServeEvents answers a request with a stream of server-sent events.
-func ServeEvents(w http.ResponseWriter, r *http.Request, follow Follower) {
+// ServeEvents answers a request with a stream of server-sent events. A snapshot
+// event that has no checksum carries the file at snapshotPath.
+func ServeEvents(w http.ResponseWriter, r *http.Request, follow Follower, snapshotPath string) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-cache")
 	w.Header().Set("X-Accel-Buffering", "no")
@@ -65,6 +65,14 @@ func ServeEvents(w http.ResponseWriter, r *http.Request, follow Follower) {
 		if err != nil {
 			return err
 		}
+		if event.Type == protocol.EventSnapshot && event.Checksum == "" {
+			writing.Lock()
+			defer writing.Unlock()
+			_, _ = io.WriteString(w, "data: ")
+			err := Attach(w, text, 1, SnapshotField, snapshotPath)
+			_, _ = io.WriteString(w, "\n\n")
+			return err
+		}
 		var frame []byte
 		if event.ID != 0 {
 			frame = fmt.Appendf(frame, "id: %d\n", event.ID)
@@ -75,17 +83,17 @@ func ServeEvents(w http.ResponseWriter, r *http.Request, follow Follower) {
 
 // Events is an open stream of events.
 type Events struct {
-	body    io.Closer
-	lines   *bufio.Scanner
-	silence *time.Timer
-	limit   time.Duration
-	stop    context.CancelFunc
+	// Snapshots, if set, takes the file in each snapshot event.
+	Snapshots Sink
+
+	body  io.Closer
+	lines *bufio.Reader
+	watch *Watch
 }
 
 // OpenEvents subscribes to the events after the one with that ID.
 func OpenEvents(ctx context.Context, client *http.Client, url string, after int64) (*Events, error) {
-	ctx, stop := context.WithCancel(ctx)
-	e := &Events{stop: stop, silence: time.AfterFunc(briskSilence, stop), limit: slowSilence, body: http.NoBody}
+	ctx, watch := NewWatch(ctx, briskSilence)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	var response *http.Response
 	if err == nil {
@@ -94,33 +102,32 @@ func OpenEvents(ctx context.Context, client *http.Client, url string, after int6
 		response, err = Do(client, request) //nolint:bodyclose // Close does.
 	}
 	if err != nil {
-		e.Close()
+		watch.Stop()
 		return nil, err
 	}
-	e.silence.Stop()
-	if response.Header.Get(briskHeader) != "" {
-		e.limit = briskSilence
+	if watch.timer.Stop(); response.Header.Get(briskHeader) == "" {
+		watch.limit = slowSilence
 	}
-	e.body, e.lines = response.Body, bufio.NewScanner(response.Body)
-	e.lines.Buffer(nil, MaxBody)
-	return e, nil
+	return &Events{body: response.Body, lines: bufio.NewReaderSize(watch.Reader(response.Body), 32<<10), watch: watch}, nil
 }
 
 // Next returns the next event. Like the reference, it takes each line alone and skips what it cannot read.
 func (e *Events) Next() (protocol.Event, error) {
-	defer e.silence.Stop()
-	for e.silence.Reset(e.limit); e.lines.Scan(); e.silence.Reset(e.limit) {
+	defer e.watch.timer.Stop() // the silence may be the caller's own
+	for {
 		var event protocol.Event
-		if data, ok := bytes.CutPrefix(e.lines.Bytes(), []byte("data:")); ok && json.Unmarshal(data, &event) == nil {
+		line, err := Detach(e.lines, true, SnapshotField, e.Snapshots)
+		if err != nil {
+			return event, err
+		}
+		if data, ok := bytes.CutPrefix(line, []byte("data:")); ok && json.Unmarshal(data, &event) == nil {
 			return event, nil
 		}
 	}
-	return protocol.Event{}, cmp.Or(e.lines.Err(), io.ErrUnexpectedEOF)
 }
 
 // Close ends the subscription.
 func (e *Events) Close() {
-	e.silence.Stop()
-	e.stop()
+	e.watch.Stop()
 	_ = e.body.Close()
 }

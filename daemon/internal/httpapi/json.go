@@ -47,25 +47,10 @@ func FailureOf(err error) Failure {
 	return Failure{coded.Message, coded.Code, coded.Hint}
 }
 
-// Body reads a request's body. If it returns false, it has answered the request.
-func Body(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, bool) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		Fail(w, http.StatusRequestEntityTooLarge, protocol.Errorf(protocol.InvalidRequest, "the request is larger than %d MiB", limit>>20))
-	} else if err != nil {
-		Fail(w, http.StatusBadRequest, err)
-	}
-	return body, err == nil
-}
-
-// Parse is Body for JSON.
+// Parse reads a request's JSON body, which may be empty. If it returns false, it has answered the request.
 func Parse[B any](w http.ResponseWriter, r *http.Request) (parsed B, ok bool) {
-	body, ok := Body(w, r, MaxBody)
-	if !ok {
-		return parsed, false
-	}
-	if err := json.Unmarshal(body, &parsed); err != nil {
-		Fail(w, http.StatusBadRequest, protocol.Errorf(protocol.InvalidRequest, "the body is not the JSON expected: %v", err))
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, MaxBody)).Decode(&parsed); err != nil && !errors.Is(err, io.EOF) {
+		Fail(w, http.StatusBadRequest, protocol.Errorf(protocol.InvalidRequest, "the body is not the JSON expected, of at most %d MiB: %v", MaxBody>>20, err))
 		return parsed, false
 	}
 	return parsed, true

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"errors"
 	"net"
+	"os"
 	"strings"
 	"syscall"
 
@@ -21,4 +22,26 @@ func Listen(address string) (net.Listener, error) {
 			WithHint("give --listen an address of this machine, as HOST:PORT")
 	}
 	return listener, nil
+}
+
+// Advertised returns the address at which others reach a listener. A host alone takes the listener's port.
+func Advertised(given, listening string) (string, error) {
+	host, port, _ := net.SplitHostPort(listening)
+	given = strings.TrimSpace(given)
+	if given == "" {
+		if !net.ParseIP(host).IsUnspecified() {
+			return listening, nil
+		}
+		host, err := os.Hostname()
+		return net.JoinHostPort(host, port), err
+	}
+	if givenHost, givenPort, err := net.SplitHostPort(given); err == nil {
+		host, port = givenHost, givenPort
+	} else {
+		host = strings.Trim(given, "[]")
+	}
+	if _, err := net.LookupPort("tcp", port); err != nil || host == "" || strings.ContainsAny(given, "/ ") {
+		return "", protocol.Errorf(protocol.InvalidRequest, "--advertise %q is not an address", given).WithHint("give HOST or HOST:PORT")
+	}
+	return net.JoinHostPort(host, port), nil
 }

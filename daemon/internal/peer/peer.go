@@ -3,12 +3,12 @@ package peer
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
@@ -19,30 +19,9 @@ import (
 const (
 	dialLimit    = 5 * time.Second
 	requestLimit = 30 * time.Second
+
+	pairAgain = "give the pairing string that it prints to \"awcp-mount peer add\""
 )
-
-// An Address is all that it takes to call an executor.
-type Address struct {
-	// URL is from ParseURL.
-	URL   string `json:"url"`
-	Token string `json:"token,omitempty"`
-}
-
-// ParseURL returns the clean form of an executor's URL, which ends in /awcp.
-func ParseURL(text string) (*url.URL, error) {
-	text = strings.TrimSpace(text)
-	if _, _, err := net.SplitHostPort(text); err == nil && !strings.Contains(text, "/") {
-		text = "http://" + text
-	}
-	u, err := url.Parse(text)
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return nil, protocol.Errorf(protocol.InvalidRequest, "%q is not an executor's URL", text).
-			WithHint("give the one that the executor printed, such as http://127.0.0.1:10200/awcp")
-	}
-	u.Host, u.RawPath = strings.ToLower(u.Host), ""
-	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/awcp") + "/awcp"
-	return u, nil
-}
 
 // A Peer is safe for concurrent use.
 type Peer struct {
@@ -56,6 +35,7 @@ func New(address Address) *Peer {
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: dialLimit}).DialContext,
 		TLSHandshakeTimeout: dialLimit,
+		TLSClientConfig:     address.tlsConfig(),
 	}
 	return &Peer{address.URL, &http.Client{
 		Transport: httpapi.Bearer(address.Token, transport),
@@ -85,6 +65,17 @@ func (p *Peer) Invite(ctx context.Context, invite *protocol.Invite) (*protocol.A
 // Start returns once the executor has taken the message.
 func (p *Peer) Start(ctx context.Context, start *protocol.Start) error {
 	_, err := post(ctx, p, "", start)
+	return err
+}
+
+// Probe checks that the executor is there, and accepts the token.
+func (p *Peer) Probe(ctx context.Context) error {
+	return p.transfer(ctx, http.MethodGet, "/status", "application/json", nil, discard)
+}
+
+// Renew asks the executor to let a task run for longer.
+func (p *Peer) Renew(ctx context.Context, id string, lease protocol.Lease) error {
+	_, err := post(ctx, p, "/tasks/"+id+"/renew", protocol.Renewal{Lease: lease})
 	return err
 }
 
@@ -134,9 +125,12 @@ func post[B any](ctx context.Context, p *Peer, route string, body B) ([]byte, er
 // explain gives a failed call its code and its next step.
 func (p *Peer) explain(err error) error {
 	refusal, refused := errors.AsType[*httpapi.Refusal](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case err == nil:
 		return nil
+	case untrusted || errors.Is(err, errImpostor):
+		return protocol.Errorf(protocol.AuthFailed, "the executor at %s is not trusted: %v", p.url, errors.Unwrap(err)).WithHint(pairAgain)
 	case !refused:
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err
@@ -145,7 +139,10 @@ func (p *Peer) explain(err error) error {
 			WithHint("check the URL, and that \"awcp-mount executor\" is running there"), err)
 	case refusal.Status == http.StatusUnauthorized:
 		return protocol.Errorf(protocol.AuthFailed, "the executor at %s did not accept the token", p.url).
-			WithHint("pass the content of executor.token in its AWCP_HOME with --token or AWCP_TOKEN")
+			WithHint(pairAgain + ", or pass its executor.token with --token")
+	case refusal.Status == http.StatusRequestEntityTooLarge:
+		return protocol.Errorf(protocol.WorkspaceTooLarge, "the executor at %s refused the message as too large", p.url).
+			WithHint("raise its limit on JSON bodies, which in the reference is 100 KiB, or use --transport sshfs")
 	case refusal.Cause.Code == protocol.TransportError:
 		return protocol.Errorf(protocol.TransportError, "%s answered: %v", p.url, refusal).WithHint("check that this is an executor's URL")
 	}

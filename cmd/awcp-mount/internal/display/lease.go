@@ -1,7 +1,6 @@
 package display
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -60,11 +60,54 @@ func Status(l protocol.Delegation) error {
 	if l.Error != nil {
 		row("Error", fmt.Sprintf("%s: %v", l.Error.Code, l.Error))
 	}
+	for _, snapshot := range l.Snapshots {
+		row("Snapshot", fmt.Sprintf("%s, %s", snapshot.Status, changed(snapshot)))
+		for _, conflict := range snapshot.Conflicts {
+			row("Conflict", describeConflict(conflict))
+		}
+	}
 	if l.Result != nil {
 		row("Summary", l.Result.Summary)
 	}
 	_, err := io.WriteString(os.Stdout, text.String())
 	return err
+}
+
+func changed(snapshot protocol.Snapshot) string {
+	return english.Plural(snapshot.Metadata.FileCount, "change", "")
+}
+
+func describeConflict(c protocol.Conflict) string {
+	if c.SavedAs == "" {
+		return fmt.Sprintf("the task deleted %q in %s, which you had changed; it is kept", c.Path, c.Resource)
+	}
+	return fmt.Sprintf("you and the task both changed %q in %s; the task's version is %q", c.Path, c.Resource, c.SavedAs)
+}
+
+// Snapshot tells what is left for the owner to do about a lease's result.
+func Snapshot(l protocol.Delegation) {
+	for _, snapshot := range l.Snapshots {
+		if snapshot.Status == protocol.SnapshotPending {
+			Notice("awcp-mount: the result is staged, with %s; run \"awcp-mount apply %[2]s\" or \"awcp-mount discard %[2]s\"", changed(snapshot), l.ID[:shortID])
+		}
+		for _, conflict := range snapshot.Conflicts {
+			Notice("awcp-mount: conflict: %s", describeConflict(conflict))
+		}
+	}
+}
+
+// Peers prints one line for each peer.
+func Peers(peers []protocol.Peer) error {
+	if len(peers) == 0 {
+		_, err := fmt.Println("No peers yet. An executor that listens off loopback prints the command that adds it.")
+		return err
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tURL\tPINNED KEY")
+	for _, peer := range peers {
+		fmt.Fprintf(table, "%s\t%s\t%.16s\n", peer.Name, Text(peer.URL), peer.Fingerprint)
+	}
+	return table.Flush()
 }
 
 // Time gives a time in the local zone.
@@ -73,22 +116,4 @@ func Time(t protocol.Time) string { return t.Local().Format(time.DateTime) }
 // Notice tells the user something, beside a command's real output.
 func Notice(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, Text(fmt.Sprintf(format, args...)))
-}
-
-// Events returns an observer that shows a task's output as it comes, and its
-// summary if it printed nothing. stdout receives the standard output.
-func Events(stdout *os.File) func(protocol.Event) {
-	streams := map[string]io.Writer{protocol.Stdout: filtered(stdout), protocol.Stderr: filtered(os.Stderr)}
-	printed := false
-	return func(event protocol.Event) {
-		switch {
-		case event.Type == protocol.EventOutput:
-			_, _ = cmp.Or(streams[event.Stream], io.Discard).Write(event.Data)
-			printed = printed || event.Stream == protocol.Stdout
-		case event.Status == protocol.StatusProgress && event.Message != "":
-			Notice("awcp-mount: %s", event.Message)
-		case event.Type == protocol.EventDone && !printed && event.Result != nil && event.Summary != "":
-			fmt.Fprintln(streams[protocol.Stdout], event.Summary)
-		}
-	}
 }

@@ -31,7 +31,7 @@ func Run(ctx context.Context, daemon *client.Client, home string, request protoc
 	defer stop()
 	signals := relaySignals(ctx, stop)
 	request.Listen = "127.0.0.1:0"
-	s, err := Hold(ctx, daemon, request)
+	s, err := hold(ctx, daemon, request, func(*ticket.Ticket) {})
 	if err != nil {
 		return 0, err
 	}

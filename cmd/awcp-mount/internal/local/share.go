@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
-	"strings"
-	"sync"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
@@ -28,25 +25,24 @@ type Share struct {
 	err    error
 }
 
-// Hold returns once the share is served. The caller must Finish it.
-func Hold(ctx context.Context, daemon *client.Client, request protocol.ShareRequest) (*Share, error) {
+// hold returns once the share is served. It passes renewed each later ticket. The caller must Finish it.
+func hold(ctx context.Context, daemon *client.Client, request protocol.ShareRequest, renewed func(*ticket.Ticket)) (*Share, error) {
 	key := sshca.NewKey()
 	request.PublicKey = key.Public
 	s := &Share{daemon: daemon, ended: make(chan struct{})}
-	served := make(chan protocol.Share, 1)
-	var first sync.Once
+	served := make(chan *ticket.Ticket, 1)
 	go func() {
 		defer close(s.ended)
+		take := func(t *ticket.Ticket) { served <- t }
 		s.lease, s.err = daemon.Share(context.WithoutCancel(ctx), request, func(share protocol.Share) {
-			first.Do(func() { served <- share })
+			take(&ticket.Ticket{Share: share, PrivateKey: key.Private})
+			take = renewed
 		})
 		close(served)
 	}()
-	share, ok := <-served
-	if !ok {
+	if s.Ticket = <-served; s.Ticket == nil {
 		return nil, s.err
 	}
-	s.Ticket = &ticket.Ticket{Share: share, PrivateKey: key.Private}
 	return s, nil
 }
 
@@ -63,31 +59,26 @@ func (s *Share) Finish(ctx context.Context, outcome protocol.Outcome) error {
 	return s.err
 }
 
-// Publish is Hold, and writes a ticket for the address advertise. If the ticket
+// Publish holds a share, and keeps its ticket at path up to date. If the ticket
 // is there already and its share was cut off by a kill, that share goes on, so
 // that its mounts resume.
-func Publish(ctx context.Context, daemon *client.Client, request protocol.ShareRequest, path, advertise string) (*Share, error) {
+func Publish(ctx context.Context, daemon *client.Client, request protocol.ShareRequest, path string) (*Share, error) {
 	if err := checkTicketPath(path, request.Dir); err != nil {
-		return nil, err
-	}
-	if _, err := advertised(advertise, "localhost:1"); err != nil {
 		return nil, err
 	}
 	if earlier, err := ticket.Read(path); err == nil {
 		request.Resume = earlier.DelegationID
 	}
-	s, err := Hold(ctx, daemon, request)
+	rewrite := func(t *ticket.Ticket) { _ = t.Write(path) } // mounts that are up do not need it
+	s, err := hold(ctx, daemon, request, rewrite)
 	if request.Resume != "" && protocol.CodeOf(err) == protocol.NotFound {
 		request.Resume = ""
-		s, err = Hold(ctx, daemon, request)
+		s, err = hold(ctx, daemon, request, rewrite)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if s.Ticket.Address, err = advertised(advertise, s.Ticket.Address); err == nil {
-		err = s.Ticket.Write(path)
-	}
-	if err != nil {
+	if err := s.Ticket.Write(path); err != nil {
 		return nil, s.Finish(ctx, protocol.Outcome{Error: protocol.ErrorOf(err, protocol.SetupFailed)})
 	}
 	return s, nil
@@ -105,26 +96,4 @@ func checkTicketPath(path, dir string) error {
 		}
 	}
 	return fmt.Errorf("%q exists and is not a ticket; name a new file, as in --ticket %q", path, filepath.Base(dir)+".ticket")
-}
-
-// advertised returns the address for a ticket. A host alone takes the listener's port.
-func advertised(given, listening string) (string, error) {
-	host, port, _ := net.SplitHostPort(listening)
-	given = strings.TrimSpace(given)
-	if given == "" {
-		if !net.ParseIP(host).IsUnspecified() {
-			return listening, nil
-		}
-		host, err := os.Hostname()
-		return net.JoinHostPort(host, port), err
-	}
-	if givenHost, givenPort, err := net.SplitHostPort(given); err == nil {
-		host, port = givenHost, givenPort
-	} else {
-		host = strings.Trim(given, "[]")
-	}
-	if _, err := net.LookupPort("tcp", port); err != nil || host == "" || strings.ContainsAny(given, "/ ") {
-		return "", fmt.Errorf("--advertise %q is not an address; give HOST or HOST:PORT", given)
-	}
-	return net.JoinHostPort(host, port), nil
 }

@@ -1,6 +1,7 @@
 package ticket
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,11 +38,14 @@ type Mount struct {
 func (t *Ticket) Mount(ctx context.Context, mountpoint string, options MountOptions) (*Mount, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, mountLimit, fmt.Errorf("the delegator at %s did not list the directory in time", t.Address))
 	defer cancel()
-	first, err := t.dial(ctx)
+	d := &dialler{address: t.Address, credential: sshca.Credential{
+		Lease: t.DelegationID, PrivateKey: t.PrivateKey, Certificate: t.Handle.Certificate, CAPublicKey: t.Handle.CAPublicKey,
+	}}
+	first, err := d.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
-	links := mux.Redial(context.WithoutCancel(ctx), first, t.dial)
+	links := mux.Redial(context.WithoutCancel(ctx), first, d.dial)
 	mount, err := fusefs.New(ctx, mountpoint, fusefs.Options{
 		Links: links, Resource: t.Resource, Strict: options.Strict || t.Handle.Strict, AllowOther: options.AllowOther, Patience: patience,
 		// A ticket can be mounted more than once.
@@ -67,26 +71,30 @@ type refusal string
 func (r refusal) Error() string      { return string(r) }
 func (refusal) Is(target error) bool { return target == mux.ErrRefused }
 
-func (t *Ticket) dial(ctx context.Context) (*mux.Link, error) {
-	login, err := sshca.Credential{
-		Lease: t.DelegationID, PrivateKey: t.PrivateKey, Certificate: t.Handle.Certificate, CAPublicKey: t.Handle.CAPublicKey,
-	}.ClientConfig()
+type dialler struct {
+	address    string
+	credential sshca.Credential
+	last       *mux.Link
+}
+
+func (d *dialler) dial(ctx context.Context) (*mux.Link, error) {
+	d.credential.Certificate = cmp.Or(d.last.Renewed(), d.credential.Certificate)
+	login, err := d.credential.ClientConfig()
 	if err != nil {
 		return nil, refusal(fmt.Sprintf("the ticket is damaged (%v); ask for a new one", err))
 	}
-	var link *mux.Link
-	conn, err := (&net.Dialer{Timeout: dialLimit}).DialContext(ctx, "tcp", t.Address)
+	conn, err := (&net.Dialer{Timeout: dialLimit}).DialContext(ctx, "tcp", d.address)
 	if err == nil {
-		link, err = mux.Client(ctx, conn, login)
+		d.last, err = mux.Client(ctx, conn, login)
 	}
-	switch expires := t.Lease.ExpiresAt.Time; {
+	switch expires := d.credential.Expires(); {
 	case err == nil:
-		return link, nil
-	// Only now does this machine's clock count: while the delegator admits us, it is right.
-	case time.Now().After(expires):
+		return d.last, nil
+	// Only now does this machine's clock count: while the delegator admits us, it is right. Certificates count whole seconds.
+	case time.Now().After(expires.Add(-time.Second)):
 		return nil, refusal(fmt.Sprintf("the ticket expired at %s; share the directory again for a new one", expires.Local().Format(time.DateTime)))
 	case errors.Is(err, mux.ErrRefused):
-		return nil, refusal(fmt.Sprintf("%s does not honour this ticket (%v); share the directory again for a new one", t.Address, err))
+		return nil, refusal(fmt.Sprintf("%s does not honour this ticket (%v); share the directory again for a new one", d.address, err))
 	}
-	return nil, fmt.Errorf("cannot reach the delegator at %s: %w; check that \"awcp-mount share\" is still running, and its --listen and --advertise", t.Address, err)
+	return nil, fmt.Errorf("cannot reach the delegator at %s: %w; check that \"awcp-mount share\" is still running, and its --listen and --advertise", d.address, err)
 }

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
+	"github.com/awcp-mount/awcp-mount/daemon/client"
+)
+
+func peerCommand() *cli.Command {
+	return &cli.Command{
+		Name: "peer", Category: forLending, Usage: "pair with executors on other machines",
+		Description: "An executor that listens off loopback prints its pairing string.\n\nExample: awcp-mount peer add build 'https://build:10200/awcp#token=...&sha256=...'",
+		Subcommands: []*cli.Command{
+			{Name: "add", ArgsUsage: "NAME STRING", Usage: "remember an executor, for delegate --peer NAME", Action: addPeer},
+			{Name: "list", ArgsUsage: " ", Usage: "list the peers", Flags: []cli.Flag{jsonFlag()}, Action: listPeers},
+			{Name: "remove", ArgsUsage: "NAME", Usage: "forget a peer", Action: removePeer},
+		},
+		Action: func(c *cli.Context) error { return usage(c, "peer needs add, list or remove") },
+	}
+}
+
+func addPeer(c *cli.Context) error {
+	args := arguments(c)
+	if len(args) < 2 {
+		return usage(c, "peer add needs %s", c.Command.ArgsUsage)
+	}
+	daemon, err := connect()
+	if err != nil {
+		return err
+	}
+	// A string that was wrapped may arrive in pieces.
+	peer, err := daemon.AddPeer(c.Context, args[0], strings.Join(args[1:], ""))
+	if err != nil {
+		return err
+	}
+	if display.Notice("Added %s, at %s", peer.Name, peer.URL); peer.Warning != "" {
+		display.Notice("It could not be tried out: %s", peer.Warning)
+	}
+	return nil
+}
+
+func listPeers(c *cli.Context) error {
+	return listing(c, (*client.Client).Peers, display.Peers)
+}
+
+func removePeer(c *cli.Context) error {
+	args, err := exactly(c, 1)
+	if err != nil {
+		return err
+	}
+	daemon, err := connect()
+	if err != nil {
+		return err
+	}
+	return daemon.RemovePeer(c.Context, args[0])
+}

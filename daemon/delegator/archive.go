@@ -1,0 +1,174 @@
+package delegator
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/fusefs/export"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// downloadLimit is how long a snapshot's download may keep failing.
+const downloadLimit = 2 * time.Minute
+
+// An archiveTransport sends a copy of the source, and takes the result in as a snapshot.
+type archiveTransport struct {
+	*exchange
+	received string // the checksum of a snapshot that has arrived whole
+}
+
+func treesOf(opened *export.Export, r *record) map[string]archive.Tree {
+	trees := map[string]archive.Tree{}
+	for _, resource := range r.Environment.Resources {
+		trees[resource.Name] = opened.Dir(resource.Name)
+	}
+	return trees
+}
+
+func (t *archiveTransport) prepare(resumed bool) error {
+	if resumed {
+		return nil
+	}
+	base, checksum, err := t.pack()
+	if err == nil {
+		err = base.Save(t.path(baseFile))
+	}
+	if err != nil {
+		return err
+	}
+	native := t.snapshot().Native
+	if native {
+		err = t.upload()
+	} else {
+		err = checkNames(base)
+	}
+	t.change(func(r *record) {
+		r.Archive = &protocol.Handle{Transport: protocol.Archive, Checksum: checksum, Streamed: native, UnpackedBytes: base.Size()}
+		r.activate() // the task's time starts now
+	})
+	return err
+}
+
+func (t *archiveTransport) pack() (archive.Manifest, string, error) {
+	opened, err := t.openExport()
+	if err != nil {
+		return nil, "", err
+	}
+	defer opened.Close()
+	r := t.snapshot()
+	size, err := admit(t.ending, treesOf(opened, &r), r.Limits, copyLimits)
+	if err != nil {
+		return nil, "", err
+	}
+	base, checksum, err := archive.Pack(t.ending, t.path(sentFile), treesOf(opened, &r), nil, t.meter("packing", size))
+	if err != nil {
+		return nil, "", protocol.ErrorOf(fmt.Errorf("cannot pack the workspace: %w", err), protocol.WorkspaceInvalid)
+	}
+	return base, checksum, nil
+}
+
+// checkNames refuses what the reference would send back under another name, which would count as a deletion.
+func checkNames(base archive.Manifest) error {
+	for _, name := range slices.Sorted(maps.Keys(base)) {
+		if !utf8.ValidString(name) || strings.Contains(name, `\`) {
+			return protocol.Errorf(protocol.WorkspaceInvalid, "this executor cannot keep the name %q", name).WithHint("rename the file, or use --transport sshfs")
+		}
+	}
+	return nil
+}
+
+func (t *archiveTransport) upload() error {
+	file, err := os.Open(t.path(sentFile))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return t.peer.Upload(t.ending, t.id, io.TeeReader(file, t.meter("sending", info.Size())))
+}
+
+func (t *archiveTransport) send(start *protocol.Start) error {
+	defer os.Remove(t.path(sentFile))
+	if start.Handle = *t.snapshot().Archive; start.Handle.Streamed {
+		return t.peer.Start(t.ending, start)
+	}
+	return t.peer.StartWith(t.ending, start, t.path(sentFile))
+}
+
+func (t *archiveTransport) attachments() httpapi.Sink {
+	return func(content io.Reader) error {
+		checksum, err := httpapi.Save(t.path(snapshotFile), content)
+		if t.received = checksum; err != nil {
+			t.received = ""
+		}
+		return err
+	}
+}
+
+// collect stores the task's snapshot, if it left one.
+func (t *archiveTransport) collect(offer, final *protocol.Event) error {
+	var err error
+	switch r := t.snapshot(); {
+	case !slices.ContainsFunc(r.Environment.Resources, func(resource protocol.Resource) bool { return !r.readOnly(resource) }):
+		return nil
+	case offer != nil && offer.Checksum != "":
+		if err = t.persist(func() error { return t.peer.Download(t.delegator.ctx, t.id, t.attachments()) }); err == nil && t.received != offer.Checksum {
+			err = protocol.Errorf(protocol.ChecksumMismatch, "the snapshot's checksum is %s, not %.64s", t.received, offer.Checksum)
+		}
+	// The reference does not repeat its snapshot on a second stream.
+	case !r.Native && t.received == "" && final.Type == protocol.EventDone:
+		err = t.persist(func() error { return t.peer.Result(t.delegator.ctx, t.id, t.attachments()) })
+	}
+	if err == nil && t.received != "" {
+		err = t.stage(final)
+	}
+	if err != nil {
+		return protocol.ErrorOf(err, protocol.TransportError).WithHint("nothing was applied, and the executor keeps the result for now")
+	}
+	return nil
+}
+
+func (t *archiveTransport) persist(download func() error) error {
+	for retry, began := newBackoff(), time.Now(); ; {
+		err := download()
+		_, refused := errors.AsType[*httpapi.Refusal](err)
+		if err == nil || refused || time.Since(began) > downloadLimit || !retry.wait(t.delegator.ctx) {
+			return err
+		}
+	}
+}
+
+func (*archiveTransport) close() error { return nil }
+
+// meter returns a writer that reports how much of total it has been given.
+func (l *lease) meter(what string, total int64) io.Writer {
+	return &meter{lease: l, what: what, total: max(total, 1), reported: time.Now()}
+}
+
+type meter struct {
+	lease       *lease
+	what        string
+	done, total int64
+	reported    time.Time
+}
+
+func (m *meter) Write(data []byte) (int, error) {
+	const every = 200 * time.Millisecond
+	if m.done += int64(len(data)); time.Since(m.reported) > every {
+		m.reported = time.Now()
+		m.lease.note(m.what, new(min(1, float64(m.done)/float64(m.total))))
+	}
+	return len(data), nil
+}

@@ -1,0 +1,250 @@
+package delegator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const (
+	// An executor's port that stays closed for goneAfter is not just being restarted.
+	goneAfter = 30 * time.Second
+	// packGrace is how long a stopped task's copy may take to be packed. It has no access to be cut.
+	packGrace = 10 * time.Minute
+	// farewellLimit bounds the last call to an executor, which changes nothing here.
+	farewellLimit = 2 * time.Second
+)
+
+// A transport gets a lease's files to its executor, and the task's work back.
+type transport interface {
+	// prepare makes the files reachable. resumed is set if an earlier process has done so.
+	prepare(resumed bool) error
+	// send adds the handle to START, and sends it.
+	send(*protocol.Start) error
+	// attachments takes the files that come inside events.
+	attachments() httpapi.Sink
+	// collect takes in what the task left. offer is its last snapshot event, or nil.
+	collect(offer, final *protocol.Event) error
+	// close ends the executor's access.
+	close() error
+}
+
+// An exchange is a lease's dealings with its executor.
+type exchange struct {
+	*lease
+	peer   *peer.Peer
+	stream *httpapi.Events // nil while there is none
+	offer  *protocol.Event
+}
+
+// delegate is the course of a lease with an executor. It closes started once
+// START is answered. started is nil if the lease is being resumed.
+func (l *lease) delegate(auth *protocol.Auth, started chan<- struct{}) (*protocol.Result, error) {
+	x := &exchange{lease: l, peer: peer.New(*l.snapshot().Peer)}
+	defer x.peer.Close()
+	if l.snapshot().Concluded == nil {
+		if err := x.conduct(auth, started); err != nil {
+			x.farewell((*peer.Peer).Cancel)
+			return nil, err
+		}
+	}
+	x.farewell((*peer.Peer).Ack)
+	final := l.snapshot().Concluded
+	if failure := final.Failure(); failure != nil {
+		return nil, cmp.Or(l.followPolicy(), error(failure))
+	}
+	return cmp.Or(final.Result, &protocol.Result{}), l.followPolicy()
+}
+
+// conduct takes the lease up to where the executor has concluded the task, and all of its work is here.
+func (x *exchange) conduct(auth *protocol.Auth, started chan<- struct{}) (err error) {
+	if started != nil {
+		err = x.invite(auth)
+	} else if x.snapshot().ActiveLease == nil || x.snapshot().State == protocol.StateAccepted {
+		err = protocol.Errorf(protocol.SetupFailed, "the daemon stopped before the task had started").WithHint("delegate it again")
+	}
+	if err != nil {
+		return err
+	}
+	files, grace := transport(&liveTransport{exchange: x}), endGrace
+	if x.snapshot().Transport == protocol.Archive {
+		files, grace = &archiveTransport{exchange: x}, packGrace
+	}
+	listening, stop := expiry.Grace(x.ending, grace)
+	defer stop()
+	defer context.AfterFunc(x.delegator.ctx, stop)()
+	defer x.unsubscribe()
+
+	var final protocol.Event
+	if err = x.start(listening, files, started); err == nil {
+		defer context.AfterFunc(x.ending, x.passOnEnding)()
+		final, err = x.listen(listening, files.attachments())
+	}
+	if err := cmp.Or(err, files.close()); err != nil {
+		return err
+	}
+	if err := files.collect(x.offer, &final); err != nil {
+		return err
+	}
+	// A snapshot must be on record before any of it is applied.
+	if conclude := func(r *record) { r.Concluded = &final }; len(x.snapshot().Snapshots) > 0 {
+		err = x.save(conclude)
+	} else {
+		x.change(conclude)
+	}
+	return err
+}
+
+func (x *exchange) invite(auth *protocol.Auth) error {
+	r := x.snapshot()
+	resources := slices.Clone(r.Environment.Resources)
+	for i := range resources {
+		resources[i].Source = ""
+	}
+	wanted := protocol.Requirements{Transport: r.Transport}
+	if r.Transport == "" {
+		wanted = protocol.Requirements{Transport: protocol.Archive, Preferred: protocol.Mount}
+	}
+	x.move(protocol.StateInvited)
+	accept, err := x.peer.Invite(x.ending, &protocol.Invite{
+		Header: protocol.NewHeader(protocol.TypeInvite, x.id), Task: r.Task, Lease: r.LeaseConfig, Retention: r.Retention,
+		Environment: protocol.Environment{Resources: resources}, Requirements: wanted, Auth: auth,
+	})
+	if err != nil {
+		return err
+	}
+	// The reference accepts any invitation, whatever its one transport is.
+	chosen := cmp.Or(accept.Transport, wanted.Transport)
+	x.change(func(r *record) {
+		r.ExecutorWorkDir, r.ExecutorConstraints, r.ExecutorRetention = &accept.WorkDir, accept.Constraints, accept.Retention
+		r.State, r.Transport, r.Native, r.PublicKey = protocol.StateAccepted, chosen, accept.Transport != "", accept.PublicKey
+		r.activate()
+	})
+	if (chosen != wanted.Transport && chosen != wanted.Preferred) || (chosen == protocol.Mount && accept.PublicKey == "") {
+		return protocol.Errorf(protocol.Declined, "the executor does not offer the transport %s", wanted.Transport).WithHint("try archive or sshfs")
+	}
+	if r.Transport == "" {
+		x.note("using the transport "+string(chosen), nil)
+	}
+	return nil
+}
+
+// start sends START. A resumed lease may have done so before, in which case
+// the executor refuses it, and its events tell how things stand.
+func (x *exchange) start(listening context.Context, files transport, started chan<- struct{}) (err error) {
+	// The reference keeps no events for a late subscriber, and ours takes a subscriber as a sign of life.
+	if started != nil {
+		if x.stream, err = x.peer.Events(listening, x.id, 0); err != nil {
+			return err
+		}
+	}
+	if err := files.prepare(started == nil); err != nil {
+		return err
+	}
+	x.expireInTime()
+	send := func() error {
+		r := x.snapshot()
+		return files.send(&protocol.Start{Header: protocol.NewHeader(protocol.TypeStart, x.id), Lease: r.remaining()})
+	}
+	if started == nil {
+		_ = send()
+		return nil
+	}
+	if err := x.save(func(r *record) { r.State = protocol.StateStarted }); err != nil {
+		return err
+	}
+	if err := send(); err != nil {
+		return err
+	}
+	close(started)
+	return nil
+}
+
+// passOnEnding tells the executor to stop, until it has heard.
+func (x *exchange) passOnEnding() {
+	for retry := newBackoff(); x.snapshot().Ending != nil; {
+		err := x.peer.Cancel(x.access, x.id)
+		if _, answered := errors.AsType[*httpapi.Refusal](err); err == nil || answered || !retry.wait(x.access) {
+			return
+		}
+	}
+}
+
+// listen logs the task's events, over as many streams as it takes, and returns the final one.
+func (x *exchange) listen(ctx context.Context, attachments httpapi.Sink) (protocol.Event, error) {
+	heard, noted := time.Now(), false
+	for retry := newBackoff(); ; {
+		var err error
+		if x.stream == nil {
+			x.stream, err = x.peer.Events(ctx, x.id, x.events.Origin())
+		}
+		if err == nil {
+			noted, x.stream.Snapshots = false, attachments
+			if final, err := x.relay(); err == nil {
+				return final, nil
+			}
+			x.unsubscribe()
+		}
+		switch {
+		case protocol.CodeOf(err) == protocol.AuthFailed:
+			return protocol.Event{}, err
+		case !errors.Is(err, syscall.ECONNREFUSED):
+			heard = time.Now()
+		case time.Since(heard) > goneAfter:
+			return protocol.Event{}, protocol.Errorf(protocol.SSEFailed, "the executor has gone: its port has been closed for %v", goneAfter).
+				WithHint("check what the task had done, and delegate again")
+		}
+		if err != nil && !noted && x.access.Err() == nil {
+			x.note("the executor is out of reach; trying again", nil)
+			noted = true
+		}
+		if !retry.wait(x.access) {
+			return protocol.Event{}, errors.New("the executor did not confirm that it had stopped and sent all changes; its access was cut")
+		}
+	}
+}
+
+func (x *exchange) relay() (protocol.Event, error) {
+	for {
+		event, err := x.stream.Next()
+		if err != nil || event.Final() {
+			return event, err
+		}
+		if x.move(protocol.StateRunning); event.Type == protocol.EventSnapshot {
+			x.offer = &event
+			continue
+		}
+		event.DelegationID = x.id
+		x.events.Append(event)
+	}
+}
+
+func (x *exchange) unsubscribe() {
+	if x.stream != nil {
+		x.stream.Close()
+		x.stream = nil
+	}
+}
+
+// farewell makes a last call to the executor, once the lease's end is on record.
+func (x *exchange) farewell(call func(*peer.Peer, context.Context, string) error) {
+	address := *x.snapshot().Peer
+	x.delegator.workers.Go(func() {
+		if _, err := x.wait(context.Background()); err != nil {
+			return
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), farewellLimit)
+		defer cancel()
+		executor := peer.New(address)
+		defer executor.Close()
+		_ = call(executor, ctx, x.id)
+	})
+}

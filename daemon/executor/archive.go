@@ -1,0 +1,155 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// An archiveTransport unpacks a task's resources, and packs them again as its snapshot.
+type archiveTransport struct {
+	job *job
+}
+
+// An upload is an archive that has arrived, and that no job has taken yet.
+type upload struct {
+	path, checksum string
+}
+
+// receive stores an upload beside the jobs' files, where a restart clears it away.
+func (e *Executor) receive(into *upload, content io.Reader) error {
+	file, err := os.CreateTemp(e.statePath("", ""), ".upload")
+	if err != nil {
+		return err
+	}
+	_ = file.Close()
+	into.path = file.Name()
+	into.checksum, err = httpapi.Save(into.path, content)
+	return err
+}
+
+func (u *upload) discard() { _ = os.Remove(u.path) }
+
+func (j *job) take(u *upload) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.record.State != protocol.TaskPending {
+		return fmt.Errorf("the delegation %s is %s, and takes no archive", j.record.ID, j.record.State)
+	}
+	j.received = u.checksum
+	return os.Rename(u.path, j.executor.statePath(j.record.ID, receivedFile))
+}
+
+func (t *archiveTransport) path(name string) string {
+	return t.job.executor.statePath(t.job.record.ID, name)
+}
+
+func (t *archiveTransport) setUp(task *Task, handle protocol.Handle) error {
+	defer os.Remove(t.path(receivedFile))
+	if got := t.job.received; !strings.EqualFold(got, handle.Checksum) {
+		return protocol.Errorf(protocol.ChecksumMismatch, "the archive's checksum is %s, not %.64s", cmp.Or(got, "missing with the archive"), handle.Checksum).
+			WithHint("it was damaged on its way; delegate again")
+	}
+	base, err := t.unpack(handle)
+	if err == nil {
+		err = base.Save(t.path(baseFile))
+	}
+	if err != nil {
+		return protocol.ErrorOf(err, protocol.SetupFailed)
+	}
+	task.ForeignOwner = true // a copy has other inodes than git's index knows
+	return nil
+}
+
+func (t *archiveTransport) unpack(handle protocol.Handle) (archive.Manifest, error) {
+	received, err := archive.Open(t.path(receivedFile), handle.UnpackedBytes)
+	if err != nil {
+		return nil, err
+	}
+	defer received.Close()
+	root, err := os.OpenRoot(t.job.root())
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	base, err := received.Unpack(t.job.ctx, root)
+	for _, resource := range t.job.record.Resources {
+		if err == nil {
+			err = root.MkdirAll(resource.Name, 0o755)
+		}
+	}
+	return base, err
+}
+
+// tearDown takes as long as it needs, since the folder is the only copy of the work.
+func (t *archiveTransport) tearDown(ctx context.Context) error {
+	r := t.job.snapshot()
+	writable := slices.DeleteFunc(slices.Clone(r.Resources), func(r protocol.Resource) bool { return r.Mode != protocol.ReadWrite })
+	base, err := archive.LoadManifest(t.path(baseFile))
+	if len(writable) == 0 || errors.Is(err, fs.ErrNotExist) { // the task never started
+		return nil
+	}
+	if !r.Streamed {
+		base = nil
+	}
+	var checksum string
+	if err == nil {
+		checksum, err = t.pack(context.WithoutCancel(ctx), writable, base)
+	}
+	t.job.mu.Lock()
+	defer t.job.mu.Unlock()
+	if t.job.keep = err != nil; t.job.keep {
+		return fmt.Errorf("the task's work could not be packed (%w); it is kept in %s on the executor", err, t.job.root())
+	}
+	t.job.record.Snapshot = checksum
+	return nil
+}
+
+func (t *archiveTransport) pack(ctx context.Context, resources []protocol.Resource, base archive.Manifest) (string, error) {
+	root, err := os.OpenRoot(t.job.root())
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	trees := map[string]archive.Tree{}
+	for _, resource := range resources {
+		// A task may have moved or removed the folder itself, which deletes nothing at the source.
+		dir, err := root.OpenRoot(resource.Name)
+		if err != nil {
+			return "", err
+		}
+		defer dir.Close()
+		trees[resource.Name] = archive.Scratch{Root: dir}
+	}
+	_, checksum, err := archive.Pack(ctx, t.path(snapshotFile), trees, base, io.Discard)
+	if err == nil {
+		err = archive.Sync(t.path(snapshotFile))
+	}
+	return checksum, err
+}
+
+// snapshotEvent returns nil if there is no snapshot to offer. The reference
+// applies whatever it is sent, so it is not sent the work of a task that failed.
+func (r *record) snapshotEvent() *protocol.Event {
+	if r.Snapshot == "" || (!r.Streamed && r.Error != nil) {
+		return nil
+	}
+	event := &protocol.Event{
+		DelegationID: r.ID, Type: protocol.EventSnapshot, Timestamp: r.CompletedAt,
+		SnapshotID: "snap_" + r.Snapshot[:12], Recommended: r.Error == nil, Result: cmp.Or(r.Result, &protocol.Result{}),
+	}
+	if r.Streamed {
+		event.Checksum = r.Snapshot
+	}
+	return event
+}

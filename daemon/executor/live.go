@@ -1,0 +1,124 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/fusefs"
+	"github.com/awcp-mount/awcp-mount/mux"
+	"github.com/awcp-mount/awcp-mount/protocol"
+	"github.com/awcp-mount/awcp-mount/sshca"
+)
+
+const (
+	mountLimit = 30 * time.Second
+	dialLimit  = 5 * time.Second
+)
+
+// A liveTransport mounts a task's resources, for the transports mount and sshfs.
+type liveTransport struct {
+	job      *job
+	links    *mux.Redialer
+	mounts   []*fusefs.Mount
+	draining atomic.Bool
+}
+
+func (t *liveTransport) setUp(task *Task, handle protocol.Handle) error {
+	ctx, cancel := context.WithTimeoutCause(t.job.ctx, mountLimit,
+		errors.New("the link to the delegator did not come up; a proxy in between must pass WebSockets on"))
+	defer cancel()
+	dial := t.dialler(handle)
+	first, err := dial(ctx)
+	// The delegator dials again if its first connection fails. An executor that dials knows why it failed.
+	if err != nil && handle.Transport == protocol.SSHFS {
+		return protocol.Errorf(protocol.SetupFailed, "the executor cannot log in to the delegator's SSH server: %v", err).
+			WithHint("check the address that the delegator gave, and its firewall")
+	}
+	t.links = mux.Redial(context.Background(), first, dial)
+	for _, resource := range task.Resources {
+		mount, err := t.mount(ctx, task, resource, handle)
+		if err != nil {
+			return protocol.Errorf(protocol.SetupFailed, "the executor could not mount %q: %v", resource.Name, err)
+		}
+		t.mounts = append(t.mounts, mount)
+		task.ForeignOwner = task.ForeignOwner || mount.ForeignOwner()
+		context.AfterFunc(mount.Ending(), func() { t.ended(context.Cause(mount.Ending())) })
+	}
+	return nil
+}
+
+func (t *liveTransport) mount(ctx context.Context, task *Task, resource protocol.Resource, handle protocol.Handle) (*fusefs.Mount, error) {
+	mountpoint := filepath.Join(task.Root, resource.Name)
+	if err := os.Mkdir(mountpoint, 0o700); err != nil {
+		return nil, err
+	}
+	options := fusefs.Options{Links: t.links, RescueDir: filepath.Join(t.job.executor.config.RescueDir, task.ID, resource.Name)}
+	if handle.Transport == protocol.SSHFS {
+		options.SFTP = &fusefs.SFTP{Path: path.Join(handle.ExportLocator, resource.Name), ReadOnly: resource.Mode == protocol.ReadOnly}
+	} else {
+		options.Resource, options.Strict = resource.Name, handle.Strict
+	}
+	return fusefs.New(ctx, mountpoint, options)
+}
+
+func (t *liveTransport) dialler(handle protocol.Handle) func(context.Context) (*mux.Link, error) {
+	credential := sshca.Credential{Lease: t.job.record.ID, PrivateKey: t.job.key.Private, Certificate: handle.Certificate, CAPublicKey: handle.CAPublicKey}
+	connect, logIn := t.job.inbox.take, mux.Client
+	if at := handle.Endpoint; handle.Transport == protocol.SSHFS {
+		credential.Lease, credential.PrivateKey, credential.Certificate = at.User, handle.Credential.PrivateKey, handle.Credential.Certificate
+		connect, logIn = func(ctx context.Context) (net.Conn, error) {
+			return (&net.Dialer{Timeout: dialLimit}).DialContext(ctx, "tcp", net.JoinHostPort(at.Host, strconv.Itoa(int(at.Port))))
+		}, mux.StockClient
+	}
+	login, err := credential.ClientConfig()
+	var last *mux.Link
+	return func(ctx context.Context) (*mux.Link, error) {
+		if credential.Certificate = last.Renewed(); credential.Certificate != "" {
+			login, err = credential.ClientConfig()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", mux.ErrRefused, err)
+		}
+		conn, err := connect(ctx)
+		if err == nil {
+			last, err = logIn(ctx, conn, login)
+			return last, err
+		}
+		return nil, err
+	}
+}
+
+// ended stops a task whose mount has ended under it.
+func (t *liveTransport) ended(cause error) {
+	if errors.Is(cause, fusefs.ErrLeaseEnded) {
+		t.job.stop(protocol.ErrorOf(cause, protocol.Cancelled))
+	} else if !t.draining.Load() {
+		t.job.stop(protocol.ErrorOf(cause, protocol.TransportError))
+	}
+}
+
+func (t *liveTransport) tearDown(ctx context.Context) error {
+	t.draining.Store(true)
+	var drains sync.WaitGroup
+	for _, mount := range t.mounts {
+		drains.Go(func() { mount.Drain(ctx) })
+	}
+	drains.Wait()
+	var errs []error
+	for _, mount := range t.mounts {
+		errs = append(errs, mount.Close())
+	}
+	if t.links != nil {
+		t.links.Close()
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,130 @@
+package archive
+
+import (
+	"archive/zip"
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/flate"
+)
+
+type packer struct {
+	zip      *zip.Writer
+	base     Manifest
+	seen     Manifest
+	progress io.Writer
+	deleted  strings.Builder
+}
+
+// Pack writes an archive of the resources to path: of what differs from base,
+// or of everything if base is nil. FIFOs, sockets and devices are left out.
+// progress is written each byte of content. Pack describes all that it saw,
+// and returns the archive's SHA-256 in hex.
+func Pack(ctx context.Context, path string, resources map[string]Tree, base Manifest, progress io.Writer) (Manifest, string, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, "", err
+	}
+	hash := sha256.New()
+	buffered := bufio.NewWriterSize(io.MultiWriter(file, hash), 256<<10)
+	p := &packer{zip: zip.NewWriter(buffered), base: base, seen: Manifest{}, progress: progress}
+	compressor, _ := flate.NewWriter(nil, flate.BestSpeed)
+	p.zip.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) {
+		compressor.Reset(w)
+		return compressor, nil
+	})
+	for _, resource := range slices.Sorted(maps.Keys(resources)) {
+		if err == nil {
+			err = p.add(ctx, resource, resources[resource])
+		}
+	}
+	if err == nil && base != nil {
+		err = p.write(deletedName, &Entry{Mode: 0o644}, strings.NewReader(p.deleted.String()))
+	}
+	if err = cmp.Or(err, p.zip.Close(), buffered.Flush(), file.Close()); err != nil {
+		_ = os.Remove(path)
+	}
+	return p.seen, hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// Sync makes the archive at path durable.
+func Sync(path string) error {
+	for _, name := range []string{path, filepath.Dir(path), filepath.Dir(filepath.Dir(path))} {
+		file, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(file.Sync(), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *packer) add(ctx context.Context, resource string, tree Tree) error {
+	err := Walk(tree, ".", func(rel string, info fs.FileInfo) error {
+		name, entry := path.Join(resource, rel), entryOf(info)
+		if !entry.carried() {
+			return nil
+		}
+		if before := p.base[name]; before != nil && before.Mode == entry.Mode && before.Mtime == entry.Mtime {
+			if now, err := describe(tree, rel, info); err == nil && same(before, now) {
+				p.seen[name] = now
+				return nil
+			}
+		}
+		reader, err := content(tree, rel, entry)
+		if err != nil {
+			return err
+		}
+		defer reader.Close()
+		p.seen[name] = entry
+		return p.write(name, entry, interruptible{ctx, reader})
+	})
+	for _, name := range slices.Sorted(maps.Keys(p.base)) {
+		if p.seen[name] == nil && strings.HasPrefix(name, resource+"/") {
+			p.deleted.WriteString(name + "\x00")
+		}
+	}
+	return err
+}
+
+func (p *packer) write(name string, entry *Entry, content io.Reader) error {
+	header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: time.Unix(0, entry.Mtime).UTC()}
+	if header.SetMode(entry.Mode); entry.Mode.IsDir() {
+		header.Name += "/"
+	}
+	header.Extra = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(nil, mtimeField), 8)
+	header.Extra = binary.LittleEndian.AppendUint64(header.Extra, uint64(entry.Mtime))
+	w, err := p.zip.CreateHeader(header)
+	if err != nil {
+		return err
+	}
+	return entry.digest(io.MultiWriter(w, p.progress), content)
+}
+
+// An interruptible fails once its context has ended.
+type interruptible struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r interruptible) Read(into []byte) (int, error) {
+	if r.ctx.Err() != nil {
+		return 0, context.Cause(r.ctx)
+	}
+	return r.Reader.Read(into)
+}

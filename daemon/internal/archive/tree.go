@@ -1,0 +1,92 @@
+package archive
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// A Tree is a directory to read.
+type Tree interface {
+	Lstat(path string) (fs.FileInfo, error)
+	Readlink(path string) (string, error)
+	Open(path string) (*os.File, error)
+}
+
+// gone reports whether err says that a path leads nowhere.
+func gone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
+}
+
+// Walk visits rel and all below it, parents first, and passes over what vanishes
+// meanwhile. visit may return fs.SkipDir.
+func Walk(tree Tree, rel string, visit func(rel string, info fs.FileInfo) error) error {
+	info, err := tree.Lstat(rel)
+	if err == nil {
+		err = visit(rel, info)
+	}
+	var names []string
+	if err == nil && info.IsDir() {
+		names, err = readNames(tree, rel)
+	}
+	if err != nil && !gone(err) && !errors.Is(err, fs.SkipDir) {
+		return err
+	}
+	for _, name := range names {
+		if err := Walk(tree, path.Join(rel, name), visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readNames(tree Tree, rel string) ([]string, error) {
+	dir, err := tree.Open(rel)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	slices.Sort(names)
+	return names, err
+}
+
+// content opens what an entry's sum is of.
+func content(tree Tree, rel string, entry *Entry) (io.ReadCloser, error) {
+	switch {
+	case entry.Mode.IsRegular():
+		return tree.Open(rel)
+	case entry.isLink():
+		target, err := tree.Readlink(rel)
+		return io.NopCloser(strings.NewReader(target)), err
+	}
+	return io.NopCloser(strings.NewReader("")), nil
+}
+
+// describe reads a file to the end.
+func describe(tree Tree, rel string, info fs.FileInfo) (*Entry, error) {
+	entry := entryOf(info)
+	reader, err := content(tree, rel, entry)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	return entry, entry.digest(io.Discard, reader)
+}
+
+// A Scratch is a Tree that is about to be deleted, so that it may open up what a task has closed.
+type Scratch struct{ *os.Root }
+
+// Lstat gives the mode that the file had.
+func (s Scratch) Lstat(path string) (fs.FileInfo, error) {
+	info, err := s.Root.Lstat(path)
+	if err == nil && ((info.IsDir() && info.Mode()&0o500 != 0o500) || (info.Mode().IsRegular() && info.Mode()&0o400 == 0)) {
+		err = s.Chmod(path, info.Mode()|0o500)
+	}
+	return info, err
+}

@@ -1,0 +1,78 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Unpack fills the empty directory root, and describes what it then holds.
+func (a *Archive) Unpack(ctx context.Context, root *os.Root) (Manifest, error) {
+	manifest := Manifest{}
+	// Links come last, so that nothing is written through one even where two spellings are one name.
+	for _, links := range []bool{false, true} {
+		for _, name := range a.names {
+			if entryIn(a.files[name]).isLink() != links {
+				continue
+			}
+			entry, err := a.unpack(root, name)
+			if err := errors.Join(err, context.Cause(ctx)); err != nil {
+				return nil, err
+			}
+			manifest[name] = entry
+		}
+	}
+	for _, name := range slices.Backward(a.names) {
+		if err := settle(root, name, manifest[name]); err != nil {
+			return nil, err
+		}
+	}
+	return manifest, nil
+}
+
+func (a *Archive) unpack(root *os.Root, name string) (*Entry, error) {
+	file := a.files[name]
+	if a.files[path.Dir(name)] == nil {
+		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+			return nil, err
+		}
+	}
+	switch entry := entryIn(file); {
+	case entry.Mode.IsDir():
+		if err := root.Mkdir(name, 0o700); err != nil {
+			return nil, err
+		}
+	case entry.isLink():
+		target, err := readAll(file)
+		if err := errors.Join(err, root.Symlink(target, name)); err != nil {
+			return nil, err
+		}
+	default:
+		out, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return nil, err
+		}
+		entry, err = extract(file, out)
+		return entry, errors.Join(err, out.Close())
+	}
+	return extract(file, io.Discard)
+}
+
+// settle gives a file its mode and time, once nothing more will be put in it.
+func settle(root *os.Root, name string, entry *Entry) error {
+	mtime := time.Unix(0, entry.Mtime)
+	if !entry.isLink() {
+		return errors.Join(root.Chtimes(name, mtime, mtime), root.Chmod(name, entry.Mode.Perm()))
+	}
+	at := unix.NsecToTimespec(entry.Mtime)
+	// A link whose path is too long for this is merely sent back as changed.
+	_ = unix.UtimesNanoAt(unix.AT_FDCWD, filepath.Join(root.Name(), name), []unix.Timespec{at, at}, unix.AT_SYMLINK_NOFOLLOW)
+	return nil
+}

@@ -1,0 +1,110 @@
+package httpapi
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// The reference puts whole ZIP files into these JSON fields, in base64. Here
+// they pass between the wire and a file without being held in memory.
+const (
+	WorkspaceField = "workspaceBase64"
+	SnapshotField  = "snapshotBase64"
+)
+
+// maxAttachment bounds any file that a peer sends.
+const maxAttachment = 64 << 30
+
+// Attach writes the JSON text with one more field, which holds the file at path.
+// The field goes into the object that the text's last depth braces close.
+func Attach(w io.Writer, text []byte, depth int, field, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	end := len(text) - depth
+	fmt.Fprintf(buffered, `%s,%q:"`, text[:end], field)
+	encoder := base64.NewEncoder(base64.StdEncoding, buffered)
+	if _, err := io.Copy(encoder, file); err != nil {
+		return err
+	}
+	_ = encoder.Close() // Flush reports a failure
+	fmt.Fprintf(buffered, `"%s`, text[end:])
+	return buffered.Flush()
+}
+
+// A Sink takes an attachment.
+type Sink func(content io.Reader) error
+
+// Detach reads a JSON text, or one line if line is set. It passes the named
+// field's content to sink, and returns the text with that field empty.
+func Detach(r *bufio.Reader, line bool, field string, sink Sink) ([]byte, error) {
+	var text []byte
+	for key := fmt.Appendf(nil, "%q:", field); len(text) < MaxBody; {
+		b, err := r.ReadByte()
+		switch {
+		case (errors.Is(err, io.EOF) && !line) || (err == nil && line && b == '\n'):
+			return text, nil
+		case err != nil:
+			return nil, err
+		case b == '"' && sink != nil && bytes.HasSuffix(bytes.TrimRight(text, " \t\r\n"), key):
+			if err := sink(base64.NewDecoder(base64.StdEncoding, &jsonString{from: r})); err != nil {
+				return nil, err
+			}
+			text, sink = append(text, b), nil
+		}
+		text = append(text, b)
+	}
+	return nil, protocol.Errorf(protocol.InvalidRequest, "the message is larger than %d MiB", MaxBody>>20)
+}
+
+// A jsonString reads base64 up to the closing quote. The one escape that it can hold is \/.
+type jsonString struct {
+	from  *bufio.Reader
+	ended bool
+}
+
+func (s *jsonString) Read(into []byte) (int, error) {
+	if s.ended {
+		return 0, io.EOF
+	}
+	if _, err := s.from.Peek(1); err != nil {
+		return 0, fmt.Errorf("the attachment is cut short: %v", err) //nolint:errorlint // An io.EOF must not pass for its end.
+	}
+	part, _ := s.from.Peek(min(len(into), s.from.Buffered()))
+	taken := len(part)
+	if i := bytes.IndexAny(part, `"\`); i >= 0 {
+		part, taken, s.ended = part[:i], i+1, part[i] == '"'
+	}
+	n := copy(into, part)
+	_, err := s.from.Discard(taken)
+	return n, err
+}
+
+// Save writes content to path, and returns its SHA-256 in hex.
+func Save(path string, content io.Reader) (checksum string, err error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	n, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(content, maxAttachment))
+	if n == maxAttachment {
+		err = fmt.Errorf("the archive is larger than %d GiB", maxAttachment>>30)
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(path)
+	}
+	return hex.EncodeToString(hash.Sum(nil)), err
+}

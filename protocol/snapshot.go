@@ -1,0 +1,65 @@
+package protocol
+
+// A SnapshotMode says what becomes of the result of a task that worked on a copy.
+type SnapshotMode string
+
+// The snapshot modes. In SnapshotAuto, the work of a task that did not complete is staged.
+const (
+	SnapshotAuto    SnapshotMode = "auto"
+	SnapshotStaged  SnapshotMode = "staged"
+	SnapshotDiscard SnapshotMode = "discard"
+)
+
+// Validate refuses an unknown mode.
+func (m SnapshotMode) Validate() error {
+	if m != SnapshotAuto && m != SnapshotStaged && m != SnapshotDiscard {
+		return invalid("the snapshot mode %.20q is not auto, staged or discard", m)
+	}
+	return nil
+}
+
+// A SnapshotPolicy is a lease's snapshot mode.
+type SnapshotPolicy struct {
+	Mode SnapshotMode `json:"mode"`
+}
+
+// A SnapshotStatus says what has become of a snapshot.
+type SnapshotStatus string
+
+// The statuses of a snapshot.
+const (
+	SnapshotPending   SnapshotStatus = "pending"
+	SnapshotApplied   SnapshotStatus = "applied"
+	SnapshotDiscarded SnapshotStatus = "discarded"
+)
+
+// A Snapshot is a task's result, as its delegator holds it.
+type Snapshot struct {
+	ID           string           `json:"id"`
+	DelegationID string           `json:"delegationId"`
+	Summary      string           `json:"summary"`
+	Status       SnapshotStatus   `json:"status"`
+	Recommended  bool             `json:"recommended"`
+	Metadata     SnapshotMetadata `json:"metadata"`
+	CreatedAt    Time             `json:"createdAt"`
+	AppliedAt    Time             `json:"appliedAt,omitzero"`
+	// LocalPath is the ZIP file, while the snapshot is pending.
+	LocalPath string `json:"localPath,omitempty"`
+	// Conflicts is an addition.
+	Conflicts []Conflict `json:"conflicts,omitempty"`
+}
+
+// SnapshotMetadata describes what a snapshot changes.
+type SnapshotMetadata struct {
+	FileCount int `json:"fileCount"`
+	// ChangedFiles holds the first thousand, as RESOURCE/PATH.
+	ChangedFiles []string `json:"changedFiles,omitempty"`
+}
+
+// A Conflict is a file that both the owner and the task changed. The owner's version keeps its place.
+type Conflict struct {
+	Resource string `json:"resource"`
+	Path     string `json:"path"`
+	// SavedAs is the path of the task's version. It is empty if the task deleted the file.
+	SavedAs string `json:"savedAs,omitempty"`
+}
