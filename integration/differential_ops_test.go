@@ -18,11 +18,12 @@ import (
 type player struct {
 	root   string
 	random *rand.Rand
+	seed   uint64
 	files  [4]int // open descriptors, or -1
 }
 
 func newPlayer(root string, seed uint64) *player {
-	return &player{root: root, random: rand.New(rand.NewPCG(seed, 1)), files: [4]int{-1, -1, -1, -1}}
+	return &player{root: root, seed: seed, random: rand.New(rand.NewPCG(seed, 1)), files: [4]int{-1, -1, -1, -1}}
 }
 
 func (p *player) close() {
@@ -147,16 +148,12 @@ var mapAndWrite = onFile("mmap", func(p *player, fd int) string {
 	return fmt.Sprintf("%d at %d gives %.6x %v", len(data), offset, sha256.Sum256(content), err)
 })
 
-// plainMoves are those whose every effect a watcher hears of.
-var plainMoves = []move{
+// sftpMoves are those that SFTP can say.
+var sftpMoves = []move{
 	reopen, reopen, write, write, write, read, read,
 	onFile("ftruncate", func(p *player, fd int) string {
 		size := p.size()
 		return fmt.Sprint(size, unix.Ftruncate(fd, int64(size)))
-	}),
-	onFile("fallocate", func(p *player, fd int) string {
-		mode, offset, size := pick[uint32](p, 0, unix.FALLOC_FL_KEEP_SIZE|unix.FALLOC_FL_PUNCH_HOLE), p.size(), p.size()
-		return fmt.Sprint(mode, offset, size, unix.Fallocate(fd, mode, int64(offset), int64(size)))
 	}),
 	onFile("drop pages", func(_ *player, fd int) string { return fmt.Sprint(unix.Fadvise(fd, 0, 0, unix.FADV_DONTNEED)) }),
 	onFile("fstat", func(_ *player, fd int) string {
@@ -185,9 +182,17 @@ var plainMoves = []move{
 		return fmt.Sprint(unix.Symlink(pick(p, "a", "e", "nowhere"), path))
 	}),
 	onNames("rename", rename(0)), onNames("rename", rename(0)),
-	onNames("rename noreplace", rename(unix.RENAME_NOREPLACE)), onNames("exchange", rename(unix.RENAME_EXCHANGE)),
-	onNames("link", unix.Link),
+	onNames("rename noreplace", rename(unix.RENAME_NOREPLACE)),
 }
+
+// plainMoves are those whose every effect a watcher hears of.
+var plainMoves = append([]move{
+	onNames("link", unix.Link), onNames("exchange", rename(unix.RENAME_EXCHANGE)),
+	onFile("fallocate", func(p *player, fd int) string {
+		mode, offset, size := pick[uint32](p, 0, unix.FALLOC_FL_KEEP_SIZE|unix.FALLOC_FL_PUNCH_HOLE), p.size(), p.size()
+		return fmt.Sprint(mode, offset, size, unix.Fallocate(fd, mode, int64(offset), int64(size)))
+	}),
+}, sftpMoves...)
 
 var allMoves = append([]move{mapAndWrite, mapAndWrite}, plainMoves...)
 

@@ -56,25 +56,24 @@ func TestMountBehavesLikeADisk(t *testing.T) {
 	eachSequence(t, 1, func(s *shared, name string, seed uint64) {
 		plain := s.path("plain")
 		must(s.t, newPlayer(plain, seed).furnish())
-		disk, mount := newPlayer(plain, seed), newPlayer(s.in(name), seed)
-		var log []string
-		defer func() {
-			if s.t.Failed() {
-				s.t.Logf("-seed %d:\n%s", seed, strings.Join(log, "\n"))
-			}
-		}()
-		for range movesPerSequence {
-			want, got := disk.play(allMoves), mount.play(allMoves)
-			if log = append(log, want); got != want {
-				s.t.Fatalf("the mount gives: %s", got)
-			}
-		}
-		disk.close()
-		mount.close()
+		playAlike(s.t, newPlayer(plain, seed), newPlayer(s.in(name), seed), allMoves)
 		must(s.t, sameTrees(plain, s.in(name)))
 		eventually(s.t, func() error { return errors.Join(sameTrees(plain, s.at(name)), sameTimes(s.at(name), s.in(name))) })
 		must(s.t, os.RemoveAll(plain))
 	}, func(s *shared) { s.mount.stop() })
+}
+
+func playAlike(t *testing.T, disk, mount *player, moves []move) {
+	t.Helper()
+	defer disk.close()
+	defer mount.close()
+	var log []string
+	for range movesPerSequence {
+		want, got := disk.play(moves), mount.play(moves)
+		if log = append(log, want); got != want {
+			t.Fatalf("-seed %d:\n%s\nbut the mount gives: %s", disk.seed, strings.Join(log, "\n"), got)
+		}
+	}
 }
 
 func sameTimes(want, got string) error {
