@@ -64,6 +64,13 @@ func runBenchmark(ctx context.Context, opts options) (err error) {
 		}
 		r.cells = append(r.cells, cells...)
 	}
+	for _, d := range opts.delegations {
+		finding, err := b.measureDelegation(ctx, d)
+		if err != nil {
+			return fmt.Errorf("%s: %w", d, err)
+		}
+		r.findings = append(r.findings, finding)
+	}
 	fmt.Print(r.markdown())
 	if slices.ContainsFunc(r.cells, func(c *cell) bool { return c.failed }) {
 		return errors.New("some cells failed; the reasons are above the report")

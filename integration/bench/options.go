@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ type options struct {
 	rows         []row
 	peers        []peer
 	links        []link
+	delegations  []delegation
 	repeats      int
 	timeout      time.Duration
 }
@@ -29,6 +31,7 @@ func parseOptions(args []string) (options, error) {
 	selectFlag(flags, "rows", &opts.rows, allRows)
 	selectFlag(flags, "peers", &opts.peers, allPeers)
 	selectFlag(flags, "links", &opts.links, allLinks)
+	selectFlag(flags, "delegations", &opts.delegations, allDelegations)
 	if err := flags.Parse(args); err != nil {
 		return options{}, err
 	}
@@ -38,7 +41,9 @@ func parseOptions(args []string) (options, error) {
 	if opts.repeats < 1 || opts.timeout <= 0 {
 		return options{}, errors.New("-repeats and -timeout must be positive")
 	}
-	return opts, nil
+	var err error
+	opts.binary, err = filepath.Abs(opts.binary)
+	return opts, err
 }
 
 // selectFlag defines a flag that picks some of all by name, keeping their order.
@@ -48,11 +53,11 @@ func selectFlag[T fmt.Stringer](flags *flag.FlagSet, name string, selected *[]T,
 		known = append(known, item.String())
 	}
 	*selected = all
-	usage := fmt.Sprintf("comma-separated `names` (default %s)", strings.Join(known, ","))
+	usage := fmt.Sprintf("comma-separated `names`, or none (default %s)", strings.Join(known, ","))
 	flags.Func(name, usage, func(list string) error {
 		wanted := strings.Split(list, ",")
 		for _, w := range wanted {
-			if !slices.Contains(known, w) {
+			if !slices.Contains(known, w) && w != "none" {
 				return fmt.Errorf("%q is not one of %s", w, strings.Join(known, ", "))
 			}
 		}

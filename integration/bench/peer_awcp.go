@@ -5,7 +5,6 @@ import (
 	"debug/buildinfo"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 )
 
@@ -17,37 +16,35 @@ func awcpVersion(_ context.Context, opts options) (string, error) {
 	return fmt.Sprintf("awcp-mount %s (%s)", info.Main.Version, info.GoVersion), nil
 }
 
-func lendByAWCP(ctx context.Context, t *trial) (*mounter, error) {
-	binary, err := filepath.Abs(t.binary)
+func (t *trial) homeEnv() string { return "AWCP_HOME=" + filepath.Join(t.dir, "home") }
+
+// serve runs a command of the product until the trial ends, and waits for it to make readyFile.
+func (t *trial) serve(ctx context.Context, readyFile string, args ...string) (*service, error) {
+	s, err := startService(t.dir, append(command{t.binary}, args...), t.homeEnv())
 	if err != nil {
 		return nil, err
 	}
-	home, ticket := filepath.Join(t.dir, "home"), filepath.Join(t.dir, "ticket")
-	if err := os.Mkdir(home, 0o700); err != nil {
-		return nil, err
-	}
-	env := []string{"AWCP_HOME=" + home}
-	serve := func(readyFile string, c command) error {
-		s, err := startService(t.dir, c, env...)
-		if err != nil {
-			return err
-		}
-		t.onClose(s.stop)
-		return s.await(ctx, exists(readyFile))
-	}
+	t.onClose(s.stop)
+	return s, s.await(ctx, exists(readyFile))
+}
 
-	if err := serve(filepath.Join(home, "daemon.sock"), command{binary, "daemon"}); err != nil {
+func (t *trial) serveDaemon(ctx context.Context) (*service, error) {
+	return t.serve(ctx, filepath.Join(t.dir, "home", "daemon.sock"), "daemon")
+}
+
+func lendByAWCP(ctx context.Context, t *trial) (*mounter, error) {
+	if _, err := t.serveDaemon(ctx); err != nil {
 		return nil, err
 	}
 	listen, advertise, err := t.routeFreePort()
 	if err != nil {
 		return nil, err
 	}
-	share := command{binary, "share", "--listen", listen, "--advertise", advertise, "--ticket", ticket, t.source}
-	if err := serve(ticket, share); err != nil {
+	ticket := filepath.Join(t.dir, "ticket")
+	if _, err := t.serve(ctx, ticket, "share", "--listen", listen, "--advertise", advertise, "--ticket", ticket, t.source); err != nil {
 		return nil, err
 	}
-	return &mounter{command: command{binary, "mount", ticket, t.view}, env: env, exitsZero: true}, nil
+	return &mounter{command: command{t.binary, "mount", ticket, t.view}, env: []string{t.homeEnv()}, exitsZero: true}, nil
 }
 
 // routeFreePort returns an address to listen on, and the route to it. It holds

@@ -11,6 +11,8 @@ type report struct {
 	options
 	facts []string
 	cells []*cell
+	// findings are about whole delegations.
+	findings []string
 }
 
 // A column of a table gives its text for each row.
@@ -28,10 +30,15 @@ func (r report) markdown() string {
 	out.WriteString("- Cold rows include mounting; the source is in the page cache. " +
 		"Writing rows end when the source holds the result.\n")
 	for _, l := range r.links {
-		fmt.Fprintf(&out, "\n### %s\n\n%s", l.title, r.table(r.columns(l)))
+		if len(r.rows) > 0 {
+			fmt.Fprintf(&out, "\n### %s\n\n%s", l.title, r.table(r.columns(l)))
+		}
 	}
 	if slices.ContainsFunc(r.cells, func(c *cell) bool { return c.slow }) {
 		fmt.Fprintf(&out, "\n† Run once, because the trial took more than %.0f s in all.\n", slowTrial.Seconds())
+	}
+	if len(r.findings) > 0 {
+		fmt.Fprintf(&out, "\n### Whole delegations\n\n- %s\n", strings.Join(r.findings, "\n- "))
 	}
 	return out.String()
 }
