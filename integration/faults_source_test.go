@@ -57,6 +57,10 @@ func TestLeaseThatLostAWriteIsNotCompleted(t *testing.T) {
 	script := "head -c 2000000 /dev/zero > big || true"
 	w.delegate(w.startExecutor().url, script).fails(`"big" did not reach the source`, "rescue")
 	w.ends(protocol.StateError, protocol.TransportError)
+	task := w.delegate(w.startExecutor().url, script+"; echo written; sleep 100")
+	task.says("written")
+	w.start("cancel", "last").succeeds()
+	task.fails("cancelled", `"big" did not reach the source`)
 	w.start("run", w.src, "--", "sh", "-c", script).fails(`"big" did not reach the source`)
 	w.ends(protocol.StateError, protocol.TransportError)
 }

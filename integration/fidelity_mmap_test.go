@@ -40,7 +40,7 @@ var fidelityMappings = fidelityCases{
 		first.store(4, "MM")
 		c.must(holds(c.in("file"), "....MM..")())
 		c.write(c.open(c.in("file"), os.O_WRONLY), "WW")
-		c.equal("the other mapping", second.load(0, 8), "WW..MM..")
+		c.equal("the other mapping", second.load(1, 7), "W..MM..")
 		first.unmap()
 		second.unmap()
 		c.both("cat file", "WW..MM..")

@@ -96,13 +96,13 @@ func (w *world) sftp(l stockLease, commands ...string) *process {
 }
 
 // sshfs returns the workspace in a stock mount.
-func (w *world) sshfs(l stockLease) (*process, string) {
+func (w *world) sshfs(l stockLease) string {
 	w.t.Helper()
 	mnt := w.mkdir("sshfs")
-	p := w.launch(w.command("sshfs", "-f", "-F", l.config, "lease:/", mnt))
+	w.launch(w.command("sshfs", "-f", "-F", l.config, "lease:/", mnt))
 	w.atEnd(func() { _ = exec.Command("fusermount3", "-uqz", mnt).Run() })
 	eventually(w.t, exists(mnt+"/workspace"))
-	return p, mnt + "/workspace"
+	return mnt + "/workspace"
 }
 
 func TestStockSFTP(t *testing.T) {
@@ -132,7 +132,7 @@ func TestStockSSHFS(t *testing.T) {
 	needPrograms(t, "git")
 	w := newWorld(t)
 	l := w.lendToStock()
-	_, mnt := w.sshfs(l)
+	mnt := w.sshfs(l)
 	w.sh(mnt, `
 		(umask 077; mkdir private; echo x > private/file)
 		for i in $(seq 2000); do echo $i; done >> log
@@ -154,7 +154,7 @@ func TestReadOnlyHoldsAgainstStockSSHFS(t *testing.T) {
 	w := newWorld(t)
 	put(t, w.at("file"), "mine")
 	l := w.lendToStock("--read-only")
-	_, mnt := w.sshfs(l)
+	mnt := w.sshfs(l)
 	w.sh(mnt, "grep -q mine file")
 	for _, script := range []string{"echo theirs > file", "echo x >> file", "rm file", "mv file b", "mkdir d", "chmod 777 file", "ln -s a b", "touch new"} {
 		w.shell(mnt, script).fails("Permission denied")
@@ -170,7 +170,7 @@ func TestAccessIsCutWithoutTheExecutorsHelp(t *testing.T) {
 		t.Run(string(state), func(t *testing.T) {
 			w := newWorld(t)
 			l := w.lendToStock(flags...)
-			_, mnt := w.sshfs(l)
+			mnt := w.sshfs(l)
 			writer := w.shell(mnt, "while :; do echo x >> log; echo wrote; sleep 0.05; done")
 			writer.says("wrote")
 			if state == protocol.StateCancelled {

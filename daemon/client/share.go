@@ -37,7 +37,7 @@ func (c *Client) hold(ctx context.Context, request protocol.ShareRequest, ready 
 	for lines := json.NewDecoder(response.Body); ; {
 		var share protocol.Share
 		if lines.Decode(&share) != nil {
-			return nil //nolint:nilerr // The lease has ended or the daemon has left, and the record tells which.
+			return nil // the lease has ended or the daemon has left, and the record tells which
 		}
 		ready(share)
 	}

@@ -185,7 +185,8 @@ func (l *lease) finish(result *protocol.Result, err error) {
 	l.tidy()
 }
 
-// aftermath returns what err adds to the news that a lease was cancelled or has expired.
+// aftermath returns what err adds to the news that a lease was cancelled or has
+// expired. An executor that only confirms that has no next step to give.
 func aftermath(err error) string {
 	failure := protocol.ErrorOf(err, protocol.TransportError)
 	if errors.Is(err, context.Canceled) || (finalState(failure) != protocol.StateError && failure.Hint == "") {

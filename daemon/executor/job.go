@@ -197,12 +197,11 @@ func withLoss(failure, loss error) error {
 	if loss == nil {
 		return failure
 	}
-	if failure == nil {
-		return protocol.ErrorOf(loss, protocol.TransportError)
+	both := protocol.ErrorOf(loss, protocol.TransportError)
+	if own := protocol.ErrorOf(failure, protocol.TaskFailed); own != nil {
+		both = protocol.Errorf(own.Code, "%s, and %v", own.Message, loss)
 	}
-	both := *protocol.ErrorOf(failure, protocol.TaskFailed)
-	both.Message += ", and " + loss.Error()
-	return &both
+	return both.WithHint("recover it from there, on the executor's machine")
 }
 
 func (j *job) newTask() *Task {

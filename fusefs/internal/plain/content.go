@@ -191,7 +191,7 @@ func (c *Conn) sync() error {
 				}
 				handle, err := c.open(client, f, os.O_RDONLY)
 				if err != nil {
-					return nil //nolint:nilerr // The owner has moved it since.
+					return nil // the owner has moved it since
 				}
 				defer handle.Close()
 				return handle.Sync()

@@ -129,7 +129,7 @@ func (a *application) reconcileSubject() {
 	if f.stamp.Size, f.stamp.Mtime = a.op.Predict(f.stamp.Size, f.stamp.Mtime); a.op.Has(wire.SetMode) {
 		f.stamp.Mode = f.stamp.Mode.Type() | a.op.Mode.Perm()
 	}
-	a.own(seen, a.op.File, f.resembles(seen.stat, 0) && !(a.opened != nil && f.contended()))
+	a.own(seen, a.op.File, f.resembles(seen.stat, 0) && (a.opened == nil || !f.contended()))
 }
 
 // own records how an op left a file, so that its echo from the watcher is dropped.
