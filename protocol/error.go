@@ -3,6 +3,7 @@ package protocol
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // A Code says what kind of failure an Error is. Peers may send others.
@@ -74,7 +75,7 @@ func (e *Error) Error() string {
 	if e.Hint == "" {
 		return e.Message
 	}
-	return e.Message + "; " + e.Hint
+	return strings.TrimSpace(e.Message) + "; " + e.Hint
 }
 
 func invalid(format string, args ...any) error { return Errorf(InvalidRequest, format, args...) }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -59,6 +60,10 @@ func (l *lease) delegate(auth *protocol.Auth, started chan<- struct{}) (*protoco
 	x.farewell((*peer.Peer).Ack)
 	final := l.snapshot().Concluded
 	if failure := final.Failure(); failure != nil {
+		// This is the first sign that the reference's one transport is another.
+		if strings.Contains(failure.Message, "unexpected transport type") {
+			failure = failure.WithHint("that executor has one transport; name it with --transport archive or --transport sshfs")
+		}
 		return nil, cmp.Or(l.followPolicy(), error(failure))
 	}
 	return cmp.Or(final.Result, &protocol.Result{}), l.followPolicy()
