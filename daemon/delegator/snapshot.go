@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -135,8 +136,8 @@ func merge(opened *export.Export, changes []*archive.Change, snapshot *protocol.
 	for _, c := range changes {
 		byResource[c.Resource] = append(byResource[c.Resource], c)
 	}
-	for resource, changes := range byResource {
-		conflicts, err := archive.Merge(opened.Dir(resource), changes, strings.TrimPrefix(snapshot.ID, snapshotPrefix))
+	for _, resource := range slices.Sorted(maps.Keys(byResource)) {
+		conflicts, err := archive.Merge(opened.Dir(resource), byResource[resource], strings.TrimPrefix(snapshot.ID, snapshotPrefix))
 		if err != nil {
 			return err
 		}

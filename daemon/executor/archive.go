@@ -94,6 +94,9 @@ func (t *archiveTransport) unpack(handle protocol.Handle) (archive.Manifest, err
 // tearDown takes as long as it needs, since the folder is the only copy of the work.
 func (t *archiveTransport) tearDown(ctx context.Context) error {
 	r := t.job.snapshot()
+	if r.Snapshot != "" { // an earlier process had packed the folder, and may have removed part of it
+		return nil
+	}
 	writable := slices.DeleteFunc(slices.Clone(r.Resources), func(r protocol.Resource) bool { return r.Mode != protocol.ReadWrite })
 	base, err := archive.LoadManifest(t.path(baseFile))
 	if len(writable) == 0 || errors.Is(err, fs.ErrNotExist) { // the task never started
@@ -102,20 +105,23 @@ func (t *archiveTransport) tearDown(ctx context.Context) error {
 	if !r.Streamed {
 		base = nil
 	}
-	var checksum string
 	if err == nil {
-		checksum, err = t.pack(context.WithoutCancel(ctx), writable, base)
+		r.Snapshot, err = t.pack(context.WithoutCancel(ctx), writable, base)
+	}
+	if err == nil {
+		err = t.job.executor.records.Put(r.ID, &r)
 	}
 	t.job.mu.Lock()
 	defer t.job.mu.Unlock()
 	if t.job.keep = err != nil; t.job.keep {
 		return fmt.Errorf("the task's work could not be packed (%w); it is kept in %s on the executor", err, t.job.root())
 	}
-	t.job.record.Snapshot = checksum
+	t.job.record.Snapshot = r.Snapshot
 	return nil
 }
 
 func (t *archiveTransport) pack(ctx context.Context, resources []protocol.Resource, base archive.Manifest) (string, error) {
+	_ = os.Chmod(t.job.root(), 0o700) // the task may have closed it
 	root, err := os.OpenRoot(t.job.root())
 	if err != nil {
 		return "", err
@@ -123,7 +129,10 @@ func (t *archiveTransport) pack(ctx context.Context, resources []protocol.Resour
 	defer root.Close()
 	trees := map[string]archive.Tree{}
 	for _, resource := range resources {
-		// A task may have moved or removed the folder itself, which deletes nothing at the source.
+		// A task may have closed the folder itself, or moved or removed it, which deletes nothing at the source.
+		if _, err := (archive.Scratch{Root: root}).Lstat(resource.Name); err != nil {
+			return "", err
+		}
 		dir, err := root.OpenRoot(resource.Name)
 		if err != nil {
 			return "", err

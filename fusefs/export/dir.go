@@ -120,9 +120,13 @@ func (d *Dir) Remove(path string) error {
 	return about("remove", path, d.gate.ApplyAt(path, op))
 }
 
-// Chmod sets the permission bits.
+// Chmod sets the permission bits. A directory keeps its set-id and sticky bits.
 func (d *Dir) Chmod(path string, perm fs.FileMode) error {
-	return about("chmod", path, d.gate.SetAttrAt(path, &wire.Op{Kind: wire.OpSetAttr, Flags: wire.SetMode, Mode: wire.Mode(perm.Perm())}))
+	mode := wire.Mode(perm.Perm())
+	if info, _ := d.gate.Root.Lstat(path); info.IsDir() {
+		mode |= info.Stamp.Mode & 0o7000
+	}
+	return about("chmod", path, d.gate.SetAttrAt(path, &wire.Op{Kind: wire.OpSetAttr, Flags: wire.SetMode, Mode: mode}))
 }
 
 // SetModTime sets the modification time.

@@ -20,6 +20,10 @@ type Change struct {
 // Substantial reports whether more than a time has changed.
 func (c *Change) Substantial() bool { return !same(c.before, c.after) || c.before.Mode != c.after.Mode }
 
+func (c *Change) needsDraft() bool {
+	return c.after != nil && !c.after.Mode.IsDir() && !same(c.before, c.after)
+}
+
 // Changes reads a result to its end, and compares the writable resources with what was sent.
 func (a *Archive) Changes(base Manifest, writable func(resource string) bool) ([]*Change, error) {
 	if err := a.checkParents(base); err != nil {
@@ -39,6 +43,10 @@ func (a *Archive) Changes(base Manifest, writable func(resource string) bool) ([
 		after, err := extract(a.files[name], io.Discard)
 		if err != nil {
 			return nil, fmt.Errorf("the archive is refused: %w", err)
+		}
+		// That would pass for the deletion of all that was lent.
+		if !strings.Contains(name, "/") && writable(name) && !after.Mode.IsDir() {
+			return nil, fmt.Errorf("the archive is refused: it has a file in place of the resource %q", name)
 		}
 		if a.deleted == nil {
 			after = restore(base[name], after)

@@ -51,7 +51,9 @@ func entryOf(info fs.FileInfo) *Entry {
 func (e *Entry) isLink() bool { return e.Mode.Type() == fs.ModeSymlink }
 
 // carried reports whether an archive can hold such a file.
-func (e *Entry) carried() bool { return e.Mode.IsRegular() || e.Mode.IsDir() || e.isLink() }
+func (e *Entry) carried() bool {
+	return e.Mode.IsRegular() || e.Mode.Type() == fs.ModeDir || e.isLink()
+}
 
 // digest copies content to w, and notes its size and sum.
 func (e *Entry) digest(w io.Writer, content io.Reader) (err error) {

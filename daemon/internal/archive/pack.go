@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/flate"
@@ -27,6 +28,8 @@ type packer struct {
 	seen     Manifest
 	progress io.Writer
 	deleted  strings.Builder
+	// unsuspected is how many more bytes of a result may shrink by any ratio, and not make it look like a bomb.
+	unsuspected int64
 }
 
 // Pack writes an archive of the resources to path: of what differs from base,
@@ -40,9 +43,16 @@ func Pack(ctx context.Context, path string, resources map[string]Tree, base Mani
 	}
 	hash := sha256.New()
 	buffered := bufio.NewWriterSize(io.MultiWriter(file, hash), 256<<10)
-	p := &packer{zip: zip.NewWriter(buffered), base: base, seen: Manifest{}, progress: progress}
+	p := &packer{zip: zip.NewWriter(buffered), base: base, seen: Manifest{}, progress: progress, unsuspected: base.Size() + freeGrowth/2}
 	compressor, _ := flate.NewWriter(nil, flate.BestSpeed)
+	modest := sync.OnceValue(func() *flate.Writer {
+		w, _ := flate.NewWriter(nil, flate.HuffmanOnly) // shrinks nothing below an eighth
+		return w
+	})
 	p.zip.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) {
+		if base != nil && p.unsuspected < 0 {
+			compressor = modest()
+		}
 		compressor.Reset(w)
 		return compressor, nil
 	})
@@ -91,7 +101,7 @@ func (p *packer) add(ctx context.Context, resource string, tree Tree) error {
 			return err
 		}
 		defer reader.Close()
-		p.seen[name] = entry
+		p.seen[name], p.unsuspected = entry, p.unsuspected-info.Size()
 		return p.write(name, entry, interruptible{ctx, reader})
 	})
 	for _, name := range slices.Sorted(maps.Keys(p.base)) {

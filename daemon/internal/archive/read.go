@@ -105,8 +105,10 @@ func (a *Archive) add(file *zip.File) error {
 		return fmt.Errorf("%q is in it twice", name)
 	case !entry.carried() || (entry.isLink() && !strings.Contains(name, "/")):
 		return fmt.Errorf("%q is a special file, or a link in place of a resource", name)
-	case entry.isLink() && file.UncompressedSize64 > maxTarget:
-		return fmt.Errorf("the link %q is too long", name)
+	case entry.isLink() && (file.UncompressedSize64 == 0 || file.UncompressedSize64 > maxTarget):
+		return fmt.Errorf("the link %q is empty or too long", name)
+	case entry.Mode.IsDir() && file.UncompressedSize64 > 0:
+		return fmt.Errorf("the directory %q has content", name)
 	}
 	a.files[name], a.names = file, append(a.names, name)
 	return nil

@@ -23,6 +23,13 @@ func gone(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
 }
 
+func unlessGone(err error) error {
+	if gone(err) {
+		return nil
+	}
+	return err
+}
+
 // Walk visits rel and all below it, parents first, and passes over what vanishes
 // meanwhile. visit may return fs.SkipDir.
 func Walk(tree Tree, rel string, visit func(rel string, info fs.FileInfo) error) error {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -51,14 +52,14 @@ type Sink func(content io.Reader) error
 // field's content to sink, and returns the text with that field empty.
 func Detach(r *bufio.Reader, line bool, field string, sink Sink) ([]byte, error) {
 	var text []byte
-	for key := fmt.Appendf(nil, "%q:", field); len(text) < MaxBody; {
+	for key := fmt.Appendf(nil, "%q", field); len(text) < MaxBody; {
 		b, err := r.ReadByte()
 		switch {
 		case (errors.Is(err, io.EOF) && !line) || (err == nil && line && b == '\n'):
 			return text, nil
 		case err != nil:
 			return nil, err
-		case b == '"' && sink != nil && bytes.HasSuffix(bytes.TrimRight(text, " \t\r\n"), key):
+		case b == '"' && sink != nil && endsInKey(text, key):
 			if err := sink(base64.NewDecoder(base64.StdEncoding, &jsonString{from: r})); err != nil {
 				return nil, err
 			}
@@ -69,7 +70,15 @@ func Detach(r *bufio.Reader, line bool, field string, sink Sink) ([]byte, error)
 	return nil, protocol.Errorf(protocol.InvalidRequest, "the message is larger than %d MiB", MaxBody>>20)
 }
 
-// A jsonString reads base64 up to the closing quote. The one escape that it can hold is \/.
+// endsInKey reports whether the key's value comes next.
+func endsInKey(text, key []byte) bool {
+	const space = " \t\r\n"
+	text, colon := bytes.CutSuffix(bytes.TrimRight(text, space), []byte(":"))
+	text, named := bytes.CutSuffix(bytes.TrimRight(text, space), key)
+	return colon && named && !bytes.HasSuffix(text, []byte(`\`))
+}
+
+// A jsonString reads base64 up to the closing quote.
 type jsonString struct {
 	from  *bufio.Reader
 	ended bool
@@ -79,17 +88,52 @@ func (s *jsonString) Read(into []byte) (int, error) {
 	if s.ended {
 		return 0, io.EOF
 	}
-	if _, err := s.from.Peek(1); err != nil {
-		return 0, fmt.Errorf("the attachment is cut short: %v", err) //nolint:errorlint // An io.EOF must not pass for its end.
+	next, err := s.peek(1)
+	if err != nil || len(into) == 0 {
+		return 0, err
+	}
+	if next[0] == '\\' {
+		into[0], err = s.unescape()
+		if err != nil {
+			return 0, err
+		}
+		return 1, nil
 	}
 	part, _ := s.from.Peek(min(len(into), s.from.Buffered()))
 	taken := len(part)
 	if i := bytes.IndexAny(part, `"\`); i >= 0 {
-		part, taken, s.ended = part[:i], i+1, part[i] == '"'
+		if s.ended, part, taken = part[i] == '"', part[:i], i; s.ended {
+			taken++
+		}
 	}
 	n := copy(into, part)
-	_, err := s.from.Discard(taken)
+	_, err = s.from.Discard(taken)
 	return n, err
+}
+
+func (s *jsonString) peek(n int) ([]byte, error) {
+	next, err := s.from.Peek(n)
+	if err != nil {
+		return nil, fmt.Errorf("the attachment is cut short: %v", err) //nolint:errorlint // An io.EOF must not pass for its end.
+	}
+	return next, nil
+}
+
+// unescape reads one escape. Some encoders write "/", "+" or "=" so, and some break lines.
+func (s *jsonString) unescape() (byte, error) {
+	escape, err := s.peek(len(`\/`))
+	if err == nil && escape[1] == 'u' {
+		escape, err = s.peek(len(`\u002B`))
+	}
+	if err != nil {
+		return 0, err
+	}
+	var letter string
+	if json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &letter) != nil || len(letter) != 1 {
+		return 0, fmt.Errorf("the attachment holds %q, which is not base64", escape)
+	}
+	_, err = s.from.Discard(len(escape))
+	return letter[0], err
 }
 
 // Save writes content to path, and returns its SHA-256 in hex.
