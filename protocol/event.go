@@ -46,7 +46,8 @@ type Event struct {
 	// SnapshotID names the ZIP file in the field snapshotBase64, which is too large to be held in an Event.
 	SnapshotID  string `json:"snapshotId,omitempty"`
 	Recommended bool   `json:"recommended,omitempty"`
-	// Checksum is an addition: the file is to be downloaded instead, and has this SHA-256.
+	// Checksum and Size are additions: the file is to be downloaded instead, and has this SHA-256.
+	Size                  int64    `json:"size,omitempty"`
 	Checksum              string   `json:"checksum,omitempty"`
 	SnapshotIDs           []string `json:"snapshotIds,omitempty"`
 	RecommendedSnapshotID string   `json:"recommendedSnapshotId,omitempty"`

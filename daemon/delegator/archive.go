@@ -124,7 +124,10 @@ func (t *archiveTransport) collect(offer, final *protocol.Event) error {
 	case !slices.ContainsFunc(r.Environment.Resources, func(resource protocol.Resource) bool { return !r.readOnly(resource) }):
 		return nil
 	case offer != nil && offer.Checksum != "":
-		if err = t.persist(func() error { return t.peer.Download(t.delegator.ctx, t.id, t.attachments()) }); err == nil && t.received != offer.Checksum {
+		receive := func(content io.Reader) error {
+			return t.attachments()(io.TeeReader(content, t.meter("receiving", offer.Size)))
+		}
+		if err = t.persist(func() error { return t.peer.Download(t.delegator.ctx, t.id, receive) }); err == nil && t.received != offer.Checksum {
 			err = protocol.Errorf(protocol.ChecksumMismatch, "the snapshot's checksum is %s, not %.64s", t.received, offer.Checksum)
 		}
 	// The reference does not repeat its snapshot on a second stream.

@@ -125,7 +125,7 @@ func (l *lease) apply() error {
 	if err != nil {
 		l.warn(l.amend(func(r *record) { r.Applying = false }))
 		return protocol.ErrorOf(fmt.Errorf("the result could not be applied whole: %w", err), protocol.TransportError).
-			WithHint("it stays staged; mend that, and run \"awcp-mount apply " + l.id + "\"")
+			WithHint("it stays staged, and discarding it undoes nothing; mend that, and run \"awcp-mount apply " + l.id + "\"")
 	}
 	snapshot.Status, snapshot.AppliedAt = protocol.SnapshotApplied, protocol.Now()
 	return l.retire(snapshot)

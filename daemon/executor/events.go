@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"os"
 	"slices"
 
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -34,6 +35,9 @@ func (j *job) follow(ctx context.Context, after int64, emit func(protocol.Event)
 	r := j.snapshot()
 	final := protocol.FinalEvent(r.ID, r.CompletedAt, r.Result, r.Error)
 	if snapshot := r.snapshotEvent(); snapshot != nil {
+		if info, err := os.Stat(j.executor.statePath(r.ID, snapshotFile)); err == nil && r.Streamed {
+			snapshot.Size = info.Size()
+		}
 		if err := emit(*snapshot); err != nil {
 			return err
 		}
