@@ -147,3 +147,39 @@ func TestOutOfWatches(t *testing.T) {
 	w.sh(w.src, "for d in d*; do printf after! > $d/sub/file; touch $d/new; done; mv d7/sub d8/moved; rm -r d9")
 	within(t, promptly, func() error { return sameTrees(s.src, s.mnt) })
 }
+
+func TestALateRefusalHarmsNoOtherFile(t *testing.T) {
+	w := newWorld(t)
+	put(t, w.at("good"), "precious")
+	s := w.shareAndMount(sharing{})
+	causeRefusal := func(dir string) {
+		s.sh(s.mnt, "mkdir "+dir+"; sync .")
+		w.daemon.signal(syscall.SIGSTOP)
+		put(t, s.in(dir+"/"+dir), "lost")
+		must(t, os.Remove(w.at(dir)))
+		w.daemon.signal(syscall.SIGCONT)
+		eventually(t, w.rescued(dir, "lost"))
+	}
+	causeRefusal("first")
+	wantErrno(t, os.WriteFile(s.in("good"), []byte("new"), 0o644), syscall.EIO)
+
+	causeRefusal("second")
+	wantErrno(t, os.WriteFile(s.in("draft"), []byte("new"), 0o644), syscall.ESTALE)
+	wantErrno(t, os.Rename(s.in("draft"), s.in("good")), syscall.ESTALE)
+	must(t, w.rescued("draft", "new")())
+	s.sh(s.mnt, "printf again > draft; mv draft other; sync .")
+	must(t, errors.Join(holds(w.at("good"), "precious")(), holds(w.at("other"), "again")()))
+}
+
+func TestAMountInsideItsSourceDoesNotShowItself(t *testing.T) {
+	w := newWorld(t)
+	put(t, w.at("file"), "text")
+	s := w.shareOnly(sharing{})
+	s.mnt = w.mkdir("src/inner")
+	s.startMount(sharing{})
+	s.link.Cut() // has the tree listed again, now with the mount in it
+	eventually(t, absent(s.in("inner")))
+	if got := s.sh(s.mnt, "find ."); got != ".\n./file" {
+		t.Errorf("the mount shows %q", got)
+	}
+}

@@ -65,7 +65,7 @@ func exactly(c *cli.Context, n int) ([]string, error) {
 	if len(args) > n {
 		return nil, usage(c, "unexpected argument %q", args[n])
 	}
-	if len(args) < n {
+	if len(args) < n || slices.Contains(args, "") {
 		return nil, usage(c, "%s needs %s", c.Command.Name, c.Command.ArgsUsage)
 	}
 	return args, nil

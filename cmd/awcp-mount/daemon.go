@@ -16,7 +16,7 @@ func daemonCommand() *cli.Command {
 			"over from it and stays. Leases that are open when it stops wait for the next.\n\nExample: awcp-mount daemon --listen 127.0.0.1:3100",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "listen", Usage: "also serve the API on the loopback address `ADDR`"},
-			&cli.IntFlag{Name: "max-watches", Usage: "watch at most `N` directories for each mount, and poll the rest", DefaultText: "half the system's limit"},
+			&cli.UintFlag{Name: "max-watches", Usage: "watch at most `N` directories for each mount, and poll the rest", DefaultText: "half the system's limit"},
 			&cli.StringFlag{Name: "retention", Value: "168h", Usage: "keep the record of a new lease for `DURATION` after it ends"},
 			&cli.BoolFlag{Name: "on-demand", Hidden: true},
 		},
@@ -37,7 +37,7 @@ func serveDaemon(c *cli.Context) error {
 		return err
 	}
 	return daemon.ServeDelegator(untilStopped(c.Context), daemon.DelegatorOptions{
-		Config: delegator.Config{Home: home, MaxWatches: c.Int("max-watches"), Retention: retention},
+		Config: delegator.Config{Home: home, MaxWatches: int(c.Uint("max-watches")), Retention: retention},
 		Listen: c.String("listen"), OnDemand: c.Bool("on-demand"),
 		Ready: func(url string) {
 			if url != "" {

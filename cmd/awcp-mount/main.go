@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -68,7 +69,12 @@ func newApp() *cli.App {
 			}
 			return cli.ShowAppHelp(c)
 		},
-		OnUsageError:              func(c *cli.Context, err error, _ bool) error { return usage(c, "%v", err) },
+		OnUsageError: func(c *cli.Context, err error, _ bool) error {
+			if strings.Contains(c.Command.ArgsUsage, "-- COMMAND") {
+				return usage(c, "%v; the command and its own flags go after --", err)
+			}
+			return usage(c, "%v", err)
+		},
 		ExitErrHandler:            func(*cli.Context, error) {},
 		DisableSliceFlagSeparator: true,
 	}

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"path/filepath"
+	"strings"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
@@ -43,6 +46,9 @@ func share(c *cli.Context) error {
 	held, err := local.Publish(c.Context, client, request, c.String("ticket"))
 	if err != nil {
 		return err
+	}
+	if path, _ := filepath.Abs(c.String("ticket")); strings.HasPrefix(path, request.Dir+"/") {
+		display.Notice("awcp-mount: the ticket holds a private key and is inside the shared directory; do not commit it")
 	}
 	display.Notice("Sharing %s at %s until %s. Ctrl-C ends the lease.\nMount it with: awcp-mount mount %s MOUNTPOINT",
 		request.Dir, held.Ticket.Address, display.Time(held.Ticket.Lease.ExpiresAt), c.String("ticket"))

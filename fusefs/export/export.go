@@ -114,7 +114,7 @@ func (e *Export) Drain(ctx context.Context) error {
 		case staying == 0:
 			return nil
 		case ctx.Err() != nil || (!attached && time.Since(began) > redialWait):
-			return errors.New("a mount did not confirm that it had sent all its changes; look for a rescue folder on its machine")
+			return errors.New("a mount did not confirm that it had sent all its changes; if it was killed its last ones may be lost, and otherwise they are in a rescue folder on its machine")
 		}
 		select {
 		case <-e.left:

@@ -164,6 +164,7 @@ func (o observer) EntryChanged(dir *tree.Node, name string) {
 func (o observer) NodeDropped(n *tree.Node) {
 	o.cache.Drop(n.ID)
 	delete(o.damaged, n)
+	delete(o.spurned, n)
 	delete(o.gone, n)
 }
 

@@ -18,6 +18,8 @@ type refusals struct {
 	// damaged holds the files that lack a write, until the task hears of that.
 	// With no close to fail, this is what keeps one from being renamed over a good file.
 	damaged map[*tree.Node]error
+	// spurned holds the files whose last write failed for another's refusal. They may not be renamed either.
+	spurned map[*tree.Node]error
 	// gone holds the files that the source no longer has.
 	gone map[*tree.Node]bool
 }
@@ -100,21 +102,24 @@ func (r *Replica) report(n *tree.Node) error {
 
 // damage returns the refusal that left n, or something under it, incomplete.
 func (r *Replica) damage(n *tree.Node) error {
-	for damaged, err := range r.damaged {
-		if damaged.Within(n) {
-			return err
+	for _, files := range []map[*tree.Node]error{r.damaged, r.spurned} {
+		for incomplete, err := range files {
+			if incomplete.Within(n) {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// refuseWrite rescues a write that fails where the task may never hear of it:
-// from a mapping, or to a file that the owner has removed.
+// refuseWrite rescues a write that fails where the task may never hear of it, or
+// through no fault of its own: from a mapping, to a file that the owner has
+// removed, or to report an earlier refusal.
 func (r *Replica) refuseWrite(n *tree.Node, op *wire.Op, mapped bool, err error) error {
 	if err == syscall.ESTALE && !n.Named() { //nolint:errorlint // Errnos here are never wrapped.
 		r.gone[n] = true
 	}
-	if mapped || r.gone[n] {
+	if mapped || r.gone[n] || r.spurned[n] != nil {
 		r.rescue.Save([]rescue.Lost{{Op: op, Path: n.Path()}}, err)
 	}
 	r.config.Kernel.InvalidateNode(n.Handle) // its pages have the data already

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"bytes"
+	"errors"
 	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
@@ -53,7 +54,10 @@ func (r *Replica) Write(caller Caller, handle uint64, offset int64, data []byte,
 	case r.gone[n]:
 		err = syscall.ESTALE
 	case kind != Mapped:
-		err = r.report(n)
+		delete(r.spurned, n)
+		if err = r.report(n); err != nil {
+			r.spurned[n] = err
+		}
 	}
 	if err != nil {
 		return r.refuseWrite(n, op, kind == Mapped, err)
@@ -107,6 +111,13 @@ func (r *Replica) SetAttr(caller Caller, handle uint64, change Change) (Info, er
 	}
 	op := change.op()
 	op.File = n.Ref()
+	// The write that follows a truncation must not be the one that fails.
+	if op.Has(wire.SetSize) && op.Size < n.Size && r.unreported != nil {
+		if err, r.unreported = r.unreported, nil; errors.Is(err, syscall.ESTALE) {
+			err = syscall.EIO // the kernel would just try again
+		}
+		return Info{}, err
+	}
 	if op.Flags == 0 || (n.Orphan && !op.Has(wire.SetSize)) {
 		r.tree.Apply(op) // nothing that the source has is affected
 	} else if err := r.submit(caller, op, r.unsure(n, op.Size)); err != nil {
@@ -114,6 +125,7 @@ func (r *Replica) SetAttr(caller Caller, handle uint64, change Change) (Info, er
 	}
 	if op.Has(wire.SetSize) && op.Size == 0 {
 		delete(r.damaged, n)
+		delete(r.spurned, n)
 	}
 	if change.UID != nil {
 		n.Owner.UID = *change.UID

@@ -58,7 +58,7 @@ func Status(l protocol.Delegation) error {
 		row("Expires", Time(l.ActiveLease.ExpiresAt))
 	}
 	if l.Error != nil {
-		row("Error", fmt.Sprintf("%s: %v", l.Error.Code, l.Error))
+		row("Reason", fmt.Sprintf("%s: %v", l.Error.Code, l.Error))
 	}
 	for _, snapshot := range l.Snapshots {
 		row("Snapshot", fmt.Sprintf("%s, %s", snapshot.Status, changed(snapshot)))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/process"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
@@ -71,7 +72,12 @@ func (s *Share) run(ctx context.Context, home string, command *process.Command) 
 		stop()
 	}()
 	command.Dir, command.ForeignOwner = place.mountpoint, mount.ForeignOwner()
+	terminal, notTerminal := term.GetState(syscall.Stdin)
 	status, err := command.Run(running)
+	// A command that was ended from outside had no chance to leave the terminal as it found it.
+	if running.Err() != nil && notTerminal == nil && inForeground() {
+		_ = term.Restore(syscall.Stdin, terminal)
+	}
 	if cause := context.Cause(mount.Ending()); err == nil && !errors.Is(cause, fusefs.ErrLeaseEnded) {
 		err = cause
 	}

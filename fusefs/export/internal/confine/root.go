@@ -84,10 +84,9 @@ func (r *Root) walk(path string) (int, error) {
 			return -1, err
 		}
 		fd = next
-		// One of our own mounts shows another lease, or this one without end.
-		if raw, err := statAt(fd, ""); err != nil || (raw.ino == wire.RootID.Ino && raw.device != r.device) {
+		if _, err := r.stat(fd, ""); err != nil {
 			_ = unix.Close(fd)
-			return -1, unix.EACCES
+			return -1, err
 		}
 	}
 	return fd, nil

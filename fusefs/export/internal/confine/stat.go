@@ -2,6 +2,7 @@ package confine
 
 import (
 	"os"
+	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
@@ -58,6 +59,10 @@ func (r *Root) stat(dir int, name string) (Stat, error) {
 	raw, err := statAt(dir, name)
 	if err != nil {
 		return Stat{}, err
+	}
+	// One of our own mounts shows another lease, or this one without end.
+	if raw.ino == wire.RootID.Ino && raw.device != r.device {
+		return Stat{}, syscall.ENOENT
 	}
 	st := Stat{
 		Stamp: raw.Stamp, Blocks: raw.blocks, Atime: raw.atime,
