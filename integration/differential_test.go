@@ -25,7 +25,7 @@ var (
 const movesPerSequence = 80
 
 // eachSequence runs play for every seed and kind of mount, in a furnished folder of the source.
-func eachSequence(t *testing.T, share int, play func(s *shared, name string, seed uint64), end func(s *shared)) {
+func eachSequence(t *testing.T, share int, play func(s *shared, name string, seed uint64, moves []move), end func(s *shared)) {
 	for mode, how := range map[string]sharing{
 		"direct": {}, "delayed": {roundTrip: 2 * time.Millisecond}, "strict": strictly, "likeMacOS": {likeMacOS: true},
 	} {
@@ -33,6 +33,10 @@ func eachSequence(t *testing.T, share int, play func(s *shared, name string, see
 			var daemonFlags []string
 			if how.likeMacOS {
 				daemonFlags = []string{"--max-watches", "2"}
+			}
+			moves := plainMoves
+			if how.unproxied = how.roundTrip == 0; how.unproxied {
+				moves = allMoves
 			}
 			s := newWorld(t, daemonFlags...).shareAndMount(how)
 			for i := range max(1, *sequences/share) {
@@ -44,7 +48,7 @@ func eachSequence(t *testing.T, share int, play func(s *shared, name string, see
 				// Taking a name makes the mount catch up, without reading the new files.
 				must(t, os.Mkdir(s.in(name+".taken"), 0o755))
 				eventually(t, exists(s.in(name)))
-				play(s, name, uint64(seed))
+				play(s, name, uint64(seed), moves)
 				must(t, errors.Join(os.RemoveAll(s.at(name)), os.Remove(s.at(name+".taken"))))
 			}
 			end(s)
@@ -53,10 +57,10 @@ func eachSequence(t *testing.T, share int, play func(s *shared, name string, see
 }
 
 func TestMountBehavesLikeADisk(t *testing.T) {
-	eachSequence(t, 1, func(s *shared, name string, seed uint64) {
+	eachSequence(t, 1, func(s *shared, name string, seed uint64, moves []move) {
 		plain := s.path("plain")
 		must(s.t, newPlayer(plain, seed).furnish())
-		playAlike(s.t, newPlayer(plain, seed), newPlayer(s.in(name), seed), allMoves)
+		playAlike(s.t, newPlayer(plain, seed), newPlayer(s.in(name), seed), moves)
 		must(s.t, sameTrees(plain, s.in(name)))
 		eventually(s.t, func() error { return errors.Join(sameTrees(plain, s.at(name)), sameTimes(s.at(name), s.in(name))) })
 		must(s.t, os.RemoveAll(plain))
@@ -90,14 +94,14 @@ func sameTimes(want, got string) error {
 }
 
 func TestBothSidesConverge(t *testing.T) {
-	eachSequence(t, 2, func(s *shared, name string, seed uint64) {
+	eachSequence(t, 2, func(s *shared, name string, seed uint64, moves []move) {
 		var both sync.WaitGroup
 		var logs [2][]string
 		for side, p := range []*player{newPlayer(s.in(name), seed), newPlayer(s.at(name), ^seed)} {
 			both.Go(func() {
 				defer p.close()
 				for range movesPerSequence {
-					logs[side] = append(logs[side], p.play([][]move{allMoves, plainMoves}[side]))
+					logs[side] = append(logs[side], p.play([][]move{moves, plainMoves}[side]))
 					time.Sleep(time.Duration(p.random.IntN(600*side+1)) * time.Microsecond)
 				}
 			})

@@ -27,6 +27,9 @@ type sharing struct {
 	// shareFlags and mountFlags go to those commands.
 	shareFlags, mountFlags []string
 	likeMacOS              bool
+	// unproxied is for a test that maps files itself. The kernel locks this process's
+	// memory map while munmap waits for the mount, and the proxy would wait for that.
+	unproxied bool
 }
 
 // shareAndMount shares the source, and mounts it.
@@ -49,6 +52,9 @@ func (w *world) shareOnly(how sharing) *shared {
 	must(w.t, err)
 	w.atEnd(s.link.Close)
 	s.shareArgs = append([]string{"share", w.src, "--listen", address, "--advertise", s.link.Addr(), "--ticket", s.ticket}, how.shareFlags...)
+	if how.unproxied {
+		s.shareArgs = append(s.shareArgs, "--advertise", address)
+	}
 	s.startShare()
 	return s
 }
