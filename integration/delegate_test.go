@@ -34,6 +34,7 @@ func (w *world) copyProject() {
 }
 
 func TestDevelopThisProject(t *testing.T) {
+	t.Parallel()
 	needPrograms(t, "git")
 	for name, start := range map[string]func(*world) *process{
 		"delegate": func(w *world) *process {
@@ -150,6 +151,7 @@ func TestDaemonStartedByHandTakesOver(t *testing.T) {
 const stubbornTask = `echo written > file; setsid sh -c 'trap "" TERM; echo pid $$; while :; do sleep 0.1; done' & wait`
 
 func TestEndingsStopTheWholeTree(t *testing.T) {
+	t.Parallel()
 	cancel := func(w *world, _ *process) { w.start("cancel", "last").succeeds() }
 	for name, c := range map[string]struct {
 		ttl   string

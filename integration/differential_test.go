@@ -26,6 +26,7 @@ const movesPerSequence = 80
 
 // eachSequence runs play for every seed and kind of mount, in a furnished folder of the source.
 func eachSequence(t *testing.T, share int, play func(s *shared, name string, seed uint64, moves []move), end func(s *shared)) {
+	t.Parallel()
 	for mode, how := range map[string]sharing{
 		"direct": {}, "delayed": {roundTrip: 2 * time.Millisecond}, "strict": strictly, "likeMacOS": {likeMacOS: true},
 	} {

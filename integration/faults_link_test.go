@@ -69,6 +69,7 @@ func fillTree(t *testing.T, root string, random *rand.Rand) {
 }
 
 func TestUntarThroughCutsAndKills(t *testing.T) {
+	t.Parallel()
 	for seed := range *stormRuns {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			w := newWorld(t)
@@ -134,6 +135,7 @@ func TestEachMutationHappensOnce(t *testing.T) {
 }
 
 func TestMountResumes(t *testing.T) {
+	t.Parallel()
 	for name, outage := range map[string]struct{ begin, end func(*shared) }{
 		"black hole": {func(s *shared) { s.link.BlackHole() }, func(s *shared) { s.link.Restore() }},
 		"daemon killed": {

@@ -66,6 +66,7 @@ func TestLeaseThatLostAWriteIsNotCompleted(t *testing.T) {
 }
 
 func TestOwnerMovesWhatIsBeingWritten(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ script, lands string }{
 		"folder renamed":    {"mv src/dir src/moved", "src/moved"},
 		"folder buried":     {"mkdir -p src/a/b; mv src/dir src/a/b/c", "src/a/b/c"},

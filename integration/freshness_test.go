@@ -13,6 +13,7 @@ import (
 const promptly = 5 * time.Second
 
 func TestSourceChangesShowInAWarmMount(t *testing.T) {
+	t.Parallel()
 	for name, script := range map[string]string{
 		"edit of the same size":    "printf ONE > dir/one",
 		"edit that keeps mtime":    "touch -r dir/one ../stamp; printf ONE > dir/one; touch -r ../stamp dir/one",

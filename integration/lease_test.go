@@ -28,6 +28,7 @@ func (w *world) outlive() {
 
 // After the cut, only a renewed certificate lets the mount back in.
 func TestRenewExtendsTheLeaseAndItsCertificate(t *testing.T) {
+	t.Parallel()
 	for _, transport := range []string{"mount", "sshfs"} {
 		t.Run(transport, func(t *testing.T) {
 			w := newWorld(t)
@@ -83,6 +84,7 @@ func TestUnstartedInvitationTimesOut(t *testing.T) {
 }
 
 func TestDaemonKilledBeforeTheTaskRuns(t *testing.T) {
+	t.Parallel()
 	t.Run("invited", func(t *testing.T) {
 		w := newWorld(t)
 		s := w.newStandIn(protocol.TypeInvite)
@@ -98,13 +100,14 @@ func TestDaemonKilledBeforeTheTaskRuns(t *testing.T) {
 		task := w.delegate(s.url, "", "--transport", "sshfs")
 		<-s.held
 		w.killDaemon()
-		<-s.held // it cannot know whether START arrived
+		<-s.starts // it cannot know whether START arrived
 		close(s.finished)
 		task.succeeds()
 	})
 }
 
 func TestResultWaitsForAKilledDaemon(t *testing.T) {
+	t.Parallel()
 	for _, executorToo := range []bool{false, true} {
 		t.Run(fmt.Sprint("executor too: ", executorToo), func(t *testing.T) {
 			w := newWorld(t)
@@ -141,6 +144,7 @@ func TestResultWaitsForAKilledDaemon(t *testing.T) {
 }
 
 func TestEndingSurvivesAKilledDaemon(t *testing.T) {
+	t.Parallel()
 	t.Run("cancel", func(t *testing.T) {
 		w := newWorld(t)
 		e := w.startExecutor()

@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -24,9 +25,10 @@ type standIn struct {
 	url      string
 	starts   chan *protocol.Start
 	finished chan struct{}
-	// hold, if set, delays the answer to that type of message until the test ends.
-	hold protocol.MessageType
-	held chan struct{}
+	// hold, if set, is the type of message whose first sender gets no answer.
+	hold    protocol.MessageType
+	held    chan struct{}
+	holding atomic.Bool
 }
 
 func (w *world) newStandIn(hold protocol.MessageType) *standIn {
@@ -50,7 +52,7 @@ func (w *world) newStandIn(hold protocol.MessageType) *standIn {
 func (s *standIn) answer(out http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	var header protocol.Header
-	if _ = json.Unmarshal(body, &header); header.Type == s.hold {
+	if _ = json.Unmarshal(body, &header); header.Type == s.hold && !s.holding.Swap(true) {
 		s.held <- struct{}{}
 		<-r.Context().Done()
 		return
@@ -166,6 +168,7 @@ func TestReadOnlyHoldsAgainstStockSSHFS(t *testing.T) {
 }
 
 func TestAccessIsCutWithoutTheExecutorsHelp(t *testing.T) {
+	t.Parallel()
 	for state, flags := range map[protocol.State][]string{protocol.StateCancelled: nil, protocol.StateExpired: {"--ttl", "8s"}} {
 		t.Run(string(state), func(t *testing.T) {
 			w := newWorld(t)

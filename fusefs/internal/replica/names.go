@@ -161,6 +161,7 @@ func (r *Replica) Rename(caller Caller, parent uint64, name string, newParent ui
 	for _, moved := range []*tree.Node{n, other} {
 		if moved != nil && moved.Mode.IsDir() && moved.Served && dir != newDir {
 			k.InvalidateNode(moved.Handle) // its listing has the old parent as ".."
+			_ = r.block(caller, k.Freshen())
 		}
 	}
 	// The kernel is about to move what it has cached under these names. If that is out
