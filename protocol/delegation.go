@@ -41,7 +41,8 @@ type Terms struct {
 	// AccessMode defaults to ReadWrite. ReadOnly overrides each resource's mode.
 	AccessMode AccessMode `json:"accessMode,omitempty"`
 	// Strict is an addition, as in Handle.
-	Strict bool `json:"strict,omitempty"`
+	Strict bool   `json:"strict,omitempty"`
+	Grants Grants `json:"grants,omitzero"`
 }
 
 // A Delegation is a delegator's record of one lease.
@@ -61,8 +62,10 @@ type Delegation struct {
 	ExecutorConstraints *Constraints `json:"executorConstraints,omitempty"`
 	ExecutorRetention   Millis       `json:"executorRetentionMs,omitempty"`
 	ActiveLease         *Lease       `json:"activeLease,omitempty"`
-	// Transport is an addition.
+	// Transport, Grants and Notices are additions.
 	Transport Transport `json:"transport,omitempty"`
+	Grants    Grants    `json:"grants,omitzero"`
+	Notices   []Notice  `json:"notices,omitempty"`
 
 	SnapshotPolicy    *SnapshotPolicy `json:"snapshotPolicy,omitempty"`
 	Snapshots         []Snapshot      `json:"snapshots,omitempty"`
@@ -95,6 +98,7 @@ type Share struct {
 	Address  string `json:"address"`
 	Resource string `json:"resource"`
 	Lease    Lease  `json:"lease"`
+	Grants   Grants `json:"grants,omitzero"`
 	Handle   Handle `json:"transportHandle"`
 }
 

@@ -205,7 +205,13 @@ func (m *Accept) validate() error {
 // A Start begins an accepted delegation.
 type Start struct {
 	Header
-	Lease  Lease  `json:"lease"`
+	Lease Lease `json:"lease"`
+	// Grants is an addition, for the task's information. The delegator enforces them.
+	Grants Grants `json:"grants,omitzero"`
+	// LocalPaths is an addition, sent only to an executor on loopback: the sources
+	// and the delegator's home, which a sandbox should keep the task out of.
+	LocalPaths []string `json:"localPaths,omitempty"`
+	// Handle comes last, so that an archive can be appended to it.
 	Handle Handle `json:"transportHandle"`
 }
 

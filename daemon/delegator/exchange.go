@@ -157,7 +157,17 @@ func (x *exchange) start(listening context.Context, files transport, started cha
 	x.expireInTime()
 	send := func() error {
 		r := x.snapshot()
-		return files.send(&protocol.Start{Header: protocol.NewHeader(protocol.TypeStart, x.id), Lease: r.remaining()})
+		start := &protocol.Start{Header: protocol.NewHeader(protocol.TypeStart, x.id), Lease: r.remaining()}
+		if r.Native {
+			start.Grants = r.Grants
+		}
+		if r.Native && r.Peer.Local() {
+			start.LocalPaths = []string{x.delegator.config.Home}
+			for _, resource := range r.Environment.Resources {
+				start.LocalPaths = append(start.LocalPaths, resource.Source)
+			}
+		}
+		return files.send(start)
 	}
 	if started == nil {
 		_ = send()

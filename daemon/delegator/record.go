@@ -56,7 +56,7 @@ func randomHex(bytes int) string {
 // newRecord checks what is to be lent, and describes a lease of it.
 func (d *Delegator) newRecord(resources []protocol.Resource, task protocol.Task, terms protocol.Terms) (record, error) {
 	r := record{Strict: terms.Strict, Delegation: protocol.Delegation{
-		ID: idPrefix + randomHex(16), State: protocol.StateCreated, Task: task,
+		ID: idPrefix + randomHex(16), State: protocol.StateCreated, Task: task, Grants: terms.Grants,
 		Environment: protocol.Environment{Resources: slices.Clone(resources)},
 		LeaseConfig: protocol.LeaseConfig{TTL: cmp.Or(terms.TTL, defaultTTL), AccessMode: cmp.Or(terms.AccessMode, protocol.ReadWrite)},
 		Retention:   protocol.Millis(d.config.Retention.Milliseconds()), CreatedAt: protocol.Now(), UpdatedAt: protocol.Now(),

@@ -156,7 +156,7 @@ func (l *lease) stay(h *hold) error {
 		if err := cmp.Or(err, addressErr); err != nil {
 			return err
 		}
-		h.ready(protocol.Share{DelegationID: l.id, Address: address, Resource: shareResource, Lease: r.remaining(), Handle: handle})
+		h.ready(protocol.Share{DelegationID: l.id, Address: address, Resource: shareResource, Lease: r.remaining(), Grants: r.Grants, Handle: handle})
 		select {
 		case <-renewal:
 		case <-l.ending.Done():

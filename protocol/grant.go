@@ -1,0 +1,40 @@
+package protocol
+
+// Grants are an addition. They narrow what a task may see and do, beyond its access mode.
+type Grants struct {
+	// These are patterns, as in a .gitignore at the top of each resource, except that letter case never counts.
+
+	// Hide names what does not exist for the task.
+	Hide []string `json:"hide,omitempty"`
+	// Protect names what it may only read.
+	Protect []string `json:"protect,omitempty"`
+	// Allow lifts the default rules, which hide secrets and protect files that run code.
+	Allow []string `json:"allow,omitempty"`
+
+	// MaxWrite bounds the bytes that the task writes, and MaxDeletes the owner's files that it removes. Nil is no limit.
+	MaxWrite   *int64 `json:"maxWrite,omitempty"`
+	MaxDeletes *int64 `json:"maxDeletes,omitempty"`
+}
+
+// A NoticeKind says what the owner is being told.
+type NoticeKind string
+
+// The kinds of notice.
+const (
+	// NoticeHidden names a secret that a default rule hid.
+	NoticeHidden NoticeKind = "hidden"
+	// NoticeCreated names a file that the task made, and that a default rule would otherwise have covered.
+	NoticeCreated NoticeKind = "created"
+	// NoticeRefused names a change in a snapshot that the grants do not allow, and that is left out.
+	NoticeRefused NoticeKind = "refused"
+	// NoticeMaxWrite and NoticeMaxDeletes name the file at which a limit was reached.
+	NoticeMaxWrite   NoticeKind = "maxWrite"
+	NoticeMaxDeletes NoticeKind = "maxDeletes"
+)
+
+// A Notice is an addition: something about a lease's grants that its owner should know.
+type Notice struct {
+	Kind     NoticeKind `json:"kind"`
+	Resource string     `json:"resource"`
+	Path     string     `json:"path"`
+}
