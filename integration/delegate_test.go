@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -33,15 +34,21 @@ func (w *world) copyProject() {
 	w.sh(w.src, "git init -q; git add .; git commit -qm first")
 }
 
+// goCaches returns the flags that spare a task from downloading and compiling everything again.
+func (w *world) goCaches() []string {
+	w.t.Helper()
+	return []string{"--writable", w.sh(w.dir, "go env GOCACHE"), "--writable", w.sh(w.dir, "go env GOMODCACHE")}
+}
+
 func TestDevelopThisProject(t *testing.T) {
 	t.Parallel()
 	needPrograms(t, "git")
 	for name, start := range map[string]func(*world) *process{
 		"delegate": func(w *world) *process {
-			return w.delegate(w.startExecutor().url, developmentTask)
+			return w.delegate(w.startExecutor(w.goCaches()...).url, developmentTask)
 		},
 		"run": func(w *world) *process {
-			return w.start("run", w.src, "--", "sh", "-ec", developmentTask)
+			return w.start(slices.Concat([]string{"run", w.src}, w.goCaches(), []string{"--", "sh", "-ec", developmentTask})...)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

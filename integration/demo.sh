@@ -35,7 +35,10 @@ else
 fi
 
 step "An executor, whose agent is a shell"
-"$awcp" executor --listen 127.0.0.1:0 -- sh -e 2>"$scratch/executor.log" &
+# A task's own cache starts empty, and Go would compile its standard library again.
+cache=$(go env GOCACHE)
+mkdir -p "$cache"
+"$awcp" executor --listen 127.0.0.1:0 --writable "$cache" -- sh -e 2>"$scratch/executor.log" &
 executor=$!
 until url=$(sed -n 's/.*listening at //p' "$scratch/executor.log" 2>/dev/null) && [ -n "$url" ]; do
 	kill -0 "$executor" 2>/dev/null || { cat "$scratch/executor.log" >&2; exit 1; }

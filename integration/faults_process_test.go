@@ -67,7 +67,7 @@ func TestCleanUpNeverDeletesThroughAMount(t *testing.T) {
 	w := newBareWorld(t)
 	w.startDaemon()
 	put(t, w.path("other/precious"), "kept")
-	e := w.startExecutor()
+	e := w.startExecutor("--no-sandbox")
 	w.delegate(e.url, "mkdir -p ../a/b; mount --bind "+w.path("other")+" ../a/b").succeeds()
 	must(t, holds(w.path("other/precious"), "kept")())
 	must(t, unix.Unmount(filepath.Join(w.status("last").ExecutorWorkDir.Path, "a/b"), 0))

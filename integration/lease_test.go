@@ -112,8 +112,8 @@ func TestResultWaitsForAKilledDaemon(t *testing.T) {
 		t.Run(fmt.Sprint("executor too: ", executorToo), func(t *testing.T) {
 			w := newWorld(t)
 			listen := freeAddress()
-			e := w.startExecutor("--no-auth", "--listen", listen)
-			id := w.delegate(e.url, "echo work > file; cd "+w.dir+"; touch began; "+untilGo+"echo all done", "--transport", "archive", "--detach").succeeds()
+			e := w.startExecutor("--no-auth", "--listen", listen, "--writable", w.mkdir("out"))
+			id := w.delegate(e.url, "echo work > file; cd "+w.dir+"; touch out/began; "+untilGo+"echo all done", "--transport", "archive", "--detach").succeeds()
 			result := func(want string) func() error {
 				return func() error {
 					if _, got := call(t, http.MethodGet, e.url+"/tasks/"+strings.TrimSpace(id)+"/result", ""); !strings.Contains(got, want) {
@@ -122,7 +122,7 @@ func TestResultWaitsForAKilledDaemon(t *testing.T) {
 					return nil
 				}
 			}
-			eventually(t, exists(w.path("began")))
+			eventually(t, exists(w.path("out/began")))
 			w.daemon.kill()
 			put(t, w.path("go"), "")
 			eventually(t, result(`"completed"`))
@@ -171,10 +171,10 @@ func TestEndingSurvivesAKilledDaemon(t *testing.T) {
 	})
 	t.Run("expiry", func(t *testing.T) {
 		w := newWorld(t)
-		w.delegate(w.startExecutor().url, "echo $$ > "+w.path("pid")+"; sleep 100", "--ttl", "4s", "--detach").succeeds()
-		eventually(t, exists(w.path("pid")))
+		w.delegate(w.startExecutor("--writable", w.mkdir("out")).url, "echo $$ > "+w.path("out/pid")+"; sleep 100", "--ttl", "4s", "--detach").succeeds()
+		eventually(t, exists(w.path("out/pid")))
 		w.daemon.kill()
-		eventually(t, dead(w.sh(w.dir, "until test -s pid; do sleep 0.01; done; cat pid"))) // by the executor's own clock
+		eventually(t, dead(w.sh(w.path("out"), "until test -s pid; do sleep 0.01; done; cat pid"))) // by the executor's own clock
 		w.startDaemon()
 		w.ends(protocol.StateExpired, protocol.Expired)
 	})

@@ -128,6 +128,6 @@ func TestStrictRunAndDelegate(t *testing.T) {
 	needPrograms(t, "flock")
 	w := newWorld(t)
 	script := fmt.Sprintf(`echo now > file; test "$(cat %[1]s)" = now; exec 9< file; flock 9; ! flock -n %[1]s true`, w.at("file"))
-	w.start("run", "--strict", w.src, "--", "sh", "-ec", script).succeeds()
-	w.delegate(w.startExecutor().url, script, "--strict").succeeds()
+	w.start("run", "--strict", "--no-sandbox", w.src, "--", "sh", "-ec", script).succeeds()
+	w.delegate(w.startExecutor("--no-sandbox").url, script, "--strict").succeeds()
 }

@@ -61,7 +61,7 @@ func (w *world) mountOverOpenSSH(mode protocol.AccessMode) plainMount {
 	server, err := sshd.Start(w.mkdir("sshd"), "TrustedUserCAKeys "+w.path("ca.pub"))
 	must(t, err)
 	w.atEnd(server.Close)
-	m := plainMount{world: w, mnt: w.path("work/dlg/workspace"), url: w.startExecutor("--no-auth", "--work-dir", w.path("work")).url}
+	m := plainMount{world: w, mnt: w.path("work/dlg/workspace"), url: w.startExecutor("--no-auth", "--work-dir", w.path("work"), "--writable", w.mkdir("out")).url}
 	m.link, err = netsim.Start(server.Addr, 0)
 	must(t, err)
 	w.atEnd(m.link.Close)
@@ -71,7 +71,7 @@ func (w *world) mountOverOpenSSH(mode protocol.AccessMode) plainMount {
 	certificate, err := ca.Issue(server.User, key.Public, expires)
 	must(t, err)
 	host, port := splitAddress(m.link.Addr())
-	call(t, http.MethodPost, m.url, invitation("dlg", fmt.Sprintf("cd %s; touch ready; until test -e done; do sleep 0.05; done", w.dir), protocol.SSHFS, mode))
+	call(t, http.MethodPost, m.url, invitation("dlg", fmt.Sprintf("cd %s; touch out/ready; until test -e done; do sleep 0.05; done", w.dir), protocol.SSHFS, mode))
 	call(t, http.MethodPost, m.url, protocol.Start{
 		Header: protocol.NewHeader(protocol.TypeStart, "dlg"), Lease: protocol.Lease{ExpiresAt: protocol.TimeOf(expires), AccessMode: mode},
 		Handle: protocol.Handle{
@@ -79,7 +79,7 @@ func (w *world) mountOverOpenSSH(mode protocol.AccessMode) plainMount {
 			ExportLocator: w.path("export") + "/", Credential: &protocol.Credential{PrivateKey: key.Private, Certificate: certificate + "\n"},
 		},
 	})
-	eventually(t, exists(w.path("ready")))
+	eventually(t, exists(w.path("out/ready")))
 	return m
 }
 

@@ -20,7 +20,7 @@ func executorCommand() *cli.Command {
 		Usage: "take delegations, and run COMMAND for each",
 		Description: "COMMAND starts in the first writable resource, with the prompt on standard input. Its output\n" +
 			"streams back, its standard output is the summary, and a non-zero exit fails the task.\n\nExample: awcp-mount executor -- sh",
-		Flags: []cli.Flag{
+		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:10200", Usage: "serve on `ADDR`"},
 			&cli.StringFlag{Name: "work-dir", Usage: "mount under `DIR`", DefaultText: "$AWCP_HOME/work/PORT"},
 			&cli.BoolFlag{Name: "no-auth", Usage: "take tasks from anyone on this machine, with no token", DisableDefaultText: true},
@@ -31,7 +31,7 @@ func executorCommand() *cli.Command {
 			&cli.StringFlag{Name: "max-ttl", Value: "1h", Usage: "decline leases longer than `DURATION`"},
 			&cli.BoolFlag{Name: "read-only", Usage: "decline leases that allow writing", DisableDefaultText: true},
 			&cli.StringFlag{Name: "start-timeout", Value: "1m", Usage: "drop an invitation that is not started within `DURATION`"},
-		},
+		}, sandboxFlags()...),
 		Action: serveExecutor,
 	}
 }
@@ -44,7 +44,7 @@ func serveExecutor(c *cli.Context) error {
 	if err := process.Check(command[0]); err != nil {
 		return err
 	}
-	config, err := executorConfig(c, command)
+	config, err := executorConfig(c)
 	if err != nil {
 		return err
 	}
@@ -52,6 +52,15 @@ func serveExecutor(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	secrets := []string{home}
+	if key := cmp.Or(c.String("tls-key"), c.String("tls-cert")); key != "" {
+		secrets = append(secrets, key)
+	}
+	box, err := newSandbox(c, secrets...)
+	if err != nil {
+		return err
+	}
+	config.Run, config.Sandbox = process.Task(command, box), box.Profile()
 	return daemon.ServeExecutor(untilStopped(c.Context), daemon.ExecutorOptions{
 		Home: home, Config: config, Listen: c.String("listen"), Advertise: c.String("advertise"),
 		CertFile: c.String("tls-cert"), KeyFile: c.String("tls-key"),
@@ -67,8 +76,8 @@ func serveExecutor(c *cli.Context) error {
 	})
 }
 
-func executorConfig(c *cli.Context, command []string) (executor.Config, error) {
-	config := executor.Config{Run: process.Task(command), WorkDir: c.String("work-dir"), NoAuth: c.Bool("no-auth"), MaxTasks: c.Int("max-tasks")}
+func executorConfig(c *cli.Context) (executor.Config, error) {
+	config := executor.Config{WorkDir: c.String("work-dir"), NoAuth: c.Bool("no-auth"), MaxTasks: c.Int("max-tasks")}
 	if config.MaxTasks < 1 {
 		return config, usage(c, "--max-tasks must be 1 or more")
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 
@@ -19,7 +20,7 @@ func runCommand() *cli.Command {
 		Name: "run", Category: forLending, ArgsUsage: "DIR -- COMMAND...",
 		Usage:       "lend DIR to a command on this machine",
 		Description: "The command runs in a mount of DIR, on this terminal. The exit status is the command's,\nor 125 if the lease failed.\n\nExample: awcp-mount run . -- git status",
-		Flags:       leaseFlags("24h"),
+		Flags:       append(leaseFlags("24h"), sandboxFlags()...),
 		Action: func(c *cli.Context) error {
 			args, command := splitCommand(c)
 			if len(args) != 1 || len(command) == 0 {
@@ -30,6 +31,9 @@ func runCommand() *cli.Command {
 				return err
 			}
 			status, err := run(c, request, command)
+			if _, misused := errors.AsType[exit](err); misused {
+				return err
+			}
 			if err != nil {
 				return exit{statusRunFailed, err}
 			}
@@ -43,11 +47,15 @@ func run(c *cli.Context, request protocol.ShareRequest, command []string) (int, 
 	if err != nil {
 		return 0, err
 	}
+	box, err := newSandbox(c, home, request.Dir)
+	if err != nil {
+		return 0, err
+	}
 	client, err := connect()
 	if err != nil {
 		return 0, err
 	}
-	return local.Run(c.Context, client, home, request, command)
+	return local.Run(c.Context, client, home, request, command, box)
 }
 
 func shareRequest(c *cli.Context, dir, description string) (protocol.ShareRequest, error) {

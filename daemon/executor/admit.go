@@ -37,7 +37,7 @@ func (e *Executor) admit(ctx context.Context, invite *protocol.Invite) (*protoco
 		WorkDir: protocol.WorkDir{Path: j.root()}, Transport: transport,
 		Constraints: &protocol.Constraints{
 			AccessMode: invite.Lease.AccessMode, MaxTTL: protocol.Seconds(e.config.MaxTTL.Seconds()),
-			Sandbox: &protocol.SandboxProfile{AllowNetwork: true, AllowExec: true},
+			Sandbox: e.config.Sandbox,
 		},
 	}
 	if transport == protocol.Mount {

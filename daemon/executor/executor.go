@@ -38,6 +38,11 @@ type Task struct {
 	// Root holds a folder for each of Resources. Dir is the first writable one, or else the first.
 	Root, Dir string
 	Resources []protocol.Resource
+	// Manifest is the path of a protocol.Manifest, which a renewal rewrites.
+	Manifest string
+	// Denied are the paths that a sandbox should keep the task out of, Root excepted:
+	// the executor's own folders, and what a delegator on this machine has named.
+	Denied []string
 	// ForeignOwner is as for fusefs.Mount.
 	ForeignOwner bool
 	// Stdout and Stderr stream to the delegator.
@@ -52,6 +57,8 @@ type TaskFunc func(ctx context.Context, task *Task) (protocol.Result, error)
 // Config describes an Executor.
 type Config struct {
 	Run TaskFunc
+	// Sandbox is what Run confines a task to. It is advertised, and Run must enforce it. The default is no confinement.
+	Sandbox *protocol.SandboxProfile
 	// WorkDir holds the tasks' folders and records. It serves one Executor at a time.
 	WorkDir string
 	// RescueDir receives changes that could not reach a source. It defaults to a folder in WorkDir.
@@ -100,6 +107,7 @@ func New(config Config) (*Executor, error) {
 		return nil, err
 	}
 	config.RescueDir = cmp.Or(config.RescueDir, filepath.Join(config.WorkDir, ".rescue"))
+	config.Sandbox = cmp.Or(config.Sandbox, &protocol.SandboxProfile{AllowNetwork: true, AllowExec: true})
 	config.MaxTasks, config.MaxTTL = cmp.Or(config.MaxTasks, 5), cmp.Or(config.MaxTTL, time.Hour)
 	config.StartLimit, config.Retention = cmp.Or(config.StartLimit, time.Minute), cmp.Or(config.Retention, 7*24*time.Hour)
 	if err := os.MkdirAll(filepath.Join(config.WorkDir, stateDir, "tasks"), 0o700); err != nil {

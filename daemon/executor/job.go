@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -61,9 +62,10 @@ type job struct {
 	mu       sync.Mutex
 	record   record
 	deadline time.Time
-	received string // the checksum of the archive that has arrived
-	visitors int    // requests of the delegator's that are in progress
-	keep     bool   // the folder holds work that is nowhere else
+	manifest *taskdir.Manifest // set while the task runs
+	received string            // the checksum of the archive that has arrived
+	visitors int               // requests of the delegator's that are in progress
+	keep     bool              // the folder holds work that is nowhere else
 }
 
 func (j *job) snapshot() record {
@@ -106,6 +108,9 @@ func (j *job) renew(lease protocol.Lease) error {
 		return protocol.Errorf(protocol.Declined, "the task is not running")
 	}
 	j.deadline = time.Now().Add(timeLeft(lease))
+	if j.manifest != nil {
+		j.manifest.Renew(j.deadline)
+	}
 	return nil
 }
 
@@ -176,12 +181,16 @@ func (j *job) work(start *protocol.Start) (*protocol.Result, error) {
 	if r.Transport == protocol.Archive {
 		files = &archiveTransport{job: j}
 	}
-	task := j.newTask()
+	task := j.newTask(start)
 	var result protocol.Result
 	err := files.setUp(task, start.Handle)
 	if err == nil {
+		err = j.describe(start.Grants)
+	}
+	if err == nil {
 		j.emit(protocol.Event{Type: protocol.EventStatus, Status: protocol.StatusRunning, Message: "the task has started"})
 		result, err = j.executor.config.Run(j.ctx, task)
+		j.closeManifest()
 	}
 	if j.ctx.Err() != nil {
 		err = context.Cause(j.ctx)
@@ -204,9 +213,10 @@ func withLoss(failure, loss error) error {
 	return both.WithHint("recover it from there, on the executor's machine")
 }
 
-func (j *job) newTask() *Task {
+func (j *job) newTask(start *protocol.Start) *Task {
 	task := &Task{
 		ID: j.record.ID, Task: j.invite.Task, Root: j.root(), Resources: slices.Clone(j.record.Resources),
+		Manifest: taskdir.ManifestPath(j.root()), Denied: append([]string{j.executor.config.WorkDir, j.executor.config.RescueDir}, start.LocalPaths...),
 		Stdout: output{j, protocol.Stdout}, Stderr: output{j, protocol.Stderr},
 	}
 	first := slices.IndexFunc(task.Resources, func(r protocol.Resource) bool { return r.Mode == protocol.ReadWrite })

@@ -5,10 +5,12 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/fusefs"
 )
 
-// A place is a folder that holds one mountpoint. It is locked while in use, so
+// A place is a folder that holds one mountpoint, and the task's own files.
+// It is locked while in use, so
 // that one whose process was killed can be told without touching its mount.
 type place struct {
 	lock       *os.File
@@ -46,10 +48,14 @@ func lockPlace(dir, name string, flags int) (*place, error) {
 	return &place{lock, filepath.Join(dir, name)}, nil
 }
 
-// release removes only what is empty. A place without its mountpoint may be one that is being made.
+func (p *place) root() string { return p.lock.Name() }
+
+// release leaves a place whose mountpoint is in use or has files. One without
+// its mountpoint may be being made, so the mountpoint outlasts the slow part.
 func (p *place) release() {
+	_ = taskdir.Remove(taskdir.Own(p.root()))
 	if syscall.Rmdir(p.mountpoint) == nil {
-		_ = syscall.Rmdir(p.lock.Name())
+		_ = taskdir.Remove(p.root())
 	}
 	_ = p.lock.Close()
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 
@@ -13,8 +14,10 @@ import (
 	"golang.org/x/term"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/process"
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
+	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/fusefs"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -23,8 +26,8 @@ import (
 const stopGrace = 5 * time.Second
 
 // Run lends a directory to a command on this machine, through a mount, and
-// returns the command's exit status. An error means that the lease failed.
-func Run(ctx context.Context, daemon *client.Client, home string, request protocol.ShareRequest, argv []string) (int, error) {
+// returns the command's exit status. An error means that the lease failed. box may be nil.
+func Run(ctx context.Context, daemon *client.Client, home string, request protocol.ShareRequest, argv []string, box *sandbox.Sandbox) (int, error) {
 	if err := fusefs.Check(); err != nil {
 		return 0, err
 	}
@@ -32,12 +35,19 @@ func Run(ctx context.Context, daemon *client.Client, home string, request protoc
 	defer stop()
 	signals := relaySignals(ctx, stop)
 	request.Listen = "127.0.0.1:0"
-	s, err := hold(ctx, daemon, request, func(*ticket.Ticket) {})
+	renewals := make(chan time.Time, 1)
+	s, err := hold(ctx, daemon, request, func(t *ticket.Ticket) {
+		select {
+		case <-renewals: // only the latest counts
+		default:
+		}
+		renewals <- t.Lease.ExpiresAt.Time
+	})
 	if err != nil {
 		return 0, err
 	}
-	status, err := s.run(ctx, home, &process.Command{
-		Argv: argv, Env: []string{"AWCP_DELEGATION_ID=" + s.Ticket.DelegationID},
+	status, err := s.run(ctx, home, renewals, &process.Command{
+		Argv: argv, Sandbox: box, Env: []string{"AWCP_DELEGATION_ID=" + s.Ticket.DelegationID},
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals,
 	})
 	outcome := protocol.Outcome{Summary: "the command exited with status 0", Error: protocol.ErrorOf(err, protocol.TransportError)}
@@ -51,12 +61,17 @@ func Run(ctx context.Context, daemon *client.Client, home string, request protoc
 	return status, err
 }
 
-func (s *Share) run(ctx context.Context, home string, command *process.Command) (int, error) {
+func (s *Share) run(ctx context.Context, home string, renewals <-chan time.Time, command *process.Command) (int, error) {
 	place, err := claimPlace(filepath.Join(home, "work", "run"), s.Ticket.DelegationID, s.Ticket.Resource)
 	if err != nil {
 		return 0, err
 	}
 	defer place.release()
+	stopDescribing, err := s.describe(place.root(), renewals)
+	if err != nil {
+		return 0, protocol.ErrorOf(err, protocol.SetupFailed)
+	}
+	defer stopDescribing()
 	mount, err := s.Ticket.Mount(context.WithoutCancel(ctx), place.mountpoint, ticket.MountOptions{Home: home})
 	if err != nil {
 		return 0, protocol.ErrorOf(err, protocol.SetupFailed)
@@ -71,7 +86,7 @@ func (s *Share) run(ctx context.Context, home string, command *process.Command) 
 		}
 		stop()
 	}()
-	command.Dir, command.ForeignOwner = place.mountpoint, mount.ForeignOwner()
+	command.Root, command.Dir, command.ForeignOwner = place.root(), place.mountpoint, mount.ForeignOwner()
 	terminal, notTerminal := term.GetState(syscall.Stdin)
 	status, err := command.Run(running)
 	// A command that was ended from outside had no chance to leave the terminal as it found it.
@@ -82,6 +97,35 @@ func (s *Share) run(ctx context.Context, home string, command *process.Command) 
 		err = cause
 	}
 	return status, errors.Join(err, mount.Unmount(context.WithoutCancel(ctx)))
+}
+
+// describe writes the manifest, and keeps its expiry up to date until stop is called.
+func (s *Share) describe(root string, renewals <-chan time.Time) (stop func(), err error) {
+	t := s.Ticket
+	manifest, err := taskdir.Describe(root, protocol.Manifest{
+		DelegationID: t.DelegationID, Resources: []protocol.ManifestResource{{Name: t.Resource, Mode: t.Lease.AccessMode}},
+		Grants: t.Grants, ExpiresAt: t.Lease.ExpiresAt, View: protocol.ViewLive,
+	})
+	if err != nil {
+		return nil, err
+	}
+	var renewer sync.WaitGroup
+	stopped := make(chan struct{})
+	renewer.Go(func() {
+		defer manifest.Close()
+		for {
+			select {
+			case expiry := <-renewals:
+				manifest.Renew(expiry)
+			case <-stopped:
+				return
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		renewer.Wait()
+	}, nil
 }
 
 // relaySignals returns the signals that the command would have got had it been

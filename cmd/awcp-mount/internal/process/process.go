@@ -3,7 +3,7 @@
 // The command runs under a supervisor, which is this program started again.
 // The supervisor enters the mount, which the process that serves it must not do
 // for a child, and ends the command's whole tree when a pipe from that process
-// closes, however that comes about.
+// closes, however that comes about. It stays outside the command's sandbox.
 package process
 
 import (
@@ -18,6 +18,9 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
+	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 )
 
 // SupervisorArg is the first argument that makes this program a supervisor.
@@ -26,7 +29,11 @@ const SupervisorArg = "--supervise"
 // A Command is a program to run in a mount.
 type Command struct {
 	Argv []string
-	Dir  string
+	// Root is the task's folder, which holds its manifest and Dir.
+	Root, Dir string
+	// Sandbox, unless it is nil, confines the command to Root and keeps it out of Denied.
+	Sandbox *sandbox.Sandbox
+	Denied  []string
 	// Env is added to this process's environment.
 	Env []string
 	// ForeignOwner is as for fusefs.Mount.
@@ -41,14 +48,21 @@ type Command struct {
 
 // Run returns the command's exit status as a shell gives it. The command is ended when ctx is.
 func (c *Command) Run(ctx context.Context) (int, error) {
+	confinement, rules, env, err := c.confine()
+	if err != nil {
+		return 0, err
+	}
+	if rules != nil {
+		defer rules.Close()
+	}
 	theirs, orders, err := os.Pipe()
 	if err != nil {
 		return 0, err
 	}
 	defer orders.Close()
 	cmd := &exec.Cmd{
-		Path: self(), Args: append([]string{"awcp-mount", SupervisorArg, c.Dir}, c.Argv...), Env: c.environment(),
-		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, ExtraFiles: []*os.File{theirs},
+		Path: self(), Args: append([]string{"awcp-mount", SupervisorArg, confinement, c.Dir}, c.Argv...), Env: append(c.environment(), env...),
+		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, ExtraFiles: []*os.File{theirs, rules},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: c.Signals == nil}, WaitDelay: time.Second,
 	}
 	if err := errors.Join(cmd.Start(), theirs.Close()); err != nil {
@@ -74,7 +88,7 @@ func (c *Command) Run(ctx context.Context) (int, error) {
 func (c *Command) environment() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "AWCP_TOKEN=") })
 	// Without its optional lock, "git status" needs no round trip and never gets in the owner's way.
-	env = slices.Concat([]string{"GIT_OPTIONAL_LOCKS=0"}, env, c.Env, []string{"PWD=" + c.Dir})
+	env = slices.Concat([]string{"GIT_OPTIONAL_LOCKS=0"}, env, c.Env, []string{"PWD=" + c.Dir, "AWCP_MANIFEST=" + taskdir.ManifestPath(c.Root)})
 	if c.ForeignOwner {
 		n, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
 		env = append(env, fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1),

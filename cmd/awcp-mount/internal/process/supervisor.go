@@ -8,12 +8,14 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 )
 
 const (
 	ordersFD = 3
+	rulesFD  = 4
 
 	// The tree has termGrace to obey SIGTERM. A process that is stuck in the
 	// mount may not even obey SIGKILL until the mount is gone.
@@ -26,6 +28,9 @@ const (
 func Supervise(args []string) int {
 	// The command is told of the death of the thread that started it.
 	runtime.LockOSThread()
+	if confinement, child := strings.CutPrefix(args[0], entering); child {
+		return cannotRun(args[1], enter(confinement, args[1:]))
+	}
 	// A terminal's signals reach the command directly, and others come as orders.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) {
@@ -33,13 +38,9 @@ func Supervise(args []string) int {
 	}
 	syscall.CloseOnExec(ordersFD)
 	adoptOrphans()
-	command, err := start(args[0], args[1:])
+	command, err := start(args[0], args[1], args[2:])
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "awcp-mount: cannot run %q: %v\n", args[1], err)
-		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			return 127
-		}
-		return 126
+		return cannotRun(args[2], err)
 	}
 	exited, childless, dismissed := make(chan int, 1), make(chan struct{}), make(chan struct{})
 	go reap(command, exited, childless)
@@ -54,15 +55,34 @@ func Supervise(args []string) int {
 	}
 }
 
-func start(dir string, argv []string) (int, error) {
+func start(confinement, dir string, argv []string) (int, error) {
 	if err := os.Chdir(dir); err != nil {
 		return 0, err
 	}
-	path, err := exec.LookPath(argv[0])
-	if err != nil {
-		return 0, errors.Unwrap(err)
+	attr := &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: dieWithParent()}
+	if confinement != unconfined {
+		// The child inherits the rules at rulesFD.
+		return syscall.ForkExec(self(), append([]string{"awcp-mount", SupervisorArg, entering + confinement}, argv...), attr)
 	}
-	return syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: dieWithParent()})
+	path, err := find(argv[0])
+	if err != nil {
+		return 0, err
+	}
+	return syscall.ForkExec(path, argv, attr)
+}
+
+func find(program string) (string, error) {
+	path, err := exec.LookPath(program)
+	return path, errors.Unwrap(err)
+}
+
+// cannotRun reports the failure, and returns the status that a shell would.
+func cannotRun(program string, err error) int {
+	fmt.Fprintf(os.Stderr, "awcp-mount: cannot run %q: %v\n", program, err)
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return 127
+	}
+	return 126
 }
 
 func reap(command int, exited chan<- int, childless chan<- struct{}) {

@@ -20,6 +20,8 @@ func adoptOrphans() {}
 
 func dieWithParent() *syscall.SysProcAttr { return nil }
 
+func threadDiesWithParent() {}
+
 func processes() []relative {
 	var all []relative
 	infos, _ := unix.SysctlKinfoProcSlice("kern.proc.all")

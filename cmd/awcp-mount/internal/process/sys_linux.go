@@ -20,6 +20,9 @@ func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
 func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
 
+// threadDiesWithParent renews dieWithParent, which only a process's first thread has, for one that is about to exec.
+func threadDiesWithParent() { _ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL), 0, 0, 0) }
+
 func processes() []relative {
 	var all []relative
 	entries, _ := os.ReadDir("/proc")

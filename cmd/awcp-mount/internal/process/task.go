@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
 	"github.com/awcp-mount/awcp-mount/daemon/executor"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -15,12 +16,13 @@ const (
 )
 
 // Task returns a task function that gives argv the prompt on standard input,
-// and takes its standard output as the summary.
-func Task(argv []string) executor.TaskFunc {
+// and takes its standard output as the summary. box may be nil.
+func Task(argv []string, box *sandbox.Sandbox) executor.TaskFunc {
 	return func(ctx context.Context, task *executor.Task) (protocol.Result, error) {
 		summary, complaint := &tail{limit: maxSummary}, &tail{limit: maxComplaint}
 		command := Command{
-			Argv: argv, Dir: task.Dir, Env: []string{"AWCP_DELEGATION_ID=" + task.ID}, ForeignOwner: task.ForeignOwner,
+			Argv: argv, Root: task.Root, Dir: task.Dir, Sandbox: box, Denied: task.Denied,
+			Env: []string{"AWCP_DELEGATION_ID=" + task.ID}, ForeignOwner: task.ForeignOwner,
 			Stdin: strings.NewReader(task.Prompt), Stdout: io.MultiWriter(task.Stdout, summary), Stderr: io.MultiWriter(task.Stderr, complaint),
 		}
 		status, err := command.Run(ctx)
