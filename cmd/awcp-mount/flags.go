@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
+	"math"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -30,6 +33,11 @@ func leaseFlags(ttl string) []cli.Flag {
 		&cli.StringFlag{Name: "ttl", Value: ttl, Usage: "end the lease after `DURATION`, such as 30m or 2h"},
 		&cli.BoolFlag{Name: "read-only", Usage: "refuse all changes", DisableDefaultText: true},
 		strictFlag(),
+		&cli.StringSliceFlag{Name: "hide", Usage: "keep what matches `GLOB`, as in .gitignore, from the task"},
+		&cli.StringSliceFlag{Name: "protect", Usage: "make what matches `GLOB` read-only"},
+		&cli.StringSliceFlag{Name: "allow", Usage: "lift the default rules for what matches `GLOB`"},
+		&cli.StringFlag{Name: "max-write", Usage: "refuse writes beyond `SIZE` in all, such as 500MB"},
+		&cli.StringFlag{Name: "max-deletes", Usage: "refuse to delete more than `N` of your files"},
 	}
 }
 
@@ -39,7 +47,27 @@ func leaseTerms(c *cli.Context) (protocol.Terms, error) {
 	if c.Bool("read-only") {
 		terms.AccessMode = protocol.ReadOnly
 	}
-	return terms, err
+	var writeErr, deletesErr error
+	terms.Grants = protocol.Grants{Hide: c.StringSlice("hide"), Protect: c.StringSlice("protect"), Allow: c.StringSlice("allow")}
+	terms.Grants.MaxWrite, writeErr = amount(c, "max-write")
+	terms.Grants.MaxDeletes, deletesErr = amount(c, "max-deletes")
+	return terms, cmp.Or(err, writeErr, deletesErr)
+}
+
+func word(c *cli.Context, flag string) string {
+	return strings.ToLower(strings.TrimSpace(c.String(flag)))
+}
+
+// amount reads a size or a count. It returns nil if the flag is not given, or is "none".
+func amount(c *cli.Context, flag string) (*int64, error) {
+	if !c.IsSet(flag) || word(c, flag) == "none" {
+		return nil, nil
+	}
+	n, err := humanize.ParseBytes(word(c, flag))
+	if err != nil || n > math.MaxInt64 {
+		return nil, usage(c, "--%s %q is not \"none\" or an amount, such as 5000 or 2GiB", flag, c.String(flag))
+	}
+	return new(int64(n)), nil
 }
 
 func duration(c *cli.Context, flag string) (time.Duration, error) {

@@ -2,11 +2,9 @@ package main
 
 import (
 	"cmp"
-	"math"
 	"os"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -65,21 +63,16 @@ func parseResource(c *cli.Context, arg string) (protocol.Resource, error) {
 	return resource, err
 }
 
-func word(c *cli.Context, flag string) string {
-	return strings.ToLower(strings.TrimSpace(c.String(flag)))
-}
-
 // limit reads a size or a count as protocol.Limits holds it.
 func limit(c *cli.Context, flag string) (int64, error) {
-	switch word(c, flag) {
-	case "":
-		return 0, nil
-	case "none":
+	switch n, err := amount(c, flag); {
+	case err != nil || !c.IsSet(flag):
+		return 0, err
+	case n == nil:
 		return -1, nil
+	case *n == 0:
+		return 0, usage(c, "--%s 0 would lend nothing; \"none\" lifts the limit", flag)
+	default:
+		return *n, nil
 	}
-	n, err := humanize.ParseBytes(word(c, flag))
-	if err != nil || n == 0 || n > math.MaxInt64 {
-		return 0, usage(c, "--%s %q is not \"none\" or an amount above zero, such as 5000 or 2GiB", flag, c.String(flag))
-	}
-	return int64(n), nil
 }

@@ -181,6 +181,7 @@ func (l *lease) finish(result *protocol.Result, err error) {
 	l.warn(l.save(func(r *record) {
 		r.State, r.Result, r.Error = finalState(failure), result, failure
 		r.Peer, r.Concluded = nil, nil
+		r.dropVanished()
 	}))
 	l.tidy()
 }

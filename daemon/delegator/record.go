@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
+	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -27,6 +28,8 @@ type record struct {
 	Strict bool `json:"strict,omitempty"`
 	// Inodes tell whether each resource's path still leads to the directory that was lent.
 	Inodes []uint64 `json:"inodes"`
+	// Rules are each resource's grants, with those of its rules file as it was at the start.
+	Rules []protocol.Grants `json:"rules"`
 	// Ending is set once the lease has been told to end.
 	Ending *protocol.Outcome `json:"ending,omitempty"`
 
@@ -38,6 +41,9 @@ type record struct {
 	Archive *protocol.Handle `json:"archive,omitempty"`
 	// Concluded is the executor's final event, once all of the task's work is here.
 	Concluded *protocol.Event `json:"concluded,omitempty"`
+	// Vetted is set once Refused holds the positions of the snapshot's changes that the grants forbid.
+	Vetted  bool  `json:"vetted,omitempty"`
+	Refused []int `json:"refused,omitempty"`
 	// Applying is set while a snapshot is being merged.
 	Applying bool `json:"applying,omitempty"`
 
@@ -68,7 +74,14 @@ func (d *Delegator) newRecord(resources []protocol.Resource, task protocol.Task,
 		if err != nil {
 			return r, err
 		}
-		resource.Source, r.Inodes = source, append(r.Inodes, inode)
+		rules, err := export.ReadGrants(source, terms.Grants)
+		if err != nil {
+			return r, protocol.ErrorOf(err, protocol.InvalidRequest)
+		}
+		resource.Source, r.Inodes, r.Rules = source, append(r.Inodes, inode), append(r.Rules, rules)
+	}
+	if len(r.Rules) == 1 {
+		r.Grants = r.Rules[0]
 	}
 	return r, cmp.Or(r.LeaseConfig.Validate(), r.Environment.Validate())
 }

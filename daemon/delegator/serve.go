@@ -3,6 +3,7 @@ package delegator
 import (
 	"context"
 	"net"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -32,16 +33,19 @@ type server struct {
 	workers sync.WaitGroup
 }
 
-func (l *lease) openExport() (*export.Export, error) {
+func (l *lease) openExport(asOwner bool) (*export.Export, error) {
 	r := l.snapshot()
-	config := export.Config{StateDir: l.path(exportDir), MaxWatches: l.delegator.config.MaxWatches}
+	config := export.Config{
+		StateDir: l.path(exportDir), MaxWatches: l.delegator.config.MaxWatches,
+		MemoryDir: filepath.Join(l.delegator.config.Home, "tracked"), Notice: l.notice, AsOwner: asOwner,
+	}
 	for i, resource := range r.Environment.Resources {
 		if _, inode, err := l.delegator.checkSource(resource.Source); err != nil {
 			return nil, err
 		} else if inode != r.Inodes[i] {
 			return nil, protocol.Errorf(protocol.WorkspaceNotFound, "%q is no longer the directory that was lent", resource.Source).WithHint("lend it again")
 		}
-		config.Resources = append(config.Resources, export.Resource{Name: resource.Name, Dir: resource.Source, ReadOnly: r.readOnly(resource)})
+		config.Resources = append(config.Resources, export.Resource{Name: resource.Name, Dir: resource.Source, ReadOnly: r.readOnly(resource), Grants: r.Rules[i]})
 	}
 	opened, err := export.Open(config)
 	if err != nil {
@@ -55,7 +59,7 @@ func (l *lease) openServer() (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened, err := l.openExport()
+	opened, err := l.openExport(false)
 	if err != nil {
 		return nil, err
 	}

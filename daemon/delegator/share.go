@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"reflect"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
@@ -84,7 +85,7 @@ func (d *Delegator) resumeShare(id string, asked record, h *hold) (*lease, error
 	}
 	// The directory is compared by inode: the same path may hold another by now.
 	if r := l.snapshot(); !r.State.Final() && r.Listen == asked.Listen && r.Inodes[0] == asked.Inodes[0] &&
-		r.Environment.Resources[0] == asked.Environment.Resources[0] && r.LeaseConfig == asked.LeaseConfig && r.Strict == asked.Strict {
+		r.Environment.Resources[0] == asked.Environment.Resources[0] && r.LeaseConfig == asked.LeaseConfig && r.Strict == asked.Strict && reflect.DeepEqual(r.Rules, asked.Rules) {
 		select {
 		case l.holds <- h:
 			return l, nil

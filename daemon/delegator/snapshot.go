@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
-	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -55,6 +54,7 @@ func (l *lease) stage(final *protocol.Event) error {
 				snapshot.Metadata.ChangedFiles = append(snapshot.Metadata.ChangedFiles, c.Resource+"/"+c.Path)
 			}
 		}
+		snapshot.Recommended = l.withinLimits(changes) && snapshot.Recommended
 		return archive.Sync(snapshot.LocalPath)
 	})
 	if err == nil && (snapshot.Recommended || snapshot.Metadata.FileCount > 0) {
@@ -118,11 +118,7 @@ func (l *lease) apply() error {
 		return err
 	}
 	snapshot := r.Snapshots[0]
-	opened, err := l.openExport()
-	if err == nil {
-		err = errors.Join(l.withChanges(func(changes []*archive.Change) error { return merge(opened, changes, &snapshot) }), opened.Close())
-	}
-	if err != nil {
+	if err := l.withChanges(func(changes []*archive.Change) error { return l.merge(changes, &snapshot) }); err != nil {
 		l.warn(l.amend(func(r *record) { r.Applying = false }))
 		return protocol.ErrorOf(fmt.Errorf("the result could not be applied whole: %w", err), protocol.TransportError).
 			WithHint("it stays staged, and discarding it undoes nothing; mend that, and run \"awcp-mount apply " + l.id + "\"")
@@ -131,7 +127,15 @@ func (l *lease) apply() error {
 	return l.retire(snapshot)
 }
 
-func merge(opened *export.Export, changes []*archive.Change, snapshot *protocol.Snapshot) error {
+func (l *lease) merge(changes []*archive.Change, snapshot *protocol.Snapshot) (err error) {
+	if changes, err = l.vet(changes); err != nil {
+		return err
+	}
+	opened, err := l.openExport(true)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, opened.Close()) }()
 	byResource := map[string][]*archive.Change{}
 	for _, c := range changes {
 		byResource[c.Resource] = append(byResource[c.Resource], c)

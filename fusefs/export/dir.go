@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/grant"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
 
@@ -41,6 +42,12 @@ func (d *Dir) Lstat(path string) (fs.FileInfo, error) {
 		return nil, about("stat", path, err)
 	}
 	return info, nil
+}
+
+// Permits reports whether the grants let a task change, make or remove a file,
+// and whether the owner should hear of a task making it.
+func (d *Dir) Permits(path string, isDir bool) (allowed, notable bool) {
+	return d.gate.Grant == nil || d.gate.Grant.Place(path, isDir) == nil, !isDir && grant.Notable(path)
 }
 
 // Readlink returns a symlink's target.

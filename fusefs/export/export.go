@@ -3,6 +3,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +13,10 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/grant"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/session"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 const (
@@ -32,6 +35,8 @@ type Resource struct {
 	Name     string
 	Dir      string
 	ReadOnly bool
+	// Grants are from ReadGrants. The default rules hold beside them.
+	Grants protocol.Grants
 }
 
 // Config describes an Export.
@@ -43,6 +48,12 @@ type Config struct {
 	// MaxWatches is how many directories each mount may have watched; the rest
 	// are polled. Zero means half of the system's limit.
 	MaxWatches int
+	// MemoryDir holds what all leases must know of earlier ones. It defaults to StateDir.
+	MemoryDir string
+	// Notice, if set, is told what the owner should know. It must not call the Export.
+	Notice func(protocol.Notice)
+	// AsOwner lifts all grants, for an Export that no task reaches.
+	AsOwner bool
 }
 
 // An Export serves the resources of one lease. It is safe for concurrent use.
@@ -92,8 +103,17 @@ func (e *Export) openGate(resource Resource) error {
 	if err != nil {
 		return err
 	}
-	e.gates[resource.Name] = g
-	return nil
+	if e.gates[resource.Name] = g; e.config.AsOwner {
+		return nil
+	}
+	return g.Restrict(grant.Config{
+		Grants: resource.Grants, StateDir: state, MemoryDir: cmp.Or(e.config.MemoryDir, state),
+		Notice: func(kind protocol.NoticeKind, path string) {
+			if e.config.Notice != nil {
+				e.config.Notice(protocol.Notice{Kind: kind, Resource: resource.Name, Path: path})
+			}
+		},
+	})
 }
 
 // Drain tells every mount that the lease is ending, and waits until they have

@@ -18,6 +18,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/remote"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 	"github.com/awcp-mount/awcp-mount/mux"
+	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )
 
@@ -43,17 +44,26 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
+	r := newSource(t)
+	r.lend(protocol.Grants{})
+	return r
+}
+
+func newSource(t *testing.T) *rig {
 	r := &rig{t: t, dir: t.TempDir()}
 	for _, name := range []string{"lent/sub/file", "docs/guide", "outside/secret"} {
 		check(os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
 		check(os.WriteFile(r.path(name), []byte(name), 0o644))
 	}
 	r.ca = must(sshca.Open(r.path("ca")))
-	r.export = must(export.Open(export.Config{StateDir: r.path("state"), Resources: []export.Resource{
-		{Name: "rw", Dir: r.path("lent")}, {Name: "ro", Dir: r.path("docs"), ReadOnly: true},
-	}}))
-	t.Cleanup(func() { check(r.export.Close()) })
 	return r
+}
+
+func (r *rig) lend(grants protocol.Grants) {
+	r.export = must(export.Open(export.Config{StateDir: r.path("state"), Resources: []export.Resource{
+		{Name: "rw", Dir: r.path("lent"), Grants: must(export.ReadGrants(r.path("lent"), grants))}, {Name: "ro", Dir: r.path("docs"), ReadOnly: true},
+	}}))
+	r.t.Cleanup(func() { check(r.export.Close()) })
 }
 
 func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"archive/zip"
+	"cmp"
 	"fmt"
 	"io"
 	"path"
@@ -19,6 +20,23 @@ type Change struct {
 
 // Substantial reports whether more than a time has changed.
 func (c *Change) Substantial() bool { return !same(c.before, c.after) || c.before.Mode != c.after.Mode }
+
+// IsDir reports whether the name is, or else was, a directory's.
+func (c *Change) IsDir() bool { return cmp.Or(c.after, c.before).Mode.IsDir() }
+
+// Creates reports whether the name is new.
+func (c *Change) Creates() bool { return c.before == nil }
+
+// Deletes reports whether a file that is no directory is gone.
+func (c *Change) Deletes() bool { return c.after == nil && !c.before.Mode.IsDir() }
+
+// Written returns the bytes of new content.
+func (c *Change) Written() int64 {
+	if !c.needsDraft() {
+		return 0
+	}
+	return c.after.Size
+}
 
 func (c *Change) needsDraft() bool {
 	return c.after != nil && !c.after.Mode.IsDir() && !same(c.before, c.after)

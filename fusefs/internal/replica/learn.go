@@ -18,7 +18,7 @@ func (r *Replica) learn(facts []wire.Fact) {
 	for i := range facts {
 		switch fact := &facts[i]; fact.Kind {
 		case wire.FactWelcome:
-			r.terms = *fact.Terms
+			r.welcome(*fact.Terms)
 		case wire.FactApplied:
 			r.applied(fact)
 		case wire.FactSettled:

@@ -23,7 +23,9 @@ type Info struct {
 
 func infoOf(n *tree.Node) Info {
 	info := Info{Attr: n.Attr, Owner: n.Owner, Handle: n.Handle}
-	info.Mode |= n.SetID
+	if info.Mode |= n.SetID; n.Protected && n.Mode.Type() != wire.Symlink {
+		info.Mode &^= 0o222
+	}
 	if !n.Named() && (n.Nlink == 1 || n.Mode.IsDir()) {
 		info.Nlink = 0
 	}

@@ -61,7 +61,11 @@ func (r *Replica) submit(caller Caller, op *wire.Op, wait bool) error {
 			return err
 		}
 	}
-	if wait || r.config.Strict {
+	unsure, err := r.vet(op)
+	if err != nil {
+		return err
+	}
+	if wait || unsure || r.config.Strict {
 		return r.submitAndWait(caller, op)
 	}
 	if !r.queue.Merge(op) {

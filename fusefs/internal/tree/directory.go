@@ -28,6 +28,7 @@ type directory struct {
 	round   uint32 // counts listings
 	listed  bool
 	private bool
+	veiled  bool
 	expires time.Time
 }
 
@@ -42,6 +43,9 @@ func (n *Node) Expired() bool { return time.Now().After(n.dir.expires) }
 
 // TrustUntil sets when a directory's listing expires.
 func (n *Node) TrustUntil(t time.Time) { n.dir.expires = t }
+
+// Veiled reports whether n is a directory that has had hidden entries.
+func (n *Node) Veiled() bool { return n.dir != nil && n.dir.veiled }
 
 // Empty reports whether a directory has no entries.
 func (n *Node) Empty() bool { return len(n.dir.byName) == 0 }

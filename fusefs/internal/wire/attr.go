@@ -110,19 +110,20 @@ func (m Mode) IsDir() bool { return m.Type() == Directory }
 
 // Attr describes a file at the source.
 type Attr struct {
-	_       struct{} `cbor:",toarray"`
-	ID      ID
-	Version Version
-	Mode    Mode
-	Nlink   uint32
-	Size    int64
-	Blocks  int64
-	Atime   Time
-	Mtime   Time
-	Ctime   Time
-	Foreign bool   // the delegator's user does not own it
-	Volume  uint32 // differs where a rename would cross filesystems
-	Target  string // of a symlink
+	_         struct{} `cbor:",toarray"`
+	ID        ID
+	Version   Version
+	Mode      Mode
+	Nlink     uint32
+	Size      int64
+	Blocks    int64
+	Atime     Time
+	Mtime     Time
+	Ctime     Time
+	Foreign   bool   // the delegator's user does not own it
+	Volume    uint32 // differs where a rename would cross filesystems
+	Target    string // of a symlink
+	Protected bool
 }
 
 // Space describes the source's filesystem.

@@ -55,6 +55,7 @@ const (
 	FactAnswer    FactKind = 10 // to the request tagged Seq: Errno, More, Space or Lock
 	FactEnding    FactKind = 11 // the lease is ending: drain and say goodbye
 	FactHalted    FactKind = 12 // because of Errno, the mount must rescue its ops from Seq on, and leave Epoch
+	FactVeiled    FactKind = 13 // Dir has entries that are hidden
 )
 
 // A Fact is what the export sends on the changes stream.
@@ -81,6 +82,13 @@ type Terms struct {
 	// UID and GID own the lent directory.
 	UID uint32 `cbor:"3,keyasint,omitempty"`
 	GID uint32 `cbor:"4,keyasint,omitempty"`
+
+	// Hide and Protect are the lease's patterns.
+	Hide    []string `cbor:"5,keyasint,omitempty"`
+	Protect []string `cbor:"6,keyasint,omitempty"`
+	// WriteLeft is nil if writes have no limit.
+	WriteLeft     *int64 `cbor:"7,keyasint"`
+	CountsDeletes bool   `cbor:"8,keyasint,omitempty"`
 }
 
 // Valid reports whether f has what its kind needs, and nothing that the

@@ -60,6 +60,9 @@ func Status(l protocol.Delegation) error {
 	if l.Error != nil {
 		row("Reason", fmt.Sprintf("%s: %v", l.Error.Code, l.Error))
 	}
+	for _, sentence := range notices(l, 200) {
+		row("Notice", sentence)
+	}
 	for _, snapshot := range l.Snapshots {
 		row("Snapshot", fmt.Sprintf("%s, %s", snapshot.Status, changed(snapshot)))
 		for _, conflict := range snapshot.Conflicts {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -53,6 +54,7 @@ func (s *Share) Ended() <-chan struct{} { return s.ended }
 func (s *Share) Finish(ctx context.Context, outcome protocol.Outcome) error {
 	_ = s.daemon.Finish(ctx, s.Ticket.DelegationID, outcome) // how the lease ended is what counts
 	<-s.ended
+	display.Notices(s.lease)
 	if s.err == nil && s.lease.Error != nil {
 		return s.lease.Error
 	}

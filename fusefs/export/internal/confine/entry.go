@@ -12,20 +12,24 @@ import (
 
 // An Entry is one name in an open directory. It need not exist.
 type Entry struct {
-	Dir  *Dir
-	name string
+	Dir      *Dir
+	name     string
+	unveiled bool
 }
+
+// Unveiled returns the entry as one that the root's Veil does not cover.
+func (e Entry) Unveiled() Entry { return Entry{e.Dir, e.name, true} }
 
 // Entry returns the entry of that name.
 func (d *Dir) Entry(name string) (Entry, error) {
 	if err := wire.CheckName(name); err != nil {
 		return Entry{}, err
 	}
-	return Entry{d, name}, nil
+	return Entry{Dir: d, name: name}, nil
 }
 
 // Self returns the directory as an entry of its own.
-func (d *Dir) Self() Entry { return Entry{d, "."} }
+func (d *Dir) Self() Entry { return Entry{Dir: d, name: "."} }
 
 // Entry opens the parent of the file at rel. The caller closes the entry's Dir.
 func (r *Root) Entry(rel string) (Entry, error) {
@@ -39,7 +43,7 @@ func (r *Root) Entry(rel string) (Entry, error) {
 		}
 	}
 	dir, err := r.Dir(parent)
-	return Entry{dir, name}, err
+	return Entry{Dir: dir, name: name}, err
 }
 
 // Path returns the entry's path relative to the root.
@@ -51,6 +55,9 @@ func (e Entry) Stat() (Stat, error) {
 		return e.Dir.Stat()
 	}
 	st, err := e.Dir.root.stat(e.Dir.fd, e.name)
+	if veil := e.Dir.root.Veil; err == nil && veil != nil && !e.unveiled && veil(e.Path(), &st) {
+		return Stat{}, ErrVeiled
+	}
 	// A target belongs to the link that had the name both before and after it was read.
 	for tries := 0; err == nil && st.Mode.Type() == wire.Symlink && tries < 8; tries++ {
 		before := st.Key

@@ -32,6 +32,9 @@ func (r *Root) Readlink(rel string) (string, error) {
 		return "", err
 	}
 	defer entry.Dir.Close()
+	if _, err := entry.Stat(); err != nil {
+		return "", err
+	}
 	return entry.Readlink()
 }
 

@@ -7,6 +7,7 @@ package confine
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"strings"
@@ -22,6 +23,18 @@ type Root struct {
 	device uint64
 	// steadyBirth is false where a file's birth time can change, as in overlayfs on copy-up.
 	steadyBirth bool
+
+	// Veil, if set before use, says which files are to seem absent.
+	Veil func(rel string, st *Stat) bool
+}
+
+// ErrVeiled is the ENOENT of a file that is there.
+var ErrVeiled = fmt.Errorf("%w", unix.ENOENT)
+
+// Unveiled returns another Root of the same directory, which sees everything.
+func (r *Root) Unveiled() (*Root, error) {
+	fd, err := unix.FcntlInt(uintptr(r.fd), unix.F_DUPFD_CLOEXEC, 0)
+	return &Root{fd: fd, device: r.device, steadyBirth: r.steadyBirth}, err
 }
 
 // Open returns the Root at path.
@@ -64,6 +77,9 @@ func (r *Root) Dir(path string) (*Dir, error) {
 				return nil, err
 			}
 		}
+	}
+	if r.Veil != nil && r.Veil(path, &Stat{Stamp: Stamp{Mode: wire.Directory}}) {
+		return nil, unix.ENOENT
 	}
 	fd, err := r.resolve(path)
 	if err != nil {

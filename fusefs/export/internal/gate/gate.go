@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/grant"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/intent"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
@@ -21,6 +22,8 @@ var Unnumbered wire.SessionID
 type Gate struct {
 	Root     *confine.Root
 	ReadOnly bool
+	// Grant is nil for a gate through which only the owner acts.
+	Grant *grant.Grant
 
 	syncing sync.Mutex // taken before mu
 
@@ -54,8 +57,23 @@ func Open(dir, logPath string, readOnly bool) (*Gate, error) {
 	return g, nil
 }
 
+// Restrict puts the gate, and all that reads through its Root, under a grant. It must come before any use.
+func (g *Gate) Restrict(config grant.Config) error {
+	root, err := g.Root.Unveiled()
+	if err == nil {
+		g.Grant, err = grant.Open(root, config)
+	}
+	if err == nil {
+		g.Root.Veil = g.Grant.Hidden
+	}
+	return err
+}
+
 // Close releases the gate. Nothing may be using it.
 func (g *Gate) Close() {
+	if g.Grant != nil {
+		g.Grant.Close()
+	}
 	g.log.Close()
 	g.Root.Close()
 }
@@ -81,6 +99,11 @@ func (g *Gate) OpenWrite(entry confine.Entry) (*confine.File, error) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.Grant != nil {
+		if err := g.Grant.Change(entry.Path()); err != nil {
+			return nil, err
+		}
+	}
 	return entry.ForceOpen(os.O_RDWR)
 }
 
@@ -114,16 +137,28 @@ func (g *Gate) apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, e
 		return Effect{}, err
 	}
 	m := mutation{op: op, Subjects: at}
+	m.Name, m.NewName = at.Name.Unveiled(), at.NewName.Unveiled()
 	if state := g.log.Session(origin); origin != Unnumbered && state != nil && state.Doubt != nil && state.Doubt.Seq == op.Seq {
 		m.doubt = state.Doubt
-	} else if err := g.log.Append(&intent.Record{Session: origin, Intent: m.intent()}); err != nil {
+	}
+	// An op that is sent again is asked about again, since nothing proves it to be the same.
+	if err := g.permit(&m); err != nil {
 		return Effect{}, err
+	}
+	if m.doubt == nil {
+		if err := g.log.Append(&intent.Record{Session: origin, Intent: m.intent()}); err != nil {
+			return Effect{}, err
+		}
 	}
 	if op.Kind == wire.OpUnlink {
 		g.dirty.drop(at.Name)
 	}
+	victim := m.victim()
 	effect, err := m.perform()
 	g.dirty.add(&m)
+	if err == nil {
+		_ = g.account(&m, effect, victim) // what is not noted as the task's own is only the more closed to it
+	}
 	return effect, err
 }
 

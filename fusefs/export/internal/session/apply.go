@@ -24,6 +24,7 @@ type application struct {
 	name, newName operand
 	subject       sighting
 	opened        *confine.File
+	pinnedNow     *file
 }
 
 // An operand is a name that an op changes.
@@ -49,6 +50,9 @@ func (a *application) run() {
 		effect, err = a.gate.Apply(a.id, a.op, gate.Subjects{
 			Name: a.name.entry, NewName: a.newName.entry, File: a.subject.entry, Open: a.opened,
 		})
+	}
+	if err != nil && a.pinnedNow != nil {
+		a.unpin(a.pinnedNow)
 	}
 	if err != nil && !a.op.Has(wire.Awaited) {
 		a.emit(wire.Fact{Kind: wire.FactHalted, Seq: a.op.Seq, Epoch: a.op.Epoch, Errno: wire.ErrnoOf(err)})
@@ -148,7 +152,10 @@ func (a *application) refuseOtherSpelling(p place, dir *confine.Dir) error {
 }
 
 func (a *application) resolveSubject(content bool) (err error) {
-	if a.subject, err = a.find(a.op.File.ID); err != nil || !content {
+	if a.subject, err = a.find(a.op.File.ID); err == nil && a.subject.file.protected {
+		err = syscall.EACCES
+	}
+	if err != nil || !content {
 		return err
 	}
 	a.opened, err = openSeen(a.subject, a.gate.OpenWrite, a.gate.ReopenWrite)

@@ -24,6 +24,7 @@ func (s *Session) list(f *file, dir *confine.Dir) (int, error) {
 		return 0, err
 	}
 	s.emit(wire.Fact{Kind: wire.FactListBegin, Dir: f.id})
+	f.listing.veiled = false
 	for _, name := range withVanished(f, names) {
 		seen, err := s.look(place{f, name}, dir)
 		if err != nil || seen.file == nil {

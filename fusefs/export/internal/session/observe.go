@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
@@ -31,7 +32,14 @@ func (s *Session) look(p place, dir *confine.Dir) (sighting, error) {
 	seen.stat, err = entry.Stat()
 	switch {
 	case err == nil:
-		seen.file = s.identify(p, seen.stat)
+		if seen.file = s.identify(p, seen.stat); seen.file != nil {
+			s.guard(p, seen)
+		}
+	case errors.Is(err, confine.ErrVeiled):
+		if !p.dir.listing.veiled {
+			p.dir.listing.veiled = true
+			s.emit(wire.Fact{Kind: wire.FactVeiled, Dir: p.dir.id})
+		}
 	case !errors.Is(err, syscall.ENOENT):
 		return seen, err
 	}
@@ -39,6 +47,18 @@ func (s *Session) look(p place, dir *confine.Dir) (sighting, error) {
 		s.put(p, seen.file)
 	}
 	return seen, nil
+}
+
+// guard notes whether a file is protected, which changes when the owner moves it or a folder above it.
+func (s *Session) guard(p place, seen sighting) {
+	f, protected := seen.file, s.gate.Protected(seen.entry, seen.stat)
+	// A file with two names is protected under both.
+	if protected == f.protected || (!protected && slices.ContainsFunc(f.places, func(other place) bool { return other != p })) {
+		return
+	}
+	if f.protected = protected; len(f.places) > 0 {
+		f.stamp.Ctime, f.own = 0, false // so that it is reported
+	}
 }
 
 // identify returns the file that belongs at p. A directory has only one place,
@@ -113,7 +133,7 @@ func (seen sighting) attr() *wire.Attr {
 	st := seen.stat
 	return &wire.Attr{
 		ID: seen.file.id, Version: seen.file.version, Mode: st.Mode, Nlink: st.Nlink, Size: st.Size, Blocks: st.Blocks,
-		Atime: st.Atime, Mtime: st.Mtime, Ctime: st.Ctime, Foreign: st.Foreign, Volume: st.Volume, Target: st.Target,
+		Atime: st.Atime, Mtime: st.Mtime, Ctime: st.Ctime, Foreign: st.Foreign, Volume: st.Volume, Target: st.Target, Protected: seen.file.protected,
 	}
 }
 

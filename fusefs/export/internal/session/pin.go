@@ -24,7 +24,7 @@ func (s *Session) sparePath(id wire.ID) string {
 // opens, so any file may be open there until it sends OpRelease.
 func (a *application) pin(seen sighting) error {
 	f := seen.file
-	if seen.stat.Mode.Type() != wire.Regular || f.pinned != nil || len(f.places) > 1 || a.released[f.id] {
+	if seen.stat.Mode.Type() != wire.Regular || f.pinned != nil || len(f.places) > 1 || a.released[f.id] || f.protected {
 		return nil
 	}
 	if a.pins >= maxPins {
@@ -32,7 +32,7 @@ func (a *application) pin(seen sighting) error {
 	}
 	// A file that cannot be opened can still be removed.
 	if pinned, err := seen.entry.Pin(a.sparePath(f.id)); err == nil {
-		f.pinned = pinned
+		f.pinned, a.pinnedNow = pinned, f
 		a.pins++
 	}
 	return nil

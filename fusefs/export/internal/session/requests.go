@@ -6,7 +6,6 @@ import (
 	"io"
 	"sync"
 
-	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 	"github.com/awcp-mount/awcp-mount/mux"
 )
@@ -73,8 +72,7 @@ func (s *Session) attach(link *mux.Link, out *outbox, hello wire.Hello) {
 	}
 	s.locks.free()
 	s.link, s.out = link, out
-	uid, gid := s.gate.Root.Owner()
-	s.emit(wire.Fact{Kind: wire.FactWelcome, Terms: &wire.Terms{ReadOnly: s.gate.ReadOnly, Privileged: confine.Privileged(), UID: uid, GID: gid}})
+	s.emit(wire.Fact{Kind: wire.FactWelcome, Terms: s.gate.Terms()})
 	for _, fact := range s.gate.Greet(s.id, hello) {
 		s.emit(fact)
 	}

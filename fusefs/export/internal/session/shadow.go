@@ -13,16 +13,17 @@ const contention = 5 * time.Second
 
 // A file is what the mount has been told of one file.
 type file struct {
-	id      wire.ID
-	key     wire.ID
-	stamp   confine.Stamp
-	version wire.Version
-	touched wire.Time // when anyone else last changed it
-	own     bool      // the stamp is what this session's last op left
-	fetched bool      // the mount has read it
-	places  []place
-	listing *listing      // of a directory whose changes are reported
-	pinned  *confine.File // unlinked by the task, and perhaps still open there
+	id        wire.ID
+	key       wire.ID
+	stamp     confine.Stamp
+	version   wire.Version
+	touched   wire.Time // when anyone else last changed it
+	own       bool      // the stamp is what this session's last op left
+	protected bool
+	fetched   bool // the mount has read it
+	places    []place
+	listing   *listing      // of a directory whose changes are reported
+	pinned    *confine.File // unlinked by the task, and perhaps still open there
 }
 
 // A place is one name of a file.
@@ -33,6 +34,7 @@ type place struct {
 
 type listing struct {
 	entries   map[string]*file
+	veiled    bool          // the mount has been told that it has hidden entries
 	watchPath string        // empty if the directory is polled instead
 	scanned   confine.Stamp // the directory's own, before it was last read
 }
@@ -154,7 +156,7 @@ func (f *file) contended() bool { return time.Since(f.touched.Std()) < contentio
 
 // supersede gives f a version that the mount cannot hold yet.
 func (f *file) supersede(st confine.Stat) {
-	if st.Stamp == f.stamp {
+	if st.Stamp == f.stamp || st.Version() == f.version {
 		f.version++
 	} else {
 		f.version = st.Version()

@@ -1,0 +1,91 @@
+package gate
+
+import (
+	"cmp"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// Protected reports whether the task may not change a file.
+func (g *Gate) Protected(entry confine.Entry, st confine.Stat) bool {
+	return g.Grant != nil && g.Grant.Protected(entry.Path(), st.Mode.IsDir())
+}
+
+// Terms tell a mount what the gate will refuse.
+func (g *Gate) Terms() *wire.Terms {
+	terms := &wire.Terms{ReadOnly: g.ReadOnly, Privileged: confine.Privileged()}
+	if terms.UID, terms.GID = g.Root.Owner(); g.Grant != nil {
+		g.Grant.Describe(terms)
+	}
+	return terms
+}
+
+// permit holds a mutation to the grant, and counts it against the limits.
+func (g *Gate) permit(m *mutation) error {
+	grant := g.Grant
+	if grant == nil {
+		return nil
+	}
+	switch op := m.op; op.Kind {
+	case wire.OpMake:
+		return grant.Place(m.Name.Path(), op.Mode.IsDir())
+	case wire.OpLink:
+		return cmp.Or(grant.Change(m.File.Path()), grant.Place(m.Name.Path(), false))
+	case wire.OpUnlink, wire.OpRmdir:
+		if err := grant.Change(m.Name.Path()); err != nil || op.Kind == wire.OpRmdir {
+			return err
+		}
+		return grant.Delete(m.Name.Path())
+	case wire.OpRename:
+		if err := grant.Move(m.Name.Path(), m.NewName.Path()); err != nil || !op.Has(wire.Exchange) {
+			return err
+		}
+		return grant.Move(m.NewName.Path(), m.Name.Path())
+	case wire.OpWrite, wire.OpAllocate:
+		// OpenWrite has vouched for the file.
+		if op.Has(wire.PunchHole) {
+			return nil
+		}
+		return grant.Write(m.Open.Name(), op.Size)
+	default:
+		if m.File.Dir != nil {
+			return grant.Change(m.File.Path())
+		}
+		if m.Open != nil && m.Open.Opened.Nlink > 0 && m.Open.Name() != "" {
+			return grant.Change(m.Open.Name())
+		}
+		return nil
+	}
+}
+
+// victim returns the file that a mutation is about to take a name from, if any.
+func (m *mutation) victim() (key wire.ID) {
+	switch m.op.Kind {
+	case wire.OpUnlink, wire.OpRmdir:
+		return keyAt(m.Name)
+	case wire.OpRename:
+		return keyAt(m.NewName)
+	default:
+		return key
+	}
+}
+
+// account tells the grant of the names that a mutation has given and taken.
+func (g *Gate) account(m *mutation, effect Effect, victim wire.ID) error {
+	if g.Grant == nil || effect.Adopted {
+		return nil
+	}
+	g.Grant.Removed(victim)
+	switch op := m.op; {
+	case op.Kind == wire.OpMake:
+		return cmp.Or(g.Grant.Made(effect.Key), g.Grant.Named(m.Name.Path(), false))
+	case op.Kind == wire.OpLink:
+		return g.Grant.Named(m.Name.Path(), false)
+	case op.Kind == wire.OpRename && op.Has(wire.Exchange):
+		return cmp.Or(g.Grant.Named(m.NewName.Path(), true), g.Grant.Named(m.Name.Path(), true))
+	case op.Kind == wire.OpRename:
+		return g.Grant.Named(m.NewName.Path(), true)
+	}
+	return nil
+}

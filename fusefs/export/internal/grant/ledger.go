@@ -1,0 +1,87 @@
+package grant
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// The ledger's file is its magic and then pairs of 64-bit big-endian numbers:
+// first the bytes written and the files deleted, then the keys of files. A key's
+// second number is odd. It is stored so for an own file, and less one for a made one.
+const (
+	ledgerMagic = "awcp-ledger 1  \n"
+	pairSize    = 16
+)
+
+// A ledger is what a grant must still know after a restart.
+type ledger struct {
+	file             *os.File
+	size             int64
+	written, deleted int64
+	// own holds the files that the task has put where a default rule would cover them.
+	own map[wire.ID]bool
+	// made holds all that it has made, if deletes are limited.
+	made map[wire.ID]bool
+}
+
+func pair(a, b uint64) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, a), b)
+}
+
+func openLedger(dir string) (l *ledger, err error) {
+	l = &ledger{size: 2 * pairSize, own: map[wire.ID]bool{}, made: map[wire.ID]bool{}}
+	if l.file, err = os.OpenFile(filepath.Join(dir, "ledger"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return l, err
+	}
+	content, err := io.ReadAll(l.file)
+	if err != nil || len(content) < 2*pairSize {
+		return l, errors.Join(err, l.saveCounts())
+	}
+	if string(content[:pairSize]) != ledgerMagic {
+		return l, errors.New(l.file.Name() + " is damaged, or from a later version of awcp-mount")
+	}
+	l.size = int64(len(content) / pairSize * pairSize)
+	l.written, l.deleted = int64(binary.BigEndian.Uint64(content[pairSize:])), int64(binary.BigEndian.Uint64(content[pairSize+8:]))
+	for key := range slices.Chunk(content[2*pairSize:l.size], pairSize) {
+		set, gen := l.own, binary.BigEndian.Uint64(key[8:])
+		if gen%2 == 0 {
+			set = l.made
+		}
+		set[wire.ID{Ino: binary.BigEndian.Uint64(key), Gen: gen | 1}] = true
+	}
+	return l, nil
+}
+
+func (l *ledger) saveCounts() error {
+	_, err := l.file.WriteAt(append([]byte(ledgerMagic), pair(uint64(l.written), uint64(l.deleted))...), 0)
+	return err
+}
+
+func (l *ledger) adopt(key wire.ID) error {
+	if l.own[key] {
+		return nil
+	}
+	l.own[key] = true
+	return l.append(pair(key.Ino, key.Gen))
+}
+
+func (l *ledger) make(key wire.ID) error {
+	l.made[key] = true
+	return l.append(pair(key.Ino, key.Gen-1))
+}
+
+func (l *ledger) append(entry []byte) error {
+	_, err := l.file.WriteAt(entry, l.size)
+	if err == nil {
+		l.size += pairSize
+	}
+	return err
+}
+
+func (l *ledger) close() { _ = l.file.Close() }

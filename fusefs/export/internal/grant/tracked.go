@@ -1,0 +1,89 @@
+package grant
+
+import (
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/rules"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// A task can add any name to git's index, so as to have the next lease show it.
+// An entry is therefore believed only if it was there before the repository was
+// first lent, or if it has the file's present content, which the task would have had to know.
+
+// A memory is the stored list of a repository's believed entries.
+type memory struct {
+	Version int      `json:"version"`
+	Tracked []string `json:"tracked"`
+}
+
+func (g *Grant) memoryPath(repository wire.ID) string {
+	return filepath.Join(g.config.MemoryDir, fmt.Sprintf("%x-%x.json", repository.Ino, repository.Gen))
+}
+
+func (g *Grant) remember(repository wire.ID, tracked []string) error {
+	text, _ := json.Marshal(memory{1, tracked})
+	return errors.Join(os.MkdirAll(g.config.MemoryDir, 0o700),
+		renameio.WriteFile(g.memoryPath(repository), text, 0o600, renameio.WithTempDir(g.config.MemoryDir)))
+}
+
+// distrust marks a repository that the task has made.
+func (g *Grant) distrust(repository wire.ID) { _ = g.remember(repository, nil) }
+
+// trust notes the secrets that the repository at dir tracks. index is from git ls-files.
+func (g *Grant) trust(dir string, repository wire.ID, index string) {
+	var earlier memory
+	text, err := os.ReadFile(g.memoryPath(repository))
+	first := errors.Is(err, fs.ErrNotExist)
+	_ = json.Unmarshal(text, &earlier) // what cannot be read vouches for nothing
+	var believed []string
+	for entry := range strings.SplitSeq(index, "\x00") {
+		details, name, _ := strings.Cut(entry, "\t")
+		rel := path.Join(dir, name)
+		if name != "" && rules.Secret(rel) && (first || slices.Contains(earlier.Tracked, name) || g.holds(rel, strings.Fields(details)[1])) {
+			believed = append(believed, name)
+		}
+	}
+	if (first || !slices.Equal(believed, earlier.Tracked)) && g.remember(repository, believed) != nil {
+		return
+	}
+	for _, name := range believed {
+		g.tracked[path.Join(dir, name)] = true
+	}
+}
+
+// holds reports whether the file at rel has the content of that git blob.
+func (g *Grant) holds(rel, blob string) bool {
+	entry, err := g.root.Entry(rel)
+	if err != nil {
+		return false
+	}
+	defer entry.Dir.Close()
+	file, err := entry.Open(os.O_RDONLY)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	hash := sha1.New()
+	if len(blob) == 2*sha256.Size {
+		hash = sha256.New()
+	}
+	fmt.Fprintf(hash, "blob %d\x00", file.Opened.Size)
+	_, err = io.Copy(hash, file)
+	// Anyone can guess an empty file, which the owner may be about to fill.
+	return err == nil && file.Opened.Size > 0 && hex.EncodeToString(hash.Sum(nil)) == blob
+}

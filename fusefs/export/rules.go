@@ -1,0 +1,77 @@
+package export
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/rules"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const maxRulesFile = 1 << 20
+
+// ReadGrants returns the rules in dir's .awcprules file, if it has one, followed
+// by those given, so that these have the last word. It checks them all.
+func ReadGrants(dir string, given protocol.Grants) (protocol.Grants, error) {
+	path := filepath.Join(dir, rules.File)
+	own, err := readRules(path)
+	if err != nil {
+		return given, fmt.Errorf("%s: %w", path, err)
+	}
+	given.Hide, given.Protect, given.Allow = slices.Concat(own.Hide, given.Hide), slices.Concat(own.Protect, given.Protect), slices.Concat(own.Allow, given.Allow)
+	for _, patterns := range [][]string{given.Hide, given.Protect, given.Allow} {
+		if _, err := rules.Compile(patterns); err != nil {
+			return given, err
+		}
+	}
+	if *cmp.Or(given.MaxWrite, new(int64)) < 0 || *cmp.Or(given.MaxDeletes, new(int64)) < 0 {
+		return given, errors.New("a limit cannot be below zero")
+	}
+	return given, nil
+}
+
+func readRules(path string) (grants protocol.Grants, err error) {
+	// Through a link, a task could change the rules of the next lease.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return grants, nil
+	}
+	if err != nil {
+		return grants, fmt.Errorf("%w; it must be a readable file, and no symlink", errors.Unwrap(err))
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || info.Size() > maxRulesFile {
+		return grants, cmp.Or(err, errors.New("it is larger than 1 MiB"))
+	}
+	lists := map[string]*[]string{"hide": &grants.Hide, "protect": &grants.Protect, "allow": &grants.Allow}
+	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	for n := 1; lines.Scan(); n++ {
+		line := strings.TrimSpace(lines.Text())
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		verb := strings.Fields(line)[0]
+		pattern := strings.TrimSpace(line[len(verb):])
+		list := lists[strings.ToLower(verb)]
+		// A rule that silently matched nothing would leak what it was meant to hide.
+		if list == nil || strings.Contains(pattern, " #") || strings.ContainsAny(pattern, "\r\t") || strings.IndexAny(pattern, `"'“‘`) == 0 {
+			return grants, fmt.Errorf("line %d is %.200q; write hide, protect or allow and then one pattern, with no quotes or comment", n, line)
+		}
+		if _, err := rules.Compile([]string{pattern}); err != nil {
+			return grants, fmt.Errorf("line %d: %w", n, err)
+		}
+		*list = append(*list, pattern)
+	}
+	return grants, lines.Err()
+}
