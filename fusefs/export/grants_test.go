@@ -22,7 +22,7 @@ var (
 	protectedFiles = []string{
 		"vendor/lib/code", "config/prod.yaml", ".awcprules", ".envrc", ".vscode/tasks.json", ".git/config", ".git/hooks/pre-push",
 		".git/modules/lib/config", ".git/modules/lib/hooks/post-merge", ".git/worktrees/side/commondir", "lib/.git",
-		"tools/hooks/pre-commit", "shared.gitconfig", "scripts/linked-hook",
+		"tools/hooks/pre-commit", "team.gitconfig", "scripts/linked-hook",
 	}
 	// Nothing may be made at these.
 	closedNames = []string{
@@ -46,7 +46,7 @@ func newGrantedRig(t *testing.T) *rig {
 	check(os.WriteFile(r.path("lent/.awcprules"), []byte("\ufeff# ours\r\n\r\n Hide  *.secret \r\nprotect /config/prod.*\r\n"), 0o644))
 	check(os.Symlink("real-env", r.path("lent/.env.local")))
 	check(os.Symlink("../../scripts/linked-hook", r.path("lent/tools/hooks/pre-push")))
-	for _, setting := range [][]string{{"core.hooksPath", "tools/hooks"}, {"include.path", "../shared.gitconfig"}, {"includeIf.onbranch:x.path", "../later.gitconfig"}} {
+	for _, setting := range [][]string{{"core.hooksPath", "tools/hooks"}, {"include.path", "../team.gitconfig"}, {"includeIf.onbranch:x.path", "../later.gitconfig"}} {
 		check(exec.Command("git", append([]string{"-C", r.path("lent"), "config"}, setting...)...).Run())
 	}
 	r.lend(protocol.Grants{Hide: []string{"private/"}, Protect: []string{"vendor"}})
@@ -213,7 +213,7 @@ func TestLimitsHoldAgainstRawClients(t *testing.T) {
 
 func TestBadRulesFilesNameTheirLine(t *testing.T) {
 	r := newSource(t)
-	for _, line := range []string{"*.log", "hide", "hide 'a b'", "hide a # why", "hide ../x", "hide: a"} {
+	for _, line := range []string{"*.log", "hide", "hide 'a b'", "hide a # why", "hide ../x", "hide: a", "# old\rhide a"} {
 		check(os.WriteFile(r.path("lent/.awcprules"), []byte("# first\n"+line), 0o644))
 		if _, err := export.ReadGrants(r.path("lent"), protocol.Grants{}); err == nil || !strings.Contains(err.Error(), "line 2") {
 			t.Errorf("%q gives %v", line, err)

@@ -58,15 +58,15 @@ func readRules(path string) (grants protocol.Grants, err error) {
 	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	for n := 1; lines.Scan(); n++ {
 		line := strings.TrimSpace(lines.Text())
-		if line == "" || line[0] == '#' {
+		if line == "" || (line[0] == '#' && !strings.Contains(line, "\r")) {
 			continue
 		}
 		verb := strings.Fields(line)[0]
 		pattern := strings.TrimSpace(line[len(verb):])
 		list := lists[strings.ToLower(verb)]
 		// A rule that silently matched nothing would leak what it was meant to hide.
-		if list == nil || strings.Contains(pattern, " #") || strings.ContainsAny(pattern, "\r\t") || strings.IndexAny(pattern, `"'“‘`) == 0 {
-			return grants, fmt.Errorf("line %d is %.200q; write hide, protect or allow and then one pattern, with no quotes or comment", n, line)
+		if list == nil || strings.Contains(pattern, " #") || strings.Contains(line, "\r") || strings.Contains(pattern, "\t") || strings.IndexAny(pattern, `"'“‘`) == 0 {
+			return grants, fmt.Errorf("line %d is %.200q; write hide, protect or allow and then one pattern, with no quotes or comment, and end lines with LF or CRLF", n, line)
 		}
 		if _, err := rules.Compile([]string{pattern}); err != nil {
 			return grants, fmt.Errorf("line %d: %w", n, err)
