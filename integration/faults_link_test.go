@@ -197,6 +197,8 @@ func TestWaitingOnADeadLinkIsIdleAndKillable(t *testing.T) {
 	w := newWorld(t)
 	put(t, w.at("cold"), strings.Repeat("x", 5<<20))
 	s := w.shareAndMount(sharing{})
+	// The mkdir will hold the directory's lock, and a lookup behind that cannot be interrupted.
+	must(t, exists(s.in("cold"))())
 	s.link.BlackHole()
 	before := cpuTicks(t, s.mount) + cpuTicks(t, s.daemon)
 	waiters := []*process{s.shell(s.mnt, "exec cat cold"), s.shell(s.mnt, "exec mkdir new"), s.shell(s.mnt, "exec df .")}

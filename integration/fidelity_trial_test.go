@@ -62,6 +62,8 @@ func newFidelityMount(t *testing.T, setup string) fidelityMount {
 	case "likemacos":
 		how.likeMacOS, daemonFlags = true, []string{"--max-watches", "4"}
 	}
+	// The two sides are compared mode for mode, and what is protected shows no write bits.
+	how.shareFlags = []string{"--allow", ".git"}
 	return fidelityMount{newWorld(t, daemonFlags...).shareAndMount(how), setup == "strict", how.likeMacOS}
 }
 

@@ -1,6 +1,7 @@
 package grant
 
 import (
+	"cmp"
 	"errors"
 	"path"
 	"strings"
@@ -160,7 +161,8 @@ func (g *Grant) spend(spent *int64, amount int64, limit *int64, kind protocol.No
 	}
 	if amount > *limit-*spent {
 		g.config.Notice(kind, rel)
-		return refusal
+		*spent = *limit // a smaller write after a refused one would leave a hole
+		return cmp.Or(refusal, g.ledger.saveCounts())
 	}
 	*spent += amount
 	return g.ledger.saveCounts()
