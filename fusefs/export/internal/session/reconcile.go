@@ -17,7 +17,7 @@ func (a *application) reconcile(effect gate.Effect) {
 	case wire.OpMake:
 		a.reconcileMake(effect)
 	case wire.OpLink:
-		a.reconcileName(a.name, op.Dir, op.File)
+		a.reconcileArrival(a.name, op.Dir)
 	case wire.OpUnlink, wire.OpRmdir:
 		a.reconcileName(a.name, op.Dir, none)
 		a.reconcileOtherNames(op.File)
@@ -29,7 +29,7 @@ func (a *application) reconcile(effect gate.Effect) {
 		} else {
 			a.reconcileName(a.name, op.Dir, none)
 		}
-		a.reconcileName(a.newName, op.NewDir, op.File)
+		a.reconcileArrival(a.newName, op.NewDir)
 		a.reconcileOtherNames(op.Other)
 	case wire.OpWrite, wire.OpAllocate, wire.OpSetAttr:
 		a.reconcileSubject()
@@ -92,6 +92,14 @@ func (a *application) reconcileName(o operand, dirRef, want wire.Ref) sighting {
 		a.report(wire.Fact{Kind: wire.FactEntry, Dir: o.dir.id, Name: o.name}, seen)
 	}
 	return seen
+}
+
+// reconcileArrival checks the name that the op's file should now have. If the
+// owner had moved that file elsewhere, the mount has dropped the news of it meanwhile.
+func (a *application) reconcileArrival(o operand, dirRef wire.Ref) {
+	if seen := a.reconcileName(o, dirRef, a.op.File); seen.file == nil || seen.file.id != a.op.File.ID {
+		a.reconcileOtherNames(a.op.File)
+	}
 }
 
 func (a *application) namedAsForeseen(seen sighting) bool {
