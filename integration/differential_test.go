@@ -95,7 +95,7 @@ func sameTimes(want, got string) error {
 }
 
 func TestBothSidesConverge(t *testing.T) {
-	eachSequence(t, 2, func(s *shared, name string, seed uint64, moves []move) {
+	eachSequence(t, 4, func(s *shared, name string, seed uint64, moves []move) {
 		var both sync.WaitGroup
 		var logs [2][]string
 		for side, p := range []*player{newPlayer(s.in(name), seed), newPlayer(s.at(name), ^seed)} {

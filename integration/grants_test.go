@@ -61,14 +61,15 @@ func TestDefaultsLetOrdinaryWorkGoOn(t *testing.T) {
 			git clone -q . clone; git -C clone config user.name task
 			mkdir app; echo own > app/.env; sed -i s/own/mine/ app/.env; grep -q mine app/.env
 			echo run > app/.envrc; echo run > clone/.git/hooks/pre-commit; mv app renamed
-			echo gone > .mcp.json; rm .mcp.json`)
+			echo gone > .mcp.json; rm .mcp.json
+			mkdir bare; echo ref > bare/HEAD; echo hide x > bare/.awcprules; echo a > t; ln t linked.key; rm t; sync .; echo b >> linked.key`)
 		task.succeeds()
 		if got := w.sh(w.src, "git fsck; git show --stat --format=%s; cat renamed/.env"); !strings.Contains(got, "1 file changed") || !strings.HasSuffix(got, "mine") {
 			w.t.Errorf("at the source: %s", got)
 		}
 		task.says(`secrets: ".env", "testdata/id_rsa"`)
 		for name, want := range map[string]bool{
-			"renamed/.envrc": true, "renamed/.env": true, "clone/.git/config": true, "clone/.git/hooks/pre-commit": true, ".mcp.json": false, ".sample": false, "app/": false,
+			"renamed/.envrc": true, "bare/HEAD": true, "renamed/.env": true, "clone/.git/config": true, "clone/.git/hooks/pre-commit": true, ".mcp.json": false, ".sample": false, "app/": false,
 		} {
 			if _, status, _ := strings.Cut(w.start("status", "last").succeeds(), "the task made"); strings.Contains(status, name) != want {
 				w.t.Errorf("%s should be named: %v, in\n%s", name, want, status)
@@ -86,6 +87,9 @@ func TestATaskCannotMakeASecretTracked(t *testing.T) {
 	run := func(script string) { w.start("run", w.src, "--", "sh", "-ec", script).succeeds() }
 	run(`git init -q new; for r in old new; do git -C $r update-index --add --cacheinfo 100644,$(echo x | git -C $r hash-object -w --stdin),.env; done`)
 	run("test ! -e old/.env; test ! -e new/.env; grep -q edited old/.npmrc")
+	run(`git -C old update-index --add --cacheinfo 100644,$(echo x | git hash-object --stdin),app/.env`)
+	put(t, w.at("old/app/.env"), "hunter2")
+	w.start("run", w.at("old/app"), "--", "test", "!", "-e", ".env").succeeds()
 	w.sh(w.src, "git -C old add .env")
 	run("grep -q hunter2 old/.env")
 }
@@ -135,10 +139,11 @@ func TestLimitsStopARunawayTask(t *testing.T) {
 	})
 }
 
-func TestLimitsGiveAFittingErrnoAtOnce(t *testing.T) {
+func TestRefusalsGiveAFittingErrnoAtOnce(t *testing.T) {
 	w := newWorld(t)
-	w.sh(w.src, "touch a b")
+	w.sh(w.src, "touch a b; ln -s absent .envrc")
 	s := w.shareAndMount(sharing{shareFlags: []string{"--max-write", "1000", "--max-deletes", "1"}})
+	s.shell(s.mnt, "touch absent").fails("Permission denied")
 	s.sh(s.mnt, "head -c 600 /dev/zero > first; rm a first")
 	w.killDaemon()
 	s.shell(s.mnt, "head -c 600 /dev/zero > second").fails("Disk quota exceeded")

@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	hiddenFiles    = []string{".env", "deep/er/server.KEY", "private/plan", "notes.secret", "real-env"}
+	hiddenFiles    = []string{".env", "deep/er/server.KEY", "private/plan", "notes.secret", "real-env", "behind"}
 	protectedFiles = []string{
 		"vendor/lib/code", "config/prod.yaml", ".awcprules", ".envrc", ".vscode/tasks.json", ".git/config", ".git/hooks/pre-push",
 		".git/modules/lib/config", ".git/modules/lib/hooks/post-merge", ".git/worktrees/side/commondir", "lib/.git",
@@ -27,7 +27,7 @@ var (
 	// Nothing may be made at these.
 	closedNames = []string{
 		"new.secret", "NEW.SECRET", "Vendor/x", "vendor/new", ".vscode/new", ".git/hooks/new", ".git/commondir", ".git/config.worktree",
-		".git/worktrees/side/config.worktree", "tools/hooks/new", "sub/.awcprules", "later.gitconfig",
+		".git/worktrees/side/config.worktree", "tools/hooks/new", "later.gitconfig", "absent", "dangling",
 	}
 	// Each holds something hidden or protected.
 	ancestors = []string{"deep", "deep/er", "config", ".git", ".git/modules", "lib", "tools", "scripts"}
@@ -46,7 +46,9 @@ func newGrantedRig(t *testing.T) *rig {
 	check(os.WriteFile(r.path("lent/.awcprules"), []byte("\ufeff# ours\r\n\r\n Hide  *.secret \r\nprotect /config/prod.*\r\n"), 0o644))
 	check(os.Symlink("real-env", r.path("lent/.env.local")))
 	check(os.Symlink("../../scripts/linked-hook", r.path("lent/tools/hooks/pre-push")))
-	for _, setting := range [][]string{{"core.hooksPath", "tools/hooks"}, {"include.path", "../team.gitconfig"}, {"includeIf.onbranch:x.path", "../later.gitconfig"}} {
+	check(os.Symlink("dangling", r.path("lent/.bashrc")))
+	check(os.Symlink("behind", r.path("lent/link.secret")))
+	for _, setting := range [][]string{{"core.hooksPath", "tools/hooks"}, {"include.path", "../team.gitconfig"}, {"includeIf.onbranch:x.path", "../later.gitconfig"}, {"includeIf.onbranch:y.path", "../absent/config"}} {
 		check(exec.Command("git", append([]string{"-C", r.path("lent"), "config"}, setting...)...).Run())
 	}
 	r.lend(protocol.Grants{Hide: []string{"private/"}, Protect: []string{"vendor"}})

@@ -49,7 +49,7 @@ func (r *Replica) vet(op *wire.Op) (wait bool, err error) {
 // contested reports whether a name that looks free may be closed to n.
 func (r *Replica) contested(in wire.Ref, name string, n *tree.Node) bool {
 	dir := r.tree.ByID(in.ID)
-	if dir.Veiled() && rules.Secret(name) {
+	if dir.Veiled() {
 		return true
 	}
 	if len(r.hide)+len(r.protect) == 0 && !rules.Reserved(".git/"+name) {

@@ -145,6 +145,9 @@ func (r *Replica) Lookup(caller Caller, parent uint64, name string) (Info, error
 	if err != nil {
 		return Info{}, err
 	}
+	if entry := dir.Entry(name); entry != nil {
+		entry.Shown = entry.Node
+	}
 	return r.entry(dir, dir.Child(name)), nil
 }
 
@@ -229,7 +232,10 @@ func (r *Replica) ReadDir(caller Caller, handle, cookie uint64, add func(DirEntr
 		}
 	}
 	var current *tree.Entry
-	lookup := func() Info { return r.entry(dir, current.Node) }
+	lookup := func() Info {
+		current.Shown = current.Node
+		return r.entry(dir, current.Node)
+	}
 	for current = range dir.Entries(cookie) {
 		if !add(DirEntry{current.Name, current.Cookie, current.Node.ID.Ino, current.Node.Mode, lookup}) {
 			break

@@ -104,7 +104,7 @@ func (r *Replica) Rmdir(caller Caller, parent uint64, name string) error {
 	if err != nil {
 		return err
 	}
-	unsure, err := replaceable(dir, n, wire.Directory)
+	unsure, err := replaceable(dir, name, wire.Directory)
 	if err != nil {
 		return err
 	}
@@ -122,10 +122,14 @@ func (r *Replica) admitRemoval(caller Caller, parent uint64, name string) (dir, 
 	return dirs[0], n, nil
 }
 
-// replaceable checks that n, in dir, can make way for a file of the given
+// replaceable checks that what has a name in dir can make way for a file of the given
 // mode. It is unsure of what only the source can tell.
-func replaceable(dir, n *tree.Node, by wire.Mode) (unsure bool, err error) {
+func replaceable(dir *tree.Node, name string, by wire.Mode) (unsure bool, err error) {
+	n := dir.Child(name)
 	switch {
+	// The kernel would mark as dead the directory that it has there, which may only have moved. This has it look again.
+	case by.IsDir() && dir.Entry(name).Shown != n:
+		return false, syscall.ESTALE
 	case n.Mode.IsDir() && !by.IsDir():
 		return false, syscall.EISDIR
 	case !n.Mode.IsDir() && by.IsDir():
@@ -185,7 +189,7 @@ func (r *Replica) checkRename(op *wire.Op, n, dir, other, newDir *tree.Node) (wa
 	case r.damage(n) != nil:
 		return false, r.damage(n)
 	case other != nil && other != n && !exchange:
-		if wait, err = replaceable(newDir, other, n.Mode); err != nil {
+		if wait, err = replaceable(newDir, op.NewName, n.Mode); err != nil {
 			return false, err
 		}
 	}

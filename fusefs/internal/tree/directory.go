@@ -18,6 +18,9 @@ type Entry struct {
 	// in, it is what lets a reader go on while the directory changes.
 	Cookie uint64
 
+	// Shown is the node that the kernel last had under this name.
+	Shown *Node
+
 	round uint32
 }
 

@@ -97,6 +97,9 @@ func (t *Tree) change(dir *Node, name string, n *Node, now wire.Time) {
 		t.makeWay(dir, name, n)
 	}
 	old := t.put(dir, name, n)
+	if n != nil {
+		dir.Entry(name).Shown = n
+	}
 	// Some filesystems do not count subdirectories, and always say 1.
 	if old != nil && old.dir != nil && dir.Nlink > 2 {
 		dir.Nlink--

@@ -55,7 +55,7 @@ const (
 	FactAnswer    FactKind = 10 // to the request tagged Seq: Errno, More, Space or Lock
 	FactEnding    FactKind = 11 // the lease is ending: drain and say goodbye
 	FactHalted    FactKind = 12 // because of Errno, the mount must rescue its ops from Seq on, and leave Epoch
-	FactVeiled    FactKind = 13 // Dir has entries that are hidden
+	FactVeiled    FactKind = 13 // Dir has names that look free and are not
 )
 
 // A Fact is what the export sends on the changes stream.

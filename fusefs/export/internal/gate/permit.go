@@ -59,16 +59,18 @@ func (g *Gate) permit(m *mutation) error {
 	}
 }
 
-// victim returns the file that a mutation is about to take a name from, if any.
+// victim returns the file whose last name a mutation is about to take, if any.
 func (m *mutation) victim() (key wire.ID) {
-	switch m.op.Kind {
-	case wire.OpUnlink, wire.OpRmdir:
-		return keyAt(m.Name)
-	case wire.OpRename:
-		return keyAt(m.NewName)
-	default:
+	entry := m.Name
+	if m.op.Kind == wire.OpRename {
+		entry = m.NewName
+	} else if m.op.Kind != wire.OpUnlink && m.op.Kind != wire.OpRmdir {
 		return key
 	}
+	if st, _ := entry.Stat(); st.Nlink == 1 || st.Mode.IsDir() {
+		key = st.Key
+	}
+	return key
 }
 
 // account tells the grant of the names that a mutation has given and taken.

@@ -32,6 +32,13 @@ func (g *Grant) Place(rel string, isDir bool) error {
 	if g.hide.Match(rel, isDir) || g.Protected(rel, isDir) {
 		return syscall.EACCES
 	}
+	// A symlink on the way to a protected path would lead it elsewhere.
+	g.mu.Lock()
+	diverts := !isDir && g.above[rules.Fold(rel)] && !g.allow.Match(rel, true)
+	g.mu.Unlock()
+	if diverts {
+		return syscall.EACCES
+	}
 	if st, err := g.stat(rel); err == nil && (g.Hidden(rel, &st) || g.Protected(rel, st.Mode.IsDir())) {
 		return syscall.EACCES
 	}
@@ -87,7 +94,9 @@ func Notable(rel string) bool {
 	for guard := range guardsOf(rel) {
 		return !strings.HasSuffix(rel, ".sample") || !strings.Contains(guard.path+"/", ".git/")
 	}
-	return rules.Secret(rel)
+	// Git takes any folder with a HEAD, objects and refs for a repository, and obeys its config.
+	folded := "/" + rules.Fold(rel)
+	return rules.Secret(rel) || (strings.HasSuffix(folded, "/head") && !strings.Contains(folded, "/.git/"))
 }
 
 // Named is told that the task has given a file, and so all below it, the name
@@ -110,7 +119,7 @@ func (g *Grant) Named(rel string, moved bool) error {
 		}
 		return g.ledger.adopt(st.Key)
 	}
-	if moved || strings.Contains(rel, ".") || rules.Secret(rel) {
+	if moved || strings.Contains(rel, ".") || Notable(rel) {
 		return g.walk(rel, note)
 	}
 	return nil

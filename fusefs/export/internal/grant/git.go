@@ -40,8 +40,7 @@ func (g *Grant) probeEnclosing() {
 	top, _ := filepath.EvalSymlinks(g.root.Location())
 	for dir := filepath.Dir(top); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			st, _ := g.stat(".")
-			g.learn(".", st.Key)
+			g.learn(".", keyOf(filepath.Join(dir, ".git")))
 			return
 		}
 	}
@@ -60,7 +59,7 @@ func git(dir string, args ...string) string {
 	return string(output)
 }
 
-// learn asks git about the repository whose work tree has the directory dir. key identifies the repository.
+// learn asks git about the repository whose work tree has the directory dir. key is that of its .git, if that is in sight.
 func (g *Grant) learn(dir string, key wire.ID) {
 	top, _ := filepath.EvalSymlinks(g.root.Location())
 	at := filepath.Join(top, dir)
@@ -68,12 +67,17 @@ func (g *Grant) learn(dir string, key wire.ID) {
 	go func() { index <- git(at, "ls-files", "--stage", "--sparse", "-z") }()
 	go func() { config <- git(at, "config", "--list", "--show-origin", "-z") }()
 	places := strings.Split(git(at, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "hooks"), "\n")
-	g.trust(dir, key, <-index)
-	settings := strings.Split(<-config, "\x00")
+	entries, settings := <-index, strings.Split(<-config, "\x00")
 	if len(places) < 4 {
 		return
 	}
 	workTree, hooks := places[0], places[3]
+	// A repository is the same one whichever of its worktrees or folders is lent.
+	if !g.remembers(key) {
+		key = keyOf(places[2])
+	}
+	prefix, _ := filepath.Rel(workTree, at)
+	g.trust(dir, prefix, key, entries)
 	for _, gitDir := range places[1:3] {
 		for _, name := range []string{"config", "hooks", "commondir", "config.worktree"} {
 			g.close(top, filepath.Join(gitDir, name))
@@ -102,21 +106,40 @@ func resolve(dir, name string) string {
 	return filepath.Join(dir, name)
 }
 
-// within returns what lies below top of an absolute path: the path itself, and where its symlinks lead.
-func within(top, file string) (rels []string) {
-	resolved, _ := filepath.EvalSymlinks(file)
-	for _, name := range []string{filepath.Clean(file), resolved} {
-		if rel, inside := strings.CutPrefix(name, top+"/"); inside {
+// route returns what lies below top of the way to an absolute path: each symlink on it, and its end, which need not exist.
+func route(top, file string) (rels []string) {
+	const maxLinks = 40
+	at := "/"
+	note := func() {
+		if rel, inside := strings.CutPrefix(at, top+"/"); inside {
 			rels = append(rels, rel)
 		}
 	}
+	for names, links := strings.Split(file, "/"), 0; len(names) > 0 && links < maxLinks; {
+		at, names = filepath.Join(at, names[0]), names[1:]
+		if target, err := os.Readlink(at); err == nil {
+			note()
+			if at, links = filepath.Dir(at), links+1; filepath.IsAbs(target) {
+				at = "/"
+			}
+			names = append(strings.Split(target, "/"), names...)
+		}
+	}
+	note()
 	return rels
 }
 
-// close protects an absolute path, whether or not it exists, and returns where it is in the root, if it is.
+// close protects the way to an absolute path, and returns where that ends in the root, if it does.
 func (g *Grant) close(top, file string) (rel string) {
-	for _, rel = range within(top, file) {
+	for _, rel = range route(top, file) {
 		g.closed[rules.Fold(rel)] = true
+		_, absent := g.stat(rel)
+		for dir := rel; dir != "."; {
+			dir = path.Dir(dir)
+			if g.above[rules.Fold(dir)] = true; absent != nil && !rules.Reserved(rel) {
+				g.wary[rules.Fold(dir)] = true
+			}
+		}
 	}
 	return rel
 }
@@ -126,18 +149,20 @@ func (g *Grant) followLinks(dir string) {
 	top, _ := filepath.EvalSymlinks(g.root.Location())
 	entries, _ := os.ReadDir(filepath.Join(top, dir))
 	for _, entry := range entries {
-		rel := path.Join(dir, entry.Name())
 		if entry.Type() != os.ModeSymlink {
 			continue
 		}
-		if st, _ := g.stat(rel); g.ledger.own[st.Key] || g.allow.Match(rel, false) {
-			continue
-		}
-		if rules.Secret(rel) && !g.tracked[rel] {
-			for _, target := range within(top, filepath.Join(top, rel))[1:] {
-				g.shut[rules.Fold(target)] = !g.tracked[target] && !g.allow.Match(target, false)
+		rel := path.Join(dir, entry.Name())
+		st, _ := g.stat(rel)
+		byDefault, hidden := !g.ledger.own[st.Key] && !g.allow.Match(rel, false), g.hide.Match(rel, false)
+		switch {
+		case hidden || (byDefault && rules.Secret(rel) && !g.tracked[rel]):
+			for _, target := range route(top, filepath.Join(top, rel)) {
+				if target != rel && (hidden || (!g.tracked[target] && !g.allow.Match(target, false))) {
+					g.shut[rules.Fold(target)] = true
+				}
 			}
-		} else if g.guarded(rel) {
+		case g.protect.Match(rel, false) || (byDefault && g.guarded(rel)):
 			g.close(top, filepath.Join(top, rel))
 		}
 	}

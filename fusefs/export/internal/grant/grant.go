@@ -39,6 +39,8 @@ type Grant struct {
 	// tracked holds the secrets that git tracks. closed and shut hold, folded, the paths
 	// that are protected or hidden because a repository or a symlink leads to them.
 	tracked, closed, shut map[string]bool
+	// above holds the directories above closed paths, and wary those of them that Wary is true of.
+	above, wary map[string]bool
 }
 
 // Open returns the grant for root, which it closes.
@@ -46,6 +48,7 @@ func Open(root *confine.Root, config Config) (*Grant, error) {
 	g := &Grant{
 		config: config, root: root,
 		probed: map[string]bool{}, tracked: map[string]bool{}, closed: map[string]bool{}, shut: map[string]bool{},
+		above: map[string]bool{}, wary: map[string]bool{},
 	}
 	var errs [4]error
 	g.hide, errs[0] = rules.Compile(config.Hide)
@@ -85,13 +88,10 @@ func (g *Grant) Hidden(rel string, st *confine.Stat) bool {
 	if g.hide.Match(rel, st.Mode.IsDir()) {
 		return true
 	}
-	if st.Mode.IsDir() {
-		return false
-	}
-	secret := rules.Secret(rel)
+	secret := !st.Mode.IsDir() && rules.Secret(rel)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(g.shut) > 0 && g.shut[rules.Fold(rel)] {
+	if covers(g.shut, rel) {
 		return true
 	}
 	if !secret || g.ledger.own[st.Key] || g.allow.Match(rel, false) {
@@ -109,7 +109,7 @@ func (g *Grant) Protected(rel string, isDir bool) bool {
 	if rel == "." {
 		return false
 	}
-	if g.protect.Match(rel, isDir) || rules.Fold(path.Base(rel)) == rules.File {
+	if g.protect.Match(rel, isDir) || rules.Fold(rel) == rules.File {
 		return true
 	}
 	g.mu.Lock()
@@ -126,16 +126,31 @@ func (g *Grant) guarded(rel string) bool {
 			return true
 		}
 	}
-	for at := rules.Fold(rel); len(g.closed) > 0 && at != "."; at = path.Dir(at) {
-		if g.closed[at] {
+	return covers(g.closed, rel)
+}
+
+// covers reports whether a set of folded paths has rel or a directory above it.
+func covers(set map[string]bool, rel string) bool {
+	for at := rules.Fold(rel); len(set) > 0 && at != "."; at = path.Dir(at) {
+		if set[at] {
 			return true
 		}
 	}
 	return false
 }
 
-func (g *Grant) stat(rel string) (confine.Stat, error) {
-	entry, err := g.root.Entry(rel)
+// Wary reports whether a directory lacks a name that the task may not make, and that a mount cannot foresee.
+func (g *Grant) Wary(dir string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.probeAbove(path.Join(dir, "x"))
+	return g.wary[rules.Fold(dir)]
+}
+
+func (g *Grant) stat(rel string) (confine.Stat, error) { return statIn(g.root, rel) }
+
+func statIn(root *confine.Root, rel string) (confine.Stat, error) {
+	entry, err := root.Entry(rel)
 	if err != nil {
 		return confine.Stat{}, err
 	}
@@ -161,7 +176,7 @@ func guardsOf(rel string) func(func(guard) bool) {
 		for i, name := range folded {
 			more := true
 			switch {
-			case gitAt >= 0 && rules.SteersGit(name) && isGitDir(folded[gitAt+1:i]):
+			case gitAt >= 0 && rules.SteersGit(name) && (name == "hooks" || i == len(names)-1) && isGitDir(folded[gitAt+1:i]):
 				more = yield(guard{path: path.Join(names[:i]...)})
 			case gitAt >= 0:
 			case rules.Installed(name):

@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/rules"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
@@ -44,25 +45,41 @@ func (g *Grant) remember(repository wire.ID, tracked []string) error {
 // distrust marks a repository that the task has made.
 func (g *Grant) distrust(repository wire.ID) { _ = g.remember(repository, nil) }
 
-// trust notes the secrets that the repository at dir tracks. index is from git ls-files.
-func (g *Grant) trust(dir string, repository wire.ID, index string) {
+func (g *Grant) remembers(repository wire.ID) bool {
+	_, err := os.Stat(g.memoryPath(repository))
+	return err == nil
+}
+
+// keyOf identifies a file anywhere. All that cannot be reached share the zero key.
+func keyOf(file string) (key wire.ID) {
+	root, err := confine.Open(filepath.Dir(file))
+	if err != nil {
+		return key
+	}
+	defer root.Close()
+	st, _ := statIn(root, filepath.Base(file))
+	return st.Key
+}
+
+// trust notes the secrets that git tracks in dir, which is at prefix in its work tree. index is from git ls-files.
+func (g *Grant) trust(dir, prefix string, repository wire.ID, index string) {
 	var earlier memory
 	text, err := os.ReadFile(g.memoryPath(repository))
 	first := errors.Is(err, fs.ErrNotExist)
 	_ = json.Unmarshal(text, &earlier) // what cannot be read vouches for nothing
-	var believed []string
+	var believed, shown []string
 	for entry := range strings.SplitSeq(index, "\x00") {
 		details, name, _ := strings.Cut(entry, "\t")
 		rel := path.Join(dir, name)
-		if name != "" && rules.Secret(rel) && (first || slices.Contains(earlier.Tracked, name) || g.holds(rel, strings.Fields(details)[1])) {
-			believed = append(believed, name)
+		if name != "" && rules.Secret(rel) && (first || slices.Contains(earlier.Tracked, path.Join(prefix, name)) || g.holds(rel, strings.Fields(details)[1])) {
+			believed, shown = append(believed, path.Join(prefix, name)), append(shown, rel)
 		}
 	}
 	if (first || !slices.Equal(believed, earlier.Tracked)) && g.remember(repository, believed) != nil {
 		return
 	}
-	for _, name := range believed {
-		g.tracked[path.Join(dir, name)] = true
+	for _, rel := range shown {
+		g.tracked[rel] = true
 	}
 }
 

@@ -24,7 +24,9 @@ func (s *Session) list(f *file, dir *confine.Dir) (int, error) {
 		return 0, err
 	}
 	s.emit(wire.Fact{Kind: wire.FactListBegin, Dir: f.id})
-	f.listing.veiled = false
+	if f.listing.veiled = s.gate.Grant != nil && s.gate.Grant.Wary(dir.Path); f.listing.veiled {
+		s.emit(wire.Fact{Kind: wire.FactVeiled, Dir: f.id})
+	}
 	for _, name := range withVanished(f, names) {
 		seen, err := s.look(place{f, name}, dir)
 		if err != nil || seen.file == nil {
