@@ -126,12 +126,16 @@ func (p *process) kill() {
 func (p *process) says(pattern string) string {
 	p.t.Helper()
 	var match []string
+	alive := time.Now()
 	eventually(p.t, func() error {
-		running := p.running()
+		if p.running() {
+			alive = time.Now()
+		}
 		if match = regexp.MustCompile(pattern).FindStringSubmatch(p.stdout.String() + p.stderr.String()); match != nil {
 			return nil
 		}
-		if !running {
+		// A terminal's output is still being copied when its process ends.
+		if time.Since(alive) > 2*time.Second {
 			p.t.Fatalf("ended without saying %q: %v", pattern, p)
 		}
 		return fmt.Errorf("has not said %q: %v", pattern, p)

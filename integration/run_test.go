@@ -98,6 +98,7 @@ func TestAgentTextCannotDriveTheTerminal(t *testing.T) {
 	w := newWorld(t)
 	task, _ := w.onTerminal("delegate", w.src, "--peer", w.startExecutor().url, "--prompt", "printf '\\033]0;title\\007 end' # \x1b[2J")
 	task.says("title. end")
+	task.succeeds()
 	status, _ := w.onTerminal("status", "last")
 	status.says("title. end")
 	list, _ := w.onTerminal("list")
