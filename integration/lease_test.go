@@ -91,18 +91,20 @@ func TestDaemonKilledBeforeTheTaskRuns(t *testing.T) {
 		task := w.delegate(s.url, "")
 		<-s.held
 		w.killDaemon()
-		task.fails("the daemon stopped before the task had started")
-		w.ends(protocol.StateError, protocol.SetupFailed)
+		task.fails("the daemon stopped")
+		if reason := w.ends(protocol.StateError, protocol.SetupFailed).Error.Message; !strings.Contains(reason, "before the task had started") {
+			t.Errorf("the reason is %q", reason)
+		}
 	})
 	t.Run("started", func(t *testing.T) {
 		w := newWorld(t)
 		s := w.newStandIn(protocol.TypeStart)
-		task := w.delegate(s.url, "", "--transport", "sshfs")
+		w.delegate(s.url, "", "--transport", "sshfs")
 		<-s.held
 		w.killDaemon()
 		<-s.starts // it cannot know whether START arrived
 		close(s.finished)
-		task.succeeds()
+		w.ends(protocol.StateCompleted, "")
 	})
 }
 

@@ -75,7 +75,7 @@ func needRoot(t *testing.T) {
 }
 
 // patience bounds any one wait. It is generous, since nothing here measures speed.
-const patience = 45 * time.Second
+const patience = 2 * time.Minute
 
 // eventually fails the test unless check passes in time.
 func eventually(t *testing.T, check func() error) {

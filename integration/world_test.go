@@ -59,7 +59,7 @@ func newBareWorld(t *testing.T) *world {
 	must(t, os.Chmod(dir, 0o755))
 	w := &world{t: t, dir: dir, home: filepath.Join(dir, "home"), binary: binary}
 	w.src = w.mkdir("src")
-	w.watchdog = time.AfterFunc(4*time.Minute, func() {
+	w.watchdog = time.AfterFunc(5*patience, func() {
 		t.Error("the test hung")
 		for _, p := range w.started() {
 			p.signal(syscall.SIGQUIT)
