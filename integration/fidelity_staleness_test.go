@@ -171,7 +171,7 @@ func (c *fidelityTrial) readWhileReplaced(size int) {
 	version := func(letter byte) string { return strings.Repeat(string(letter), size+1000*int(letter-'a')) }
 	c.lend("file", version('a'))
 	stop := c.meanwhile(func(round int) error {
-		time.Sleep(time.Duration(round%8) * 10 * time.Millisecond) // some versions last long enough to be read
+		time.Sleep(time.Duration(round%8*round) * time.Millisecond) // some versions last ever longer, until they can be read
 		return c.tryReplace("file", version('a'+byte(round%26)))
 	})
 	defer stop()
