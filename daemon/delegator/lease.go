@@ -136,14 +136,18 @@ func (l *lease) save(alter func(*record)) error {
 	})
 }
 
-// end tells the lease to end. The first outcome stands.
+// end tells the lease to end. The first outcome stands. A delegator that is
+// stopping leaves that to the next, and wait then says so.
 func (l *lease) end(outcome protocol.Outcome) {
-	l.warn(l.save(func(r *record) {
-		if r.Ending == nil {
-			r.Ending = &outcome
-		}
-	}))
-	l.announce()
+	_ = l.delegator.work(func() error {
+		l.warn(l.save(func(r *record) {
+			if r.Ending == nil {
+				r.Ending = &outcome
+			}
+		}))
+		l.announce()
+		return nil
+	})
 }
 
 func (l *lease) warn(err error) {

@@ -30,7 +30,7 @@ func (d *Delegator) Renew(ctx context.Context, id string, ttl time.Duration) (pr
 		}
 	}
 	var refusal error
-	err = l.save(func(r *record) { refusal = r.extend(ttl) })
+	err = d.work(func() error { return l.save(func(r *record) { refusal = r.extend(ttl) }) })
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	close(l.renewed)
