@@ -43,6 +43,10 @@ type Terms struct {
 	// Strict is an addition, as in Handle.
 	Strict bool   `json:"strict,omitempty"`
 	Grants Grants `json:"grants,omitzero"`
+	// Review has the task work on a private copy, whose changes wait to be applied.
+	Review bool `json:"review,omitempty"`
+	// MaxJournal bounds the bytes that the lease's journal holds. It defaults to 10 GiB.
+	MaxJournal int64 `json:"maxJournal,omitempty"`
 }
 
 // A Delegation is a delegator's record of one lease.
@@ -62,10 +66,13 @@ type Delegation struct {
 	ExecutorConstraints *Constraints `json:"executorConstraints,omitempty"`
 	ExecutorRetention   Millis       `json:"executorRetentionMs,omitempty"`
 	ActiveLease         *Lease       `json:"activeLease,omitempty"`
-	// Transport, Grants and Notices are additions.
+	// Transport and the rest of this group are additions.
 	Transport Transport `json:"transport,omitempty"`
 	Grants    Grants    `json:"grants,omitzero"`
 	Notices   []Notice  `json:"notices,omitempty"`
+	Review    bool      `json:"review,omitempty"`
+	// Changes is set once the lease has ended.
+	Changes *Changes `json:"changes,omitempty"`
 
 	SnapshotPolicy    *SnapshotPolicy `json:"snapshotPolicy,omitempty"`
 	Snapshots         []Snapshot      `json:"snapshots,omitempty"`

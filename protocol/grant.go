@@ -30,11 +30,19 @@ const (
 	// NoticeMaxWrite and NoticeMaxDeletes name the file at which a limit was reached.
 	NoticeMaxWrite   NoticeKind = "maxWrite"
 	NoticeMaxDeletes NoticeKind = "maxDeletes"
+	// NoticeMaxJournal names the file at which the journal was full.
+	NoticeMaxJournal NoticeKind = "maxJournal"
+	// NoticeOverwritten names a file whose owner changed it during the lease, before the task overwrote or removed it.
+	NoticeOverwritten NoticeKind = "overwritten"
+	// NoticeOvertaken names a file that the task changed, and that its owner then overwrote during the lease.
+	NoticeOvertaken NoticeKind = "overtaken"
 )
 
-// A Notice is an addition: something about a lease's grants that its owner should know.
+// A Notice is an addition: something about a lease that its owner should know.
 type Notice struct {
 	Kind     NoticeKind `json:"kind"`
 	Resource string     `json:"resource"`
 	Path     string     `json:"path"`
+	// SavedAs is where a copy of the overwritten version is, on the delegator's machine.
+	SavedAs string `json:"savedAs,omitempty"`
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/grant"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
 
@@ -44,6 +45,17 @@ func (d *Dir) Lstat(path string) (fs.FileInfo, error) {
 	return info, nil
 }
 
+// Look describes a file as a journal is told of it.
+func (d *Dir) Look(path string) (witness.File, error) {
+	entry, err := d.gate.Root.Entry(path)
+	if err != nil {
+		return witness.File{}, about("stat", path, err)
+	}
+	defer entry.Dir.Close()
+	st, err := entry.Stat()
+	return st.Describe(), about("stat", path, err)
+}
+
 // Permits reports whether the grants let a task change, make or remove a file,
 // and whether the owner should hear of a task making it.
 func (d *Dir) Permits(path string, isDir bool) (allowed, notable bool) {
@@ -76,32 +88,39 @@ func (d *Dir) Open(path string) (*os.File, error) {
 
 // Create makes a file that only its owner may use, and fails if the name is taken.
 func (d *Dir) Create(path string, content io.Reader) error {
-	file, err := d.gate.OpenWriteAt(path, &wire.Op{Kind: wire.OpMake, Flags: wire.Exclusive, Mode: wire.Regular | 0o600})
+	file, err := d.edit(path, &wire.Op{Kind: wire.OpMake, Flags: wire.Exclusive, Mode: wire.Regular | 0o600})
 	if err != nil {
-		return about("create", path, err)
+		return err
 	}
-	_, err = io.Copy(&gatedWriter{gate: d.gate, at: gate.Subjects{Open: file}}, content)
-	return about("write", path, errors.Join(err, file.Close()))
+	_, err = io.Copy(io.NewOffsetWriter(file, 0), content)
+	return errors.Join(err, file.Close())
 }
 
-type gatedWriter struct {
-	gate   *gate.Gate
-	at     gate.Subjects
-	offset int64
-}
+// Edit opens a regular file to change it in place, whatever its mode.
+func (d *Dir) Edit(path string) (*File, error) { return d.edit(path, nil) }
 
-func (w *gatedWriter) Write(data []byte) (int, error) {
-	op := &wire.Op{Kind: wire.OpWrite, Offset: w.offset, Size: int64(len(data)), Data: data}
-	if _, err := w.gate.Apply(gate.Unnumbered, op, w.at); err != nil {
-		return 0, err
+func (d *Dir) edit(path string, create *wire.Op) (*File, error) {
+	file, err := d.gate.OpenWriteAt(path, create)
+	if err != nil {
+		return nil, about("open", path, err)
 	}
-	w.offset += op.Size
-	return len(data), nil
+	return &File{d.gate, file}, nil
 }
 
 // Mkdir makes a directory.
 func (d *Dir) Mkdir(path string, perm fs.FileMode) error {
 	return about("mkdir", path, d.gate.ApplyAt(path, &wire.Op{Kind: wire.OpMake, Mode: wire.Directory | wire.Mode(perm.Perm())}))
+}
+
+// Mknod makes a FIFO or a socket.
+func (d *Dir) Mknod(path string, mode fs.FileMode) error {
+	types := map[fs.FileMode]wire.Mode{fs.ModeNamedPipe: wire.FIFO, fs.ModeSocket: wire.Socket}
+	return about("mknod", path, d.gate.ApplyAt(path, &wire.Op{Kind: wire.OpMake, Mode: types[mode.Type()] | wire.Mode(mode.Perm())}))
+}
+
+// Link gives a file a further name.
+func (d *Dir) Link(from, to string) error {
+	return about("link", to, d.gate.ApplyBetween(from, to, &wire.Op{Kind: wire.OpLink}))
 }
 
 // Symlink makes a symlink.
@@ -133,13 +152,26 @@ func (d *Dir) Chmod(path string, perm fs.FileMode) error {
 	if info, _ := d.gate.Root.Lstat(path); info.IsDir() {
 		mode |= info.Stamp.Mode & 0o7000
 	}
-	return about("chmod", path, d.gate.SetAttrAt(path, &wire.Op{Kind: wire.OpSetAttr, Flags: wire.SetMode, Mode: mode}))
+	return about("chmod", path, d.gate.SetAttrAt(path, &wire.Op{Kind: wire.OpSetAttr, Flags: wire.SetMode, Mode: mode}, nil))
 }
 
 // SetModTime sets the modification time.
 func (d *Dir) SetModTime(path string, t time.Time) error {
 	op := &wire.Op{Kind: wire.OpSetAttr, Flags: wire.SetMtime, Mtime: wire.TimeOf(t.Unix(), int64(t.Nanosecond()))}
-	return about("set the time of", path, d.gate.SetAttrAt(path, op))
+	return about("set the time of", path, d.gate.SetAttrAt(path, op, nil))
+}
+
+// Restore gives a file the mode and mtime of was, and its user and group if
+// this process may. Set-id bits are set only along with those.
+func (d *Dir) Restore(path string, was witness.File) error {
+	mode := wire.Mode(was.Mode.Perm())
+	for bit, raw := range map[fs.FileMode]wire.Mode{fs.ModeSetuid: syscall.S_ISUID, fs.ModeSetgid: syscall.S_ISGID, fs.ModeSticky: syscall.S_ISVTX} {
+		if was.Mode&bit != 0 {
+			mode |= raw
+		}
+	}
+	op := &wire.Op{Kind: wire.OpSetAttr, Flags: wire.SetMode | wire.SetMtime, Mode: mode, Mtime: wire.Time(was.Mtime)}
+	return about("restore", path, d.gate.SetAttrAt(path, op, &gate.Owner{UID: was.UID, GID: was.GID}))
 }
 
 // Sync makes all changes so far durable.

@@ -15,6 +15,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/grant"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/session"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -28,7 +29,10 @@ const (
 	drainPoll  = 100 * time.Millisecond
 )
 
-var errClosed = errors.New("the export is closed")
+var (
+	errClosed   = errors.New("the export is closed")
+	errDeparted = errors.New("the mount has said goodbye")
+)
 
 // A Resource is a lent directory.
 type Resource struct {
@@ -37,6 +41,8 @@ type Resource struct {
 	ReadOnly bool
 	// Grants are from ReadGrants. The default rules hold beside them.
 	Grants protocol.Grants
+	// Journal, if set, witnesses every change and refusal.
+	Journal witness.Journal
 }
 
 // Config describes an Export.
@@ -67,6 +73,7 @@ type Export struct {
 
 	mu       sync.Mutex
 	sessions map[sessionKey]*session.Session
+	departed map[sessionKey]bool
 	left     chan struct{} // signalled when a mount leaves
 	rescued  bool          // a mount has left without delivering everything
 }
@@ -80,7 +87,7 @@ type sessionKey struct {
 func Open(config Config) (*Export, error) {
 	e := &Export{
 		config: config, gates: map[string]*gate.Gate{},
-		sessions: map[sessionKey]*session.Session{}, left: make(chan struct{}, 1),
+		sessions: map[sessionKey]*session.Session{}, departed: map[sessionKey]bool{}, left: make(chan struct{}, 1),
 	}
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	for _, resource := range config.Resources {
@@ -103,7 +110,7 @@ func (e *Export) openGate(resource Resource) error {
 	if err != nil {
 		return err
 	}
-	if e.gates[resource.Name] = g; e.config.AsOwner {
+	if e.gates[resource.Name], g.Journal = g, resource.Journal; e.config.AsOwner {
 		return nil
 	}
 	return g.Restrict(grant.Config{
@@ -170,6 +177,9 @@ func (e *Export) session(name wire.StreamName) (*session.Session, error) {
 	if s := e.sessions[key]; s != nil {
 		return s, nil
 	}
+	if e.departed[key] {
+		return nil, errDeparted
+	}
 	g := e.gates[name.Resource]
 	if g == nil || name.Session == gate.Unnumbered {
 		return nil, fmt.Errorf("%w: no resource %q", wire.ErrMalformed, name.Resource)
@@ -204,6 +214,7 @@ func (e *Export) dismiss(name wire.StreamName, goodbye session.Goodbye) {
 	defer e.mu.Unlock()
 	e.rescued = e.rescued || goodbye.Rescued
 	key := sessionKey{name.Resource, name.Session}
+	e.departed[key] = true
 	if s := e.sessions[key]; s != nil {
 		delete(e.sessions, key)
 		s.Discard()

@@ -64,3 +64,18 @@ func openOps(link *mux.Link) (first io.Writer) {
 	}
 	return first
 }
+
+// A mount that leaves at once can say goodbye before the streams on its other lanes have arrived.
+func TestAStreamThatFollowsTheGoodbyeKeepsNoSessionOpen(t *testing.T) {
+	r := newRig(t)
+	link, name := r.link(), wire.StreamName{Kind: wire.Changes, Session: newSession(), Resource: "rw"}
+	changes := must(link.Open(0, name.String()))
+	check(wire.Write(changes, []wire.Request{{Kind: wire.RequestHello, Hello: &wire.Hello{}}, {Kind: wire.RequestGoodbye}}, nil))
+	must(io.Copy(io.Discard, changes))
+
+	name.Kind = wire.Bulk
+	late := must(link.Open(1, name.String()))
+	check(late.Close())
+	must(io.Copy(io.Discard, late))
+	check(r.export.Drain(t.Context()))
+}

@@ -59,6 +59,14 @@ func (d *dispatcher) dispatch(stream mux.Stream) error {
 		return err
 	}
 	s, err := d.export.session(name)
+	// Lanes keep no order among them, so a brief mount's goodbye can overtake its other streams.
+	if errors.Is(err, errDeparted) {
+		d.serve(stream, func() error {
+			_, err := io.Copy(io.Discard, stream)
+			return err
+		})
+		return nil
+	}
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"syscall"
@@ -22,6 +23,7 @@ func (r *Replica) welcome(terms wire.Terms) {
 // vet refuses an op on a protected file, and reports whether the op should wait for the source.
 func (r *Replica) vet(op *wire.Op) (wait bool, err error) {
 	if slices.ContainsFunc(r.tree.Operands(op), func(n *tree.Node) bool { return n.Protected }) {
+		r.reportRefusal(op)
 		return false, syscall.EACCES
 	}
 	n, other := r.tree.ByID(op.File.ID), r.tree.ByID(op.Other.ID)
@@ -44,6 +46,16 @@ func (r *Replica) vet(op *wire.Op) (wait bool, err error) {
 	default:
 	}
 	return false, nil
+}
+
+// reportRefusal tells the journal of an op that the source will not see.
+func (r *Replica) reportRefusal(op *wire.Op) {
+	n := cmp.Or(r.tree.ByID(op.Dir.ID), r.tree.ByID(op.File.ID))
+	if n == nil || r.conn == nil {
+		return
+	}
+	rel := path.Join(n.Path(), op.Name)
+	r.conn.Request(wire.Request{Kind: wire.RequestRefused, Op: op.Kind, Path: rel[:min(len(rel), wire.MaxTarget)]})
 }
 
 // contested reports whether a name that looks free may be closed to n.

@@ -16,6 +16,7 @@ const (
 	RequestGoodbye  RequestKind = 6 // the mount is gone for good
 	RequestLock     RequestKind = 7 // take or give up Lock on File, without waiting
 	RequestTestLock RequestKind = 8 // answer with what stands in the way of Lock on File
+	RequestRefused  RequestKind = 9 // for the journal: the mount has itself refused an Op on Path
 )
 
 // A Request is what a mount sends on the changes stream.
@@ -25,8 +26,10 @@ type Request struct {
 	File  ID          `cbor:"3,keyasint,omitzero"`
 	Hello *Hello      `cbor:"4,keyasint,omitempty"`
 	// Rescued is set in a goodbye if some of the mount's changes never arrived.
-	Rescued bool  `cbor:"5,keyasint,omitempty"`
-	Lock    *Lock `cbor:"6,keyasint,omitempty"`
+	Rescued bool   `cbor:"5,keyasint,omitempty"`
+	Lock    *Lock  `cbor:"6,keyasint,omitempty"`
+	Op      OpKind `cbor:"7,keyasint,omitempty"`
+	Path    string `cbor:"8,keyasint,omitempty"`
 }
 
 // Hello tells the export where a mount stands.

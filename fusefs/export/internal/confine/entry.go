@@ -153,6 +153,11 @@ func (e Entry) Link(to Entry) error {
 	return retry(func() error { return unix.Linkat(e.Dir.fd, e.name, to.Dir.fd, to.name, 0) })
 }
 
+// LinkOut gives the entry's file a further name, at a path outside the root.
+func (e Entry) LinkOut(path string) error {
+	return retry(func() error { return unix.Linkat(e.Dir.fd, e.name, unix.AT_FDCWD, path, 0) })
+}
+
 // Unlink removes an entry that is not a directory.
 func (e Entry) Unlink() error {
 	return retry(func() error { return unix.Unlinkat(e.Dir.fd, e.name, 0) })
@@ -171,6 +176,11 @@ func (e Entry) Rename(to Entry, flags wire.Flags) error {
 // Chmod sets the permission bits.
 func (e Entry) Chmod(mode wire.Mode) error {
 	return retry(func() error { return chmodat(e.Dir.fd, e.name, mode.Perm()) })
+}
+
+// Chown sets the user and the group.
+func (e Entry) Chown(uid, gid uint32) error {
+	return retry(func() error { return unix.Fchownat(e.Dir.fd, e.name, int(uid), int(gid), unix.AT_SYMLINK_NOFOLLOW) })
 }
 
 // SetTimes sets the times that are not nil.

@@ -14,8 +14,11 @@ type File struct {
 	*os.File
 	root *Root
 	fd   int
+	path string // where Locate last found it
 	// Opened describes the file as it was when opened.
 	Opened Stat
+	// Spared is set if Pin gave the file a name.
+	Spared bool
 }
 
 func (r *Root) newFile(fd int, path string) (*File, error) {
@@ -27,7 +30,7 @@ func (r *Root) newFile(fd int, path string) (*File, error) {
 		_ = unix.Close(fd)
 		return nil, err
 	}
-	return &File{File: os.NewFile(uintptr(fd), path), root: r, fd: fd, Opened: st}, nil
+	return &File{File: os.NewFile(uintptr(fd), path), root: r, fd: fd, path: path, Opened: st}, nil
 }
 
 func mustBeRegular(mode wire.Mode) error {
@@ -57,13 +60,22 @@ func (f *File) Reopen(access int) (*File, error) {
 	return f.root.newFile(fd, f.Name())
 }
 
+// Dup returns another descriptor of the file.
+func (f *File) Dup() (*os.File, error) {
+	fd, err := unix.FcntlInt(uintptr(f.fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), f.Name()), nil
+}
+
 // Pin opens a file that is about to be unlinked, for Reopen. If spare, a path
 // outside the root, is on the same filesystem, the file also gets that name, so
 // that it outlives this process.
 func (e Entry) Pin(spare string) (*File, error) {
 	file, err := e.ForceOpen(pinAccess)
-	if err == nil && file.Opened.Nlink == 1 {
-		_ = unix.Linkat(e.Dir.fd, e.name, unix.AT_FDCWD, spare, 0)
+	if err == nil {
+		file.Spared = file.Opened.Nlink == 1 && e.LinkOut(spare) == nil
 	}
 	return file, err
 }

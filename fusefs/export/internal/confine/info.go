@@ -6,7 +6,20 @@ import (
 	"time"
 
 	"github.com/pkg/sftp"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 )
+
+// Describe returns the Stat as a journal takes it.
+func (st Stat) Describe() witness.File {
+	if st.Mode == 0 {
+		return witness.File{}
+	}
+	return witness.File{
+		Key: witness.Key{Inode: st.Key.Ino, Generation: st.Key.Gen}, Mode: Info{Stamp: st.Stamp}.Mode(), Links: st.Nlink, UID: st.UID, GID: st.GID,
+		Size: st.Size, Mtime: int64(st.Mtime), Ctime: int64(st.Ctime), Target: st.Target,
+	}
+}
 
 // An Info is a Stamp as an fs.FileInfo.
 type Info struct {

@@ -33,7 +33,8 @@ type Stat struct {
 	Blocks int64
 	Atime  wire.Time
 	// Birth is zero if the filesystem keeps none.
-	Birth wire.Time
+	Birth    wire.Time
+	UID, GID uint32
 	// Foreign is set if another user owns the file.
 	Foreign bool
 	// Device is zero on the root's own filesystem.
@@ -51,7 +52,7 @@ type rawStat struct {
 	mount        uint64
 	blocks       int64
 	atime, birth wire.Time
-	uid          uint32
+	uid, gid     uint32
 }
 
 // stat describes dir/name, or dir itself if name is empty.
@@ -65,7 +66,7 @@ func (r *Root) stat(dir int, name string) (Stat, error) {
 		return Stat{}, syscall.ENOENT
 	}
 	st := Stat{
-		Stamp: raw.Stamp, Blocks: raw.blocks, Atime: raw.atime,
+		Stamp: raw.Stamp, Blocks: raw.blocks, Atime: raw.atime, UID: raw.uid, GID: raw.gid,
 		Foreign: raw.uid != ownUID, Device: raw.device ^ r.device, Volume: uint32(mix(raw.device, raw.mount)),
 	}
 	if r.steadyBirth {

@@ -44,7 +44,7 @@ func statAt(dir int, name string) (rawStat, error) {
 	return rawStat{
 		Stamp: Stamp{Size: st.Size, Mtime: at(st.Mtim), Ctime: at(st.Ctim), Mode: wire.Mode(st.Mode), Nlink: uint32(st.Nlink)},
 		ino:   st.Ino, device: uint64(st.Dev),
-		blocks: st.Blocks, atime: at(st.Atim), birth: at(st.Btim), uid: st.Uid,
+		blocks: st.Blocks, atime: at(st.Atim), birth: at(st.Btim), uid: st.Uid, gid: st.Gid,
 	}, nil
 }
 

@@ -49,7 +49,7 @@ func statAt(dir int, name string) (rawStat, error) {
 	raw := rawStat{
 		Stamp: Stamp{Size: int64(st.Size), Mtime: at(st.Mtime), Ctime: at(st.Ctime), Mode: wire.Mode(st.Mode), Nlink: st.Nlink},
 		ino:   st.Ino, device: unix.Mkdev(st.Dev_major, st.Dev_minor), mount: st.Mnt_id,
-		blocks: int64(st.Blocks), atime: at(st.Atime), uid: st.Uid,
+		blocks: int64(st.Blocks), atime: at(st.Atime), uid: st.Uid, gid: st.Gid,
 	}
 	if st.Mask&unix.STATX_BTIME != 0 {
 		raw.birth = at(st.Btime)

@@ -1,10 +1,13 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/intent"
@@ -122,7 +125,12 @@ func (g *Gate) Sync(origin wire.SessionID) (uint64, error) {
 	}
 	g.mu.Unlock()
 
-	err := dirty.sync(g.Root)
+	// Side by side, the two share one commit of the filesystem's own.
+	var syncs errgroup.Group
+	if g.Journal != nil {
+		syncs.Go(g.Journal.Sync)
+	}
+	err := cmp.Or(dirty.sync(g.Root), syncs.Wait())
 	if err == nil && applied > durable {
 		err = g.log.Sync()
 	}

@@ -1,7 +1,8 @@
 // Package gate is the one way from a task to the owner's disk.
 //
 // Every mutation, from a mount or from SFTP, is checked against the grant,
-// logged as an intent, applied and logged as an outcome, one at a time.
+// logged as an intent, shown to the journal, applied and logged as an outcome,
+// one at a time.
 package gate
 
 import (
@@ -12,6 +13,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/grant"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/intent"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
 
@@ -24,6 +26,8 @@ type Gate struct {
 	ReadOnly bool
 	// Grant is nil for a gate through which only the owner acts.
 	Grant *grant.Grant
+	// Journal, if set before any use, witnesses every mutation.
+	Journal witness.Journal
 
 	syncing sync.Mutex // taken before mu
 
@@ -83,7 +87,14 @@ type Subjects struct {
 	Name, NewName confine.Entry // for the op's Dir/Name and NewDir/NewName
 	File          confine.Entry // for OpLink and OpSetAttr; zero if the file has no name left
 	Open          *confine.File // for ops on content; from OpenWrite or ReopenWrite
+	// Spared is the key of a file that the op may unlink, and that has been given a spare name for that.
+	Spared wire.ID
+	// Owner, for OpSetAttr, makes the op one that restores: it sets these and any set-id bits too.
+	Owner *Owner
 }
+
+// An Owner is a file's user and group.
+type Owner struct{ UID, GID uint32 }
 
 // An Effect tells what an op did beyond what its sender expected.
 type Effect struct {
@@ -94,15 +105,16 @@ type Effect struct {
 
 // OpenWrite opens a file as the subject of ops on its content.
 func (g *Gate) OpenWrite(entry confine.Entry) (*confine.File, error) {
-	if g.ReadOnly {
-		return nil, syscall.EROFS
-	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.Grant != nil {
-		if err := g.Grant.Change(entry.Path()); err != nil {
-			return nil, err
-		}
+	write := &wire.Op{Kind: wire.OpWrite}
+	err := g.Check(write)
+	if err == nil && g.Grant != nil {
+		err = g.Grant.Change(entry.Path())
+	}
+	if err != nil {
+		g.refused(write, entry.Path(), err)
+		return nil, err
 	}
 	return entry.ForceOpen(os.O_RDWR)
 }
@@ -112,7 +124,7 @@ func (g *Gate) ReopenWrite(pinned *confine.File) (*confine.File, error) {
 	if g.ReadOnly {
 		return nil, syscall.EROFS
 	}
-	if st, err := pinned.Stat(); err == nil && st.Nlink <= 1 && st.Mode&0o600 != 0o600 {
+	if st, err := pinned.Stat(); err == nil && g.Names(st) <= 1 && st.Mode&0o600 != 0o600 {
 		_ = pinned.Chmod(0o600) // nobody sees its mode any more
 	}
 	return pinned.Reopen(os.O_RDWR)
@@ -133,16 +145,14 @@ func (g *Gate) Apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, e
 }
 
 func (g *Gate) apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, error) {
-	if err := g.Check(op); err != nil {
-		return Effect{}, err
-	}
-	m := mutation{op: op, Subjects: at}
+	m := mutation{op: op, Subjects: at, openPath: g.nameOf(origin, at)}
 	m.Name, m.NewName = at.Name.Unveiled(), at.NewName.Unveiled()
 	if state := g.log.Session(origin); origin != Unnumbered && state != nil && state.Doubt != nil && state.Doubt.Seq == op.Seq {
 		m.doubt = state.Doubt
 	}
 	// An op that is sent again is asked about again, since nothing proves it to be the same.
 	if err := g.permit(&m); err != nil {
+		g.refused(op, m.path(), err)
 		return Effect{}, err
 	}
 	if m.doubt == nil {
@@ -154,12 +164,26 @@ func (g *Gate) apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, e
 		g.dirty.drop(at.Name)
 	}
 	victim := m.victim()
-	effect, err := m.perform()
+	effect, err := g.witnessed(&m)
+	if err == nil && effect.Adopted && op.Has(wire.SetSize) {
+		err = g.empty(m.Name)
+	}
 	g.dirty.add(&m)
 	if err == nil {
 		_ = g.account(&m, effect, victim) // what is not noted as the task's own is only the more closed to it
 	}
 	return effect, err
+}
+
+// empty does what O_TRUNC does to a file that the owner made first.
+func (g *Gate) empty(entry confine.Entry) error {
+	file, err := entry.Open(os.O_RDWR)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = g.witnessed(&mutation{op: &wire.Op{Kind: wire.OpSetAttr, Flags: wire.SetSize}, Subjects: Subjects{Open: file}, openPath: entry.Path()})
+	return err
 }
 
 // Check refuses an op that is malformed or outside the grant.

@@ -17,6 +17,18 @@ type mutation struct {
 	Subjects
 	// doubt is set if an earlier process died after logging this op.
 	doubt *intent.Intent
+	// openPath is where the file Open is now, if the journal needs to know.
+	openPath string
+}
+
+// path returns what the mutation is about: the name that it gives or takes, or else its subject's.
+func (m *mutation) path() string {
+	for _, entry := range []confine.Entry{m.Name, m.File} {
+		if entry.Dir != nil {
+			return entry.Path()
+		}
+	}
+	return m.openPath
 }
 
 func keyAt(entry confine.Entry) wire.ID {
@@ -137,16 +149,6 @@ func (m *mutation) adopt(st confine.Stat) (Effect, error) {
 	if m.op.Has(wire.Exclusive) || m.op.Mode.Type() != wire.Regular || st.Mode.Type() != wire.Regular {
 		return Effect{}, syscall.EEXIST
 	}
-	if m.op.Has(wire.SetSize) {
-		file, err := m.Name.Open(syscall.O_WRONLY)
-		if err != nil {
-			return Effect{}, err
-		}
-		defer file.Close()
-		if err := file.Truncate(0); err != nil {
-			return Effect{}, err
-		}
-	}
 	return Effect{Key: st.Key, Adopted: true}, nil
 }
 
@@ -206,7 +208,7 @@ func (m *mutation) setAttr() error {
 		if err != nil {
 			return err
 		}
-		if err := file.Chmod(permitted(m.op.Mode, st)); err != nil {
+		if err := m.setMode(file, st); err != nil {
 			return err
 		}
 	}
@@ -221,4 +223,19 @@ func (m *mutation) setAttr() error {
 		return nil
 	}
 	return file.SetTimes(atime, mtime)
+}
+
+func (m *mutation) setMode(file subject, st confine.Stat) error {
+	if m.Owner == nil {
+		return file.Chmod(permitted(m.op.Mode, st))
+	}
+	mode := m.op.Mode
+	// Only root may give a file away, and set-id bits must not pass to another user.
+	if (Owner{st.UID, st.GID}) != *m.Owner && m.File.Chown(m.Owner.UID, m.Owner.GID) != nil {
+		mode = permitted(mode, st)
+	}
+	if st.Mode.Type() == wire.Symlink {
+		return nil
+	}
+	return file.Chmod(mode)
 }

@@ -52,14 +52,14 @@ func (g *Gate) ApplyBetween(fromRel, toRel string, op *wire.Op) error {
 	return err
 }
 
-// SetAttrAt applies an OpSetAttr.
-func (g *Gate) SetAttrAt(rel string, op *wire.Op) error {
+// SetAttrAt applies an OpSetAttr. owner is as in Subjects.
+func (g *Gate) SetAttrAt(rel string, op *wire.Op, owner *Owner) error {
 	entry, err := g.Root.Entry(rel)
 	if err != nil {
 		return err
 	}
 	defer entry.Dir.Close()
-	at := Subjects{File: entry}
+	at := Subjects{File: entry, Owner: owner}
 	if op.Has(wire.SetSize) {
 		if at.Open, err = g.OpenWrite(entry); err != nil {
 			return err

@@ -24,8 +24,8 @@ func (g *Gate) Terms() *wire.Terms {
 // permit holds a mutation to the grant, and counts it against the limits.
 func (g *Gate) permit(m *mutation) error {
 	grant := g.Grant
-	if grant == nil {
-		return nil
+	if err := g.Check(m.op); err != nil || grant == nil {
+		return err
 	}
 	switch op := m.op; op.Kind {
 	case wire.OpMake:
@@ -61,13 +61,10 @@ func (g *Gate) permit(m *mutation) error {
 
 // victim returns the file whose last name a mutation is about to take, if any.
 func (m *mutation) victim() (key wire.ID) {
-	entry := m.Name
-	if m.op.Kind == wire.OpRename {
-		entry = m.NewName
-	} else if m.op.Kind != wire.OpUnlink && m.op.Kind != wire.OpRmdir {
+	if m.op.Kind != wire.OpRename && m.op.Kind != wire.OpUnlink && m.op.Kind != wire.OpRmdir {
 		return key
 	}
-	if st, _ := entry.Stat(); st.Nlink == 1 || st.Mode.IsDir() {
+	if st, _ := m.victimEntry().Stat(); st.Nlink == 1 || st.Mode.IsDir() {
 		key = st.Key
 	}
 	return key

@@ -25,6 +25,7 @@ type application struct {
 	subject       sighting
 	opened        *confine.File
 	pinnedNow     *file
+	spared        wire.ID
 }
 
 // An operand is a name that an op changes.
@@ -48,7 +49,7 @@ func (a *application) run() {
 		a.release()
 	default:
 		effect, err = a.gate.Apply(a.id, a.op, gate.Subjects{
-			Name: a.name.entry, NewName: a.newName.entry, File: a.subject.entry, Open: a.opened,
+			Name: a.name.entry, NewName: a.newName.entry, File: a.subject.entry, Open: a.opened, Spared: a.spared,
 		})
 	}
 	if err != nil && a.pinnedNow != nil {
@@ -153,7 +154,9 @@ func (a *application) refuseOtherSpelling(p place, dir *confine.Dir) error {
 
 func (a *application) resolveSubject(content bool) (err error) {
 	if a.subject, err = a.find(a.op.File.ID); err == nil && a.subject.file.protected {
-		err = syscall.EACCES
+		if err = syscall.EACCES; a.subject.entry.Dir != nil {
+			a.gate.Refused(a.op, a.subject.entry.Path(), err)
+		}
 	}
 	if err != nil || !content {
 		return err

@@ -96,6 +96,9 @@ func (s *Session) observe(p place, dir *confine.Dir, written bool) (sighting, er
 		return seen, err
 	}
 	changed := seen.file != nil && seen.file.notice(seen.stat, written)
+	if seen.file != old || (changed && !seen.stat.Mode.IsDir()) {
+		s.gate.Saw(seen.entry)
+	}
 	switch {
 	case seen.file != old:
 		if old != nil && seen.file != nil && old.fetched {

@@ -33,7 +33,9 @@ func (a *application) pin(seen sighting) error {
 	// A file that cannot be opened can still be removed.
 	if pinned, err := seen.entry.Pin(a.sparePath(f.id)); err == nil {
 		f.pinned, a.pinnedNow = pinned, f
-		a.pins++
+		if a.pins++; pinned.Spared {
+			a.spared = f.key
+		}
 	}
 	return nil
 }
@@ -75,7 +77,7 @@ func (s *Session) repin() {
 		f := &file{id: id, key: st.Key, stamp: st.Stamp, version: st.Version(), pinned: pinned}
 		s.files[id] = f
 		s.pins++
-		if st.Nlink > 1 { // it was never unlinked
+		if s.gate.Names(st) > 1 { // it was never unlinked
 			s.unpin(f)
 			delete(s.files, id)
 		}

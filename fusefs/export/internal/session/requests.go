@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 	"github.com/awcp-mount/awcp-mount/mux"
@@ -114,6 +115,12 @@ func (s *Session) serveRequest(out *outbox, request wire.Request, walks chan<- u
 			answer.Lock, err = s.conflict(request.File, request.Lock)
 			return err
 		}
+	case wire.RequestRefused:
+		if len(request.Path) > wire.MaxTarget || request.Op.String() == "" {
+			return fmt.Errorf("%w: a refusal of no op, or of too long a path", wire.ErrMalformed)
+		}
+		s.gate.Refused(&wire.Op{Kind: request.Op}, request.Path, syscall.EACCES)
+		return nil
 	case wire.RequestWalk:
 		select {
 		case walks <- request.Tag:

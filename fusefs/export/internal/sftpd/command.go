@@ -78,7 +78,7 @@ func (h *handlers) setstat(r *sftp.Request) error {
 	if err != nil {
 		return err
 	}
-	return g.SetAttrAt(rel, op)
+	return g.SetAttrAt(rel, op, nil)
 }
 
 func (h *handlers) StatVFS(r *sftp.Request) (*sftp.StatVFS, error) {

@@ -1,0 +1,25 @@
+package delta
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Place is a path in a resource, with all below it.
+type Place struct{ Resource, Path string }
+
+// Holds reports whether a path is the place, or below it.
+func (p Place) Holds(resource, path string) bool {
+	return resource == p.Resource && (p.Path == "." || path == p.Path || (strings.HasPrefix(path, p.Path) && path[len(p.Path)] == '/'))
+}
+
+// A Filter selects places. An empty one selects everything.
+type Filter []Place
+
+// Selects reports whether a path is in one of the places.
+func (f Filter) Selects(resource, path string) bool {
+	return len(f) == 0 || slices.ContainsFunc(f, func(p Place) bool { return p.Holds(resource, path) })
+}
+
+// InGit reports whether a path is a git directory, or in one.
+func InGit(path string) bool { return strings.Contains("/"+path+"/", "/.git/") }

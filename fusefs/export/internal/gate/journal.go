@@ -1,0 +1,185 @@
+package gate
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// errAdopted tells the journal that an OpMake made nothing.
+var errAdopted = errors.New("the file was there already")
+
+// Refused records a mutation that was refused before it came to the gate.
+func (g *Gate) Refused(op *wire.Op, path string, cause error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.refused(op, path, cause)
+}
+
+func (g *Gate) refused(op *wire.Op, path string, cause error) {
+	if g.Journal != nil {
+		g.Journal.Refused(verb(op), path, cause)
+	}
+}
+
+// Saw records a change that may be the owner's. It looks again, between two mutations.
+func (g *Gate) Saw(entry confine.Entry) {
+	if g.Journal == nil {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if st, err := entry.Stat(); err == nil || (errors.Is(err, syscall.ENOENT) && !errors.Is(err, confine.ErrVeiled)) {
+		g.Journal.Saw(witness.Sight{Path: entry.Path(), File: st.Describe()})
+	}
+}
+
+// Names returns how many names a file has, apart from the journal's.
+func (g *Gate) Names(st confine.Stat) uint32 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.Journal != nil && g.Journal.Keeps(st.Describe().Key) {
+		return st.Nlink - 1
+	}
+	return st.Nlink
+}
+
+func verb(op *wire.Op) witness.Op {
+	switch {
+	case op.Kind == wire.OpMake:
+		return witness.Create
+	case op.Kind == wire.OpLink:
+		return witness.Link
+	case op.Kind == wire.OpUnlink || op.Kind == wire.OpRmdir:
+		return witness.Remove
+	case op.Kind == wire.OpRename && op.Has(wire.Exchange):
+		return witness.Exchange
+	case op.Kind == wire.OpRename:
+		return witness.Rename
+	case op.Kind == wire.OpWrite:
+		return witness.Write
+	case op.Kind == wire.OpAllocate:
+		return witness.Allocate
+	case op.Has(wire.SetSize):
+		return witness.Truncate
+	}
+	return witness.SetAttr
+}
+
+// witnessed performs a mutation once the journal has saved what it would destroy.
+func (g *Gate) witnessed(m *mutation) (effect Effect, err error) {
+	if g.Journal == nil {
+		return m.perform()
+	}
+	err = g.Journal.Record(m.describe(), func() (witness.State, error) {
+		if effect, err = m.perform(); effect.Adopted {
+			return m.state(), errAdopted
+		}
+		return m.state(), err
+	})
+	if errors.Is(err, errAdopted) {
+		err = nil
+	}
+	return effect, err
+}
+
+func (m *mutation) describe() *witness.Mutation {
+	op := m.op
+	told := &witness.Mutation{Op: verb(op), Before: m.state(), Open: m.openVictim, Link: m.victimEntry().LinkOut}
+	switch told.Op {
+	case witness.Write:
+		if told.Offset, told.Size = op.Offset, op.Size; op.Has(wire.Append) {
+			told.Offset = told.Before.Subject.File.Size
+		}
+		if m.doubt == nil {
+			told.Data = op.Data
+		}
+	case witness.Truncate:
+		told.Offset = op.Size
+	case witness.Allocate:
+		if op.Has(wire.PunchHole) {
+			told.Offset, told.Size = op.Offset, op.Size
+		}
+	default:
+	}
+	return told
+}
+
+func (m *mutation) victimEntry() confine.Entry {
+	if m.op.Kind == wire.OpRename {
+		return m.NewName
+	}
+	return m.Name
+}
+
+func (m *mutation) openVictim() (*os.File, error) {
+	if m.Open != nil {
+		return m.Open.Dup()
+	}
+	file, err := m.victimEntry().ForceOpen(os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	return file.File, nil
+}
+
+// state looks at all that the mutation can change.
+func (m *mutation) state() (state witness.State) {
+	switch m.op.Kind {
+	case wire.OpMake, wire.OpUnlink, wire.OpRmdir:
+		state.Subject = m.sight(m.Name)
+	case wire.OpLink:
+		state.Subject, state.Target = m.sight(m.File), m.sight(m.Name)
+	case wire.OpRename:
+		state.Subject, state.Target = m.sight(m.Name), m.sight(m.NewName)
+	default:
+		state.Subject = m.subjectSight()
+	}
+	if m.Name.Dir != nil {
+		state.Dirs = append(state.Dirs, m.sight(m.Name.Dir.Self()))
+	}
+	if m.NewName.Dir != nil && m.NewName.Dir.Path != m.Name.Dir.Path {
+		state.Dirs = append(state.Dirs, m.sight(m.NewName.Dir.Self()))
+	}
+	return state
+}
+
+func (m *mutation) sight(entry confine.Entry) witness.Sight {
+	st, _ := entry.Unveiled().Stat()
+	if st.Key == m.Spared && st.Nlink > 0 {
+		st.Nlink--
+	}
+	return witness.Sight{Path: entry.Path(), File: st.Describe()}
+}
+
+func (m *mutation) subjectSight() (sight witness.Sight) {
+	if m.Open == nil {
+		if m.File.Dir != nil {
+			sight = m.sight(m.File)
+		}
+		return sight
+	}
+	st, _ := m.Open.Stat()
+	if sight.Path, sight.File = m.openPath, st.Describe(); sight.Path == "" {
+		sight.File.Links = 0
+	}
+	return sight
+}
+
+// nameOf returns the path of a file that is open, or nothing if it has none in the tree.
+// A mount names its subject afresh for each op. An SFTP handle outlasts renames.
+func (g *Gate) nameOf(origin wire.SessionID, at Subjects) string {
+	switch {
+	case g.Journal == nil || at.Open == nil:
+		return ""
+	case at.File.Dir != nil:
+		return at.File.Path()
+	case origin != Unnumbered:
+		return ""
+	}
+	return at.Open.Locate()
+}

@@ -1,0 +1,127 @@
+package protocol
+
+// All in this file is an addition.
+
+// An Actor is who did what a journal records.
+type Actor string
+
+// The actors.
+const (
+	ActorTask  Actor = "task"
+	ActorOwner Actor = "owner"
+	// ActorApply is the merge of a snapshot, and ActorUndo an undo.
+	ActorApply Actor = "apply"
+	ActorUndo  Actor = "undo"
+)
+
+// The checkpoints that every journal has.
+const (
+	CheckpointStart = "start"
+	// CheckpointEnd follows the last of the task's work.
+	CheckpointEnd = "end"
+)
+
+// The actions of an Entry that are no mutation.
+const (
+	// ActionChange is any edit of the owner's but a removal.
+	ActionChange     = "change"
+	ActionCheckpoint = "checkpoint"
+)
+
+// An Entry is one line of a lease's journal.
+type Entry struct {
+	// Seq rises with each entry, and may skip numbers.
+	Seq   int64 `json:"seq"`
+	Time  Time  `json:"time"`
+	Actor Actor `json:"actor"`
+	// Action is create, link, remove, rename, exchange, write, truncate, allocate, setattr, or one of the above.
+	Action   string `json:"action"`
+	Resource string `json:"resource,omitempty"`
+	// Copy is set if it happened in the private copy of a review.
+	Copy    bool   `json:"copy,omitempty"`
+	Path    string `json:"path,omitempty"`
+	NewPath string `json:"newPath,omitempty"`
+	// Size is the bytes of a write.
+	Size int64 `json:"size,omitempty"`
+	// Text is a checkpoint's name.
+	Text string `json:"text,omitempty"`
+	// Error is why the mutation failed or, if Refused is set, was not allowed.
+	Error   string `json:"error,omitempty"`
+	Refused bool   `json:"refused,omitempty"`
+	// Collision is set if the owner or the task overwrote the other's version.
+	Collision bool `json:"collision,omitempty"`
+}
+
+// A Seal is where a journal's hash chain had come to.
+type Seal struct {
+	Records int64  `json:"records"`
+	Hash    string `json:"hash"`
+}
+
+// A ChangeKind says what became of a path.
+type ChangeKind string
+
+// The kinds of change, in the order in which they are listed.
+const (
+	Deleted  ChangeKind = "deleted"
+	Modified ChangeKind = "modified"
+	Renamed  ChangeKind = "renamed"
+	Added    ChangeKind = "added"
+)
+
+// A Change is what a task did to one path. A directory's ends in a slash.
+type Change struct {
+	Kind     ChangeKind `json:"kind"`
+	Resource string     `json:"resource"`
+	Path     string     `json:"path"`
+	// From is the earlier path of what was renamed.
+	From string `json:"from,omitempty"`
+}
+
+// Changes sum up what a task did.
+type Changes struct {
+	Deleted  int `json:"deleted"`
+	Modified int `json:"modified"`
+	Renamed  int `json:"renamed"`
+	Added    int `json:"added"`
+	// Git counts the changes inside git directories, which are not counted above or listed.
+	Git int `json:"git"`
+	// Paths holds the first few hundred, deletions first.
+	Paths []Change `json:"paths,omitempty"`
+}
+
+// A Selection names some of a lease's files, each with all below it. An empty one names all.
+type Selection struct {
+	// Paths are absolute, or relative to Dir if that leads into a source. Any
+	// other is relative to the source or, if there are several, RESOURCE/PATH.
+	Paths []string `json:"paths,omitempty"`
+	Dir   string   `json:"dir,omitempty"`
+}
+
+// An UndoRequest asks a delegator to take changes back.
+type UndoRequest struct {
+	Selection
+	// To is a checkpoint. It defaults to CheckpointStart.
+	To string `json:"to,omitempty"`
+	// KeepBoth puts the earlier version beside each file that has to be left.
+	KeepBoth bool `json:"keepBoth,omitempty"`
+}
+
+// Undone is the result of an undo.
+type Undone struct {
+	// Checkpoint is the one to go back to in order to undo this undo. It is empty if nothing was changed.
+	Checkpoint string `json:"checkpoint,omitempty"`
+	// Changes are those that the undo made.
+	Changes Changes `json:"changes"`
+	Left    []Left  `json:"left,omitempty"`
+}
+
+// A Left is a path that an undo did not bring back to how it was.
+type Left struct {
+	Resource string `json:"resource"`
+	Path     string `json:"path"`
+	// Error is empty if the owner has changed it since.
+	Error string `json:"error,omitempty"`
+	// SavedAs is the path that KeepBoth gave the earlier version.
+	SavedAs string `json:"savedAs,omitempty"`
+}
