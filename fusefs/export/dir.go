@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"syscall"
 	"time"
 
@@ -15,75 +14,24 @@ import (
 )
 
 // A Dir lets the delegator act in a lent directory for a task that has no
-// link, with the same confinement and through the same gate. Paths are "." or
-// names joined by slashes, and no symlink in them is followed.
+// link, with the same confinement and through the same gate.
 type Dir struct {
+	*View
 	gate *gate.Gate
 }
 
 // Dir returns a resource's directory, or nil. It is valid until Close.
 func (e *Export) Dir(resource string) *Dir {
 	if g := e.gates[resource]; g != nil {
-		return &Dir{g}
+		return &Dir{&View{g.Root}, g}
 	}
 	return nil
-}
-
-func about(verb, path string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &fs.PathError{Op: verb, Path: path, Err: err}
-}
-
-// Lstat describes a file. Two results are == unless the file has changed in between.
-func (d *Dir) Lstat(path string) (fs.FileInfo, error) {
-	info, err := d.gate.Root.Lstat(path)
-	if err != nil {
-		return nil, about("stat", path, err)
-	}
-	return info, nil
-}
-
-// Look describes a file as a journal is told of it.
-func (d *Dir) Look(path string) (witness.File, error) {
-	entry, err := d.gate.Root.Entry(path)
-	if err != nil {
-		return witness.File{}, about("stat", path, err)
-	}
-	defer entry.Dir.Close()
-	st, err := entry.Stat()
-	return st.Describe(), about("stat", path, err)
 }
 
 // Permits reports whether the grants let a task change, make or remove a file,
 // and whether the owner should hear of a task making it.
 func (d *Dir) Permits(path string, isDir bool) (allowed, notable bool) {
 	return d.gate.Grant == nil || d.gate.Grant.Place(path, isDir) == nil, !isDir && grant.Notable(path)
-}
-
-// Readlink returns a symlink's target.
-func (d *Dir) Readlink(path string) (string, error) {
-	target, err := d.gate.Root.Readlink(path)
-	return target, about("readlink", path, err)
-}
-
-// Open opens a regular file or a directory for reading.
-func (d *Dir) Open(path string) (*os.File, error) {
-	entry, err := d.gate.Root.Entry(path)
-	if err != nil {
-		return nil, about("open", path, err)
-	}
-	defer entry.Dir.Close()
-	file, err := entry.Open(os.O_RDONLY)
-	if errors.Is(err, syscall.EISDIR) {
-		dir, err := entry.OpenDir()
-		return dir, about("open", path, err)
-	}
-	if err != nil {
-		return nil, about("open", path, err)
-	}
-	return file.File, nil
 }
 
 // Create makes a file that only its owner may use, and fails if the name is taken.

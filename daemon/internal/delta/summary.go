@@ -1,0 +1,74 @@
+package delta
+
+import (
+	"cmp"
+	"path"
+	"slices"
+
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const maxListed = 300
+
+var kinds = []protocol.ChangeKind{protocol.Deleted, protocol.Modified, protocol.Renamed, protocol.Added}
+
+// Summarize counts changes, and lists the first few hundred. A directory is
+// named only if nothing below it tells what became of it, and a time is no change.
+func Summarize(changes []Change) (sum protocol.Changes) {
+	left, came := map[uint64]*Change{}, map[uint64]*Change{}
+	above := map[Place]bool{}
+	for i, c := range changes {
+		above[Place{c.Resource, path.Dir(c.Path)}] = true
+		if c.After == nil && c.Before.Identity != 0 {
+			left[c.Before.Identity] = &changes[i]
+		} else if c.Before == nil && c.After.Identity != 0 {
+			came[c.After.Identity] = &changes[i]
+		}
+	}
+	moved := map[Place]string{}
+	for identity, to := range came {
+		if from := left[identity]; from != nil {
+			moved[Place{to.Resource, to.Path}] = from.Path
+		}
+	}
+	for i, c := range changes {
+		listed := protocol.Change{Kind: protocol.Modified, Resource: c.Resource, Path: c.Path}
+		from, renamed := moved[Place{c.Resource, c.Path}]
+		switch {
+		case renamed && (moved[Place{c.Resource, path.Dir(c.Path)}] != path.Dir(from) || path.Base(from) != path.Base(c.Path)):
+			listed.Kind, listed.From = protocol.Renamed, from
+		case renamed:
+			if unchanged(left[c.After.Identity].Before, c.After) {
+				continue
+			}
+		case c.After == nil && left[c.Before.Identity] == &changes[i] && came[c.Before.Identity] != nil,
+			(c.After == nil || c.Before == nil) && cmp.Or(c.Before, c.After).IsDir() && above[Place{c.Resource, c.Path}],
+			unchanged(c.Before, c.After):
+			continue
+		case c.After == nil:
+			listed.Kind = protocol.Deleted
+		case c.Before == nil:
+			listed.Kind = protocol.Added
+		}
+		if cmp.Or(c.After, c.Before).IsDir() {
+			listed.Path += "/"
+		}
+		count(&sum, listed)
+	}
+	slices.SortStableFunc(sum.Paths, func(a, b protocol.Change) int { return slices.Index(kinds, a.Kind) - slices.Index(kinds, b.Kind) })
+	sum.Paths = slices.Clone(sum.Paths[:min(maxListed, len(sum.Paths))])
+	return sum
+}
+
+func unchanged(a, b *File) bool {
+	return a != nil && b != nil && a.Mode == b.Mode && (a.IsDir() || SameContent(a, b))
+}
+
+func count(sum *protocol.Changes, c protocol.Change) {
+	if InGit(c.Path) {
+		sum.Git++
+		return
+	}
+	*[]*int{&sum.Deleted, &sum.Modified, &sum.Renamed, &sum.Added}[slices.Index(kinds, c.Kind)]++
+	sum.Paths = append(sum.Paths, c)
+}

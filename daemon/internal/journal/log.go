@@ -1,0 +1,97 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const followEvery = 50 * time.Millisecond
+
+// Log passes emit each entry after the one numbered after. It goes on with new ones until ended returns true.
+func Log(ctx context.Context, config Config, after int64, ended func() bool, emit func(protocol.Entry) error) error {
+	r, err := openReader(config)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	for {
+		last := ended()
+		err := r.chain.read(func(next *record) error {
+			if entry, shown := r.history.entry(next); shown && entry.Seq > after {
+				return emit(entry)
+			}
+			return context.Cause(ctx)
+		})
+		if err != nil || last {
+			return err
+		}
+		select {
+		case <-time.After(followEvery):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// entry takes in a record, and returns what the log shows of it.
+func (h *history) entry(r *record) (entry protocol.Entry, shown bool) {
+	about, collisions := r, len(h.collisions)
+	if r.Kind == kindEnd {
+		about, collisions = h.pending.record, h.pending.collisions
+	}
+	h.add(r)
+	entry = protocol.Entry{
+		Seq: r.seq, Time: protocol.TimeOf(time.Unix(0, about.At)), Actor: about.Actor, Action: string(about.Op),
+		Resource: about.Root.Resource, Copy: about.Root.Copy, Path: about.Subject.path(), NewPath: about.Target.path(),
+		Text: r.Text, Error: r.Error, Refused: r.Refused || r.Kind == kindRefusal, Collision: len(h.collisions) > collisions,
+	}
+	switch {
+	case about.Op == witness.Write:
+		entry.Size = about.Size
+	case r.Kind == kindCheckpoint:
+		entry.Action = protocol.ActionCheckpoint
+	case r.Kind == kindFound && r.Subject.Stat == nil:
+		entry.Action = string(witness.Remove)
+	case r.Kind == kindFound:
+		entry.Action = protocol.ActionChange
+	}
+	return entry, r.Kind != kindBegin && entry.Actor != ""
+}
+
+// Verify checks every hash in a journal, that it still has the files it kept,
+// and that it passes through sealed unless that is zero. It returns where the chain ends.
+func Verify(ctx context.Context, config Config, sealed protocol.Seal) (protocol.Seal, error) {
+	r, err := openReader(config)
+	if err != nil {
+		return protocol.Seal{}, err
+	}
+	defer r.Close()
+	if _, err := os.Lstat(filepath.Join(config.Dir, damagedFile)); err == nil {
+		return protocol.Seal{}, fmt.Errorf("%w: records that did not match their hashes were set aside in %s", errDamaged, filepath.Join(config.Dir, damagedFile))
+	}
+	err = r.chain.read(func(next *record) error {
+		if next.seq == sealed.Records && r.chain.seal() != sealed {
+			return fmt.Errorf("%w: its first %d records are not those that the lease ended with", errDamaged, next.seq)
+		}
+		if next.Kept {
+			if _, err := os.Lstat(r.keptPath(r.history.pending.seq)); err != nil {
+				return fmt.Errorf("%w: %w", errDamaged, err)
+			}
+		}
+		if r.history.add(next); next.data != nil {
+			return errors.Join(r.chain.check(next.data), context.Cause(ctx))
+		}
+		return nil
+	})
+	if err == nil && r.chain.records < sealed.Records {
+		err = fmt.Errorf("%w: it has %d of the %d records that the lease ended with", errDamaged, r.chain.records, sealed.Records)
+	}
+	return r.chain.seal(), err
+}

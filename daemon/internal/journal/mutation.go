@@ -1,0 +1,204 @@
+package journal
+
+import (
+	"slices"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// A mutation is one that has begun.
+type mutation struct {
+	*record
+	subject, target spot
+	dirs            []spot
+	// collisions is how many there had been when it began.
+	collisions int
+}
+
+func (h *history) begin(r *record) {
+	m := &mutation{record: r}
+	for _, dir := range r.Dirs {
+		m.dirs = append(m.dirs, h.find(r, dir))
+	}
+	m.subject, m.target = h.find(r, r.Subject), h.find(r, r.Target)
+	h.pending, m.collisions = m, len(h.collisions)
+}
+
+// victim returns the file, if any, that the mutation changes or takes a name from.
+func (m *mutation) victim() *node {
+	if m.Op != witness.Rename {
+		return m.subject.node
+	}
+	if m.target.node == m.subject.node {
+		return nil
+	}
+	return m.target.node
+}
+
+func (m *mutation) removes() bool { return m.Op == witness.Remove || m.Op == witness.Rename }
+
+func (m *mutation) changesContent() bool {
+	return m.Op == witness.Write || m.Op == witness.Truncate || m.Op == witness.Allocate
+}
+
+// destroys returns the range of its victim's content that the mutation does away with.
+func (m *mutation) destroys() (start, end int64) {
+	switch {
+	case m.removes():
+		return 0, beyond
+	case m.Op == witness.Truncate:
+		return m.Offset, beyond
+	}
+	return m.Offset, m.Offset + m.Size
+}
+
+// frozen reports whether an undo could ever ask for a version.
+func (h *history) frozen(v *version) bool { return v.found || v.segment < h.segment() }
+
+// base returns the last version of n that an undo could ask for, or nil.
+func (h *history) base(n *node) *version {
+	switch last := n.last(); {
+	case h.frozen(last):
+		return last
+	case last.born:
+		return nil
+	}
+	return n.versions[len(n.versions)-2]
+}
+
+func (h *history) conclude(end *record) {
+	m := h.pending
+	h.pending = nil
+	now, failed := mark{segment: h.segment(), seq: m.seq}, end.Error != ""
+	inPlace := m.changesContent() || m.Op == witness.SetAttr
+	// An op on a file's content may fail half done.
+	if end.Subject == nil || (failed && !inPlace) {
+		return
+	}
+	if h.uncut = true; m.Actor != protocol.ActorUndo {
+		h.end = now.segment + 1
+	}
+	if victim := m.victim(); victim.regular() && m.Actor == protocol.ActorTask {
+		if start, end := m.destroys(); start < min(end, victim.last().file.Size) {
+			h.collide(m.record, victim.path(), victim, protocol.NoticeOverwritten)
+		}
+	}
+	for _, n := range []*node{m.subject.node, m.target.node} {
+		if n != nil {
+			n.mutated = true
+		}
+	}
+	for i, dir := range end.Dirs {
+		h.update(m.dirs[i].node, dir.file(), now)
+	}
+	switch {
+	case inPlace:
+		h.edit(m, end.Subject.file(), failed, now)
+	case m.Op == witness.Create:
+		h.create(m, end.Subject, now)
+	case m.subject.node != nil:
+		h.move(m, end, now)
+	}
+}
+
+// update takes in what a mutation has made of a node.
+func (h *history) update(n *node, file witness.File, now mark) {
+	if n == nil || !file.Exists() || n.key != file.Key {
+		return
+	}
+	if n.ctime = file.Ctime; !alike(n.last().file, file) {
+		h.thaw(n, now).file = file
+	}
+}
+
+// thaw returns the version of n that a mutation may change.
+func (h *history) thaw(n *node, now mark) *version {
+	if last := n.last(); h.frozen(last) {
+		n.versions = append(n.versions, &version{mark: now, file: last.file, edition: last.edition, extents: slices.Clone(last.extents)})
+	}
+	return n.last()
+}
+
+func (h *history) create(m *mutation, made *sight, now mark) {
+	if made.Stat == nil {
+		return
+	}
+	n := h.nodes[made.Node]
+	if n == nil {
+		n = h.newNode(m.subject.slot, made)
+	}
+	n.empty(now)
+	n.versions = append(n.versions, &version{mark: now, file: made.file(), born: true, edition: now.seq})
+	h.bind(m.Root, n, made.file())
+	m.subject.slot.put(n, now)
+}
+
+func (h *history) edit(m *mutation, file witness.File, failed bool, now mark) {
+	n := m.subject.node
+	if n == nil || !file.Exists() || n.key != file.Key {
+		return
+	}
+	was, foreseen := n.last().file.Size, file
+	switch {
+	case failed || m.Op == witness.Allocate || n.isDir():
+	case m.Op == witness.Write && m.Size > 0:
+		foreseen.Size = max(was, m.Offset+m.Size)
+	case m.Op == witness.Truncate:
+		foreseen.Size = m.Offset
+	default:
+		foreseen.Size = was
+	}
+	if h.update(n, foreseen, now); m.changesContent() {
+		v := h.thaw(n, now)
+		v.edition = now.seq
+		v.extents.replace(m.destroys())
+		if foreseen.Size <= smallFile {
+			v.extents.put(extent{start: was, end: foreseen.Size})
+		}
+		if start, end := m.destroys(); m.data != nil {
+			v.extents.put(extent{start: start, end: end, data: m.data})
+		} else if m.Op == witness.Write {
+			v.extents.replace(start, end)
+		}
+		if failed {
+			v.extents = nil
+		}
+	}
+	if file.Size != foreseen.Size && m.Subject.Path != "" { // the owner wrote in the same instant
+		h.compare(m.record, m.Subject.Path, n, file)
+	}
+}
+
+// move concludes a mutation of names.
+func (h *history) move(m *mutation, end *record, now mark) {
+	if victim := m.victim(); m.removes() && victim != nil {
+		if victim.links--; victim.isDir() {
+			victim.links = 0
+		}
+		if end.Kept {
+			victim.last().kept = m.seq
+			h.keptBytes += victim.last().file.Size
+		} else if victim.links == 0 {
+			h.unbind(m.Root, victim)
+		}
+	}
+	switch {
+	case m.Op == witness.Remove:
+		m.subject.slot.put(nil, now)
+	case m.subject.node == m.target.node:
+	case m.Op == witness.Link:
+		m.target.slot.put(m.subject.node, now)
+	case m.Op == witness.Rename:
+		m.subject.slot.put(nil, now)
+		m.target.slot.put(m.subject.node, now)
+	default:
+		m.subject.slot.put(m.target.node, now)
+		m.target.slot.put(m.subject.node, now)
+	}
+	for _, file := range []witness.File{end.Subject.file(), end.Target.file()} {
+		if n := h.keys[rootedKey{m.Root, file.Key}]; n != nil {
+			n.links, n.ctime = file.Links, file.Ctime
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package journal
+
+import (
+	"io/fs"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// A Root is a tree whose history a journal keeps.
+type Root struct {
+	_        struct{} `cbor:",toarray"`
+	Resource string
+	// Copy is set for the private copy of a review.
+	Copy bool
+}
+
+type kind uint8
+
+// The kinds of record, with the fields that each uses. Journals store these numbers.
+const (
+	// kindBegin precedes a mutation: Op, the sights before it, Offset and Size. Its data may be what is written.
+	kindBegin kind = 1
+	// kindSave follows it with Size bytes at Offset that it would destroy. No data means zeros.
+	kindSave kind = 2
+	// kindEnd concludes it: the sights after it, without paths, and Error, Refused and Kept.
+	kindEnd kind = 3
+	// kindFound says that Subject was found as the owner had left it.
+	kindFound kind = 4
+	// kindSame says that Subject is the file that was there, although its key or its times differ.
+	kindSame kind = 5
+	// kindRefusal has Op, Subject's path and Error.
+	kindRefusal kind = 6
+	// kindCheckpoint begins a segment. Text is its name, if it has one.
+	kindCheckpoint kind = 7
+)
+
+type record struct {
+	Kind    kind           `cbor:"1,keyasint"`
+	At      int64          `cbor:"2,keyasint"`
+	Actor   protocol.Actor `cbor:"3,keyasint,omitempty"`
+	Root    Root           `cbor:"4,keyasint,omitzero"`
+	Op      witness.Op     `cbor:"5,keyasint,omitempty"`
+	Subject *sight         `cbor:"6,keyasint,omitempty"`
+	Target  *sight         `cbor:"7,keyasint,omitempty"`
+	Dirs    []*sight       `cbor:"8,keyasint,omitempty"`
+	Offset  int64          `cbor:"9,keyasint,omitempty"`
+	Size    int64          `cbor:"10,keyasint,omitempty"`
+	// Sum is the SHA-256 of the record's data.
+	Sum     []byte `cbor:"11,keyasint,omitempty"`
+	Text    string `cbor:"12,keyasint,omitempty"`
+	Error   string `cbor:"13,keyasint,omitempty"`
+	Refused bool   `cbor:"14,keyasint,omitempty"`
+	// Kept is set if the file that was removed is in the folder "kept", under the number of the kindBegin.
+	Kept bool `cbor:"15,keyasint,omitempty"`
+	// Revives is the node that an undo makes anew.
+	Revives uint64 `cbor:"16,keyasint,omitempty"`
+	// Altered is set if a file that was found has other content than its attributes suggest.
+	Altered bool `cbor:"17,keyasint,omitempty"`
+
+	// The rest is where the record stands in the file.
+	seq  int64
+	data *blob
+}
+
+// A sight is a witness.Sight as it is stored.
+type sight struct {
+	_    struct{} `cbor:",toarray"`
+	Path string
+	// Node numbers the file. It is zero for one that has no name and no history.
+	Node uint64
+	Stat *stat
+}
+
+type stat struct {
+	_                  struct{} `cbor:",toarray"`
+	Inode, Generation  uint64
+	Mode               fs.FileMode
+	Links, UID, GID    uint32
+	Size, Mtime, Ctime int64
+	Target             string
+}
+
+func newSight(path string, node uint64, f witness.File) *sight {
+	s := &sight{Path: path, Node: node}
+	if f.Exists() {
+		s.Stat = &stat{
+			Inode: f.Key.Inode, Generation: f.Key.Generation, Mode: f.Mode, Links: f.Links, UID: f.UID, GID: f.GID,
+			Size: f.Size, Mtime: f.Mtime, Ctime: f.Ctime, Target: f.Target,
+		}
+	}
+	return s
+}
+
+// file returns what a sight, which may be nil, saw.
+func (s *sight) file() witness.File {
+	if s == nil || s.Stat == nil {
+		return witness.File{}
+	}
+	st := s.Stat
+	return witness.File{
+		Key: witness.Key{Inode: st.Inode, Generation: st.Generation}, Mode: st.Mode, Links: st.Links, UID: st.UID, GID: st.GID,
+		Size: st.Size, Mtime: st.Mtime, Ctime: st.Ctime, Target: st.Target,
+	}
+}
+
+func (s *sight) path() string {
+	if s == nil {
+		return ""
+	}
+	return s.Path
+}

@@ -1,0 +1,61 @@
+package journal
+
+import (
+	"os"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+)
+
+// A file that changed more than doubtLimit after a mutation began was changed by the owner.
+const doubtLimit = int64(2 * time.Second)
+
+// recover ends the mutation that was in progress when the process was killed.
+func (j *Journal) recover() error {
+	m := j.history.pending
+	if m == nil {
+		return nil
+	}
+	look := func(before *sight) (now witness.File) {
+		if view, err := j.view(m.Root); err == nil && before.path() != "" {
+			now, _ = view.Look(before.Path)
+		}
+		return now
+	}
+	// What the owner has changed since is left out, to be found later.
+	unlessLater := func(now witness.File) witness.File {
+		if now.Ctime > j.history.lastAt+doubtLimit {
+			return witness.File{}
+		}
+		return now
+	}
+	subject, target := look(m.Subject), look(m.Target)
+	after := witness.State{Subject: witness.Sight{File: unlessLater(subject)}, Target: witness.Sight{File: unlessLater(target)}}
+	for _, dir := range m.Dirs {
+		after.Dirs = append(after.Dirs, witness.Sight{File: unlessLater(look(dir))})
+	}
+	end := &record{Kind: kindEnd}
+	j.history.describeEnd(end, after)
+
+	var done bool
+	switch was := m.Subject.file(); m.Op {
+	case witness.Create:
+		done = !was.Exists() && after.Subject.File.Exists()
+	case witness.Link:
+		done = !m.Target.file().Exists() && target.Key == was.Key
+	case witness.Remove, witness.Rename, witness.Exchange:
+		done = subject.Key != was.Key
+	default:
+		// Nothing proves that a write is whole. If it has left no trace, it has not begun.
+		if alike(was, subject) && was.Ctime == subject.Ctime {
+			end.Subject = nil
+		}
+	}
+	if _, err := os.Lstat(j.keptPath(m.seq)); done {
+		end.Kept = err == nil
+	} else {
+		end.Error = "interrupted"
+		_ = os.Remove(j.keptPath(m.seq))
+	}
+	return j.append(end, nil)
+}
