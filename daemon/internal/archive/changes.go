@@ -27,6 +27,11 @@ func (c *Change) IsDir() bool { return cmp.Or(c.after, c.before).Mode.IsDir() }
 // Creates reports whether the name is new.
 func (c *Change) Creates() bool { return c.before == nil }
 
+// MakesDir reports whether the name is a directory's, and was not.
+func (c *Change) MakesDir() bool {
+	return c.after != nil && c.after.Mode.IsDir() && !same(c.before, c.after)
+}
+
 // Deletes reports whether a file that is no directory is gone.
 func (c *Change) Deletes() bool { return c.after == nil && !c.before.Mode.IsDir() }
 

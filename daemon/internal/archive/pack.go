@@ -87,8 +87,8 @@ func Sync(path string) error {
 func (p *packer) add(ctx context.Context, resource string, tree Tree) error {
 	err := Walk(tree, ".", func(rel string, info fs.FileInfo) error {
 		name, entry := path.Join(resource, rel), entryOf(info)
-		if !entry.carried() {
-			return nil
+		if !entry.carried() || ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 		if before := p.base[name]; before != nil && before.Mode == entry.Mode && before.Mtime == entry.Mtime {
 			if now, err := describe(tree, rel, info); err == nil && same(before, now) {

@@ -86,13 +86,18 @@ func describe(tree Tree, rel string, info fs.FileInfo) (*Entry, error) {
 	return entry, entry.digest(io.Discard, reader)
 }
 
+// closed reports whether a file's mode keeps its owner from reading it.
+func closed(info fs.FileInfo) bool {
+	return (info.IsDir() && info.Mode()&0o500 != 0o500) || (info.Mode().IsRegular() && info.Mode()&0o400 == 0)
+}
+
 // A Scratch is a Tree that is about to be deleted, so that it may open up what a task has closed.
 type Scratch struct{ *os.Root }
 
 // Lstat gives the mode that the file had.
 func (s Scratch) Lstat(path string) (fs.FileInfo, error) {
 	info, err := s.Root.Lstat(path)
-	if err == nil && ((info.IsDir() && info.Mode()&0o500 != 0o500) || (info.Mode().IsRegular() && info.Mode()&0o400 == 0)) {
+	if err == nil && closed(info) {
 		err = s.Chmod(path, info.Mode()|0o500)
 	}
 	return info, err

@@ -1,0 +1,43 @@
+package archive
+
+import (
+	"archive/zip"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+)
+
+// Delta describes changes to what was sent in a. Their content can be read while both archives are open.
+func (a *Archive) Delta(changes []*Change) ([]delta.Change, error) {
+	list := make([]delta.Change, len(changes))
+	for i, c := range changes {
+		before, beforeErr := version(c.before, a.files[c.Resource+"/"+c.Path])
+		after, afterErr := version(c.after, c.file)
+		if err := cmp.Or(beforeErr, afterErr); err != nil {
+			return nil, fmt.Errorf("read %q: %w", c.Path, err)
+		}
+		list[i] = delta.Change{Resource: c.Resource, Path: c.Path, Before: before, After: after}
+	}
+	slices.SortFunc(list, func(a, b delta.Change) int {
+		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Path, b.Path))
+	})
+	return list, nil
+}
+
+func version(entry *Entry, file *zip.File) (v *delta.File, err error) {
+	if entry == nil {
+		return nil, nil
+	}
+	if file == nil {
+		return nil, delta.ErrUnavailable
+	}
+	v = &delta.File{Mode: entry.Mode, Mtime: entry.Mtime}
+	if entry.isLink() {
+		v.Target, err = readAll(file)
+	} else if entry.Mode.IsRegular() {
+		v.Size, v.Open = entry.Size, file.Open
+	}
+	return v, err
+}
