@@ -8,6 +8,7 @@ type Request struct {
 	Task        Task        `json:"task"`
 	Terms
 	// SnapshotMode defaults to SnapshotAuto. Any other needs the transport Archive, and implies it.
+	// A review is SnapshotStaged on any transport.
 	SnapshotMode SnapshotMode `json:"snapshotMode,omitempty"`
 	Auth         *Auth        `json:"auth,omitempty"`
 

@@ -30,6 +30,9 @@ func (t Transport) Validate() error {
 type Handle struct {
 	Transport Transport `json:"transport"`
 
+	// Frozen is an addition, for Mount and SSHFS: the writable resources are served from a private copy.
+	Frozen bool `json:"frozen,omitempty"`
+
 	// For Mount: the certificate of the key in Accept.
 	Certificate string `json:"certificate,omitempty"`
 	// Strict makes every call in the mount wait for the source.

@@ -45,6 +45,8 @@ type Snapshot struct {
 	AppliedAt    Time             `json:"appliedAt,omitzero"`
 	// LocalPath is the ZIP file, while the snapshot is pending.
 	LocalPath string `json:"localPath,omitempty"`
+	// AppliedCount is an addition: how many of the changes were applied by path, unless all have been since.
+	AppliedCount int `json:"appliedCount,omitempty"`
 	// Conflicts is an addition.
 	Conflicts []Conflict `json:"conflicts,omitempty"`
 }

@@ -27,17 +27,22 @@ func onLease(call func(c *cli.Context, daemon *client.Client, id string) (protoc
 		if err != nil {
 			return err
 		}
-		daemon, err := connect()
-		if err != nil {
-			return err
-		}
-		lease, err := call(c, daemon, args[0])
-		switch {
-		case err != nil:
-			return err
-		case c.Bool("json"):
-			return display.JSON(lease)
-		}
-		return display.Status(lease)
+		return showLease(c, func(daemon *client.Client) (protocol.Delegation, error) { return call(c, daemon, args[0]) })
 	}
+}
+
+// showLease shows the lease that a call to the daemon returns.
+func showLease(c *cli.Context, call func(*client.Client) (protocol.Delegation, error)) error {
+	daemon, err := connect()
+	if err != nil {
+		return err
+	}
+	lease, err := call(daemon)
+	switch {
+	case err != nil:
+		return err
+	case c.Bool("json"):
+		return display.JSON(lease)
+	}
+	return display.Status(lease)
 }

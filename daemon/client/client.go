@@ -105,14 +105,14 @@ func (c *Client) Get(ctx context.Context, id string) (protocol.Delegation, error
 }
 
 // act calls a route of one lease, and returns the lease as it then is.
-func (c *Client) act(ctx context.Context, id, method, route string) (protocol.Delegation, error) {
+func act[B any](ctx context.Context, c *Client, id, method, route string, body B) (protocol.Delegation, error) {
 	lease, err := c.Get(ctx, id)
 	if err != nil {
 		return lease, err
 	}
-	if _, err = call[none](ctx, c, method, leaseRoute(lease.ID)+route, none{}); daemonLeft(ctx, err) {
+	if _, err = call[none](ctx, c, method, leaseRoute(lease.ID)+route, body); daemonLeft(ctx, err) {
 		// The next daemon finishes what this one had begun, and then refuses it as done.
-		if _, err = repeat[none](ctx, c, method, leaseRoute(lease.ID)+route, none{}); protocol.CodeOf(err) == protocol.InvalidRequest {
+		if _, err = repeat[none](ctx, c, method, leaseRoute(lease.ID)+route, body); protocol.CodeOf(err) == protocol.InvalidRequest {
 			err = nil
 		}
 	}
@@ -124,17 +124,17 @@ func (c *Client) act(ctx context.Context, id, method, route string) (protocol.De
 
 // Cancel stops a lease's task, and returns the lease once it has ended.
 func (c *Client) Cancel(ctx context.Context, id string) (protocol.Delegation, error) {
-	return c.act(ctx, id, http.MethodDelete, "")
+	return act(ctx, c, id, http.MethodDelete, "", none{})
 }
 
-// Apply merges a lease's pending snapshot into the source.
-func (c *Client) Apply(ctx context.Context, id string) (protocol.Delegation, error) {
-	return c.act(ctx, id, http.MethodPost, "/snapshots/last/apply")
+// Apply merges the selected changes of a lease's pending snapshot into the source.
+func (c *Client) Apply(ctx context.Context, id string, selection protocol.Selection) (protocol.Delegation, error) {
+	return act(ctx, c, id, http.MethodPost, "/snapshots/last/apply", selection)
 }
 
 // Discard drops a lease's pending snapshot.
 func (c *Client) Discard(ctx context.Context, id string) (protocol.Delegation, error) {
-	return c.act(ctx, id, http.MethodPost, "/snapshots/last/discard")
+	return act(ctx, c, id, http.MethodPost, "/snapshots/last/discard", none{})
 }
 
 // Renew makes a running lease last for ttl from now, or for its first TTL again if that is zero.

@@ -59,7 +59,7 @@ func (t *archiveTransport) prepare(resumed bool) error {
 }
 
 func (t *archiveTransport) pack() (archive.Manifest, string, error) {
-	opened, err := t.openExport(false)
+	opened, err := t.openExport(toInspect)
 	if err != nil {
 		return nil, "", err
 	}
@@ -100,10 +100,14 @@ func (t *archiveTransport) upload() error {
 }
 
 func (t *archiveTransport) send(start *protocol.Start) error {
-	defer os.Remove(t.path(sentFile))
-	if start.Handle = *t.snapshot().Archive; start.Handle.Streamed {
+	r := t.snapshot()
+	if start.Handle = *r.Archive; start.Handle.Streamed {
 		return t.peer.Start(t.ending, start)
 	}
+	if r.Sent {
+		return nil
+	}
+	defer func() { t.warn(t.save(func(r *record) { r.Sent = true })) }()
 	return t.peer.StartWith(t.ending, start, t.path(sentFile))
 }
 
@@ -135,7 +139,7 @@ func (t *archiveTransport) collect(offer, final *protocol.Event) error {
 		err = t.persist(func() error { return t.peer.Result(t.delegator.ctx, t.id, t.attachments()) })
 	}
 	if err == nil && t.received != "" {
-		err = t.stage(final)
+		err = t.stage(final.Result, final.Type == protocol.EventDone)
 	}
 	if err != nil {
 		return protocol.ErrorOf(err, protocol.TransportError).WithHint("nothing was applied, and the executor keeps the result for now")

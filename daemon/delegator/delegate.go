@@ -56,10 +56,15 @@ func (d *Delegator) newDelegation(request protocol.Request) (record, error) {
 		return r, err
 	}
 	mode := cmp.Or(request.SnapshotMode, protocol.SnapshotAuto)
+	if r.Review {
+		if mode = cmp.Or(request.SnapshotMode, protocol.SnapshotStaged); mode != protocol.SnapshotStaged {
+			return r, protocol.Errorf(protocol.InvalidRequest, "a review is always staged, so it cannot have the snapshot mode %.20s", mode).WithHint("leave one of them out")
+		}
+	}
 	r.Peer, r.PeerURL, r.SnapshotPolicy = &address, address.URL, &protocol.SnapshotPolicy{Mode: mode}
 	r.Limits, r.Listen, r.Advertise, r.Transport = request.Limits, request.Listen, request.Advertise, request.Transport
 	// Some terms can be kept by only one transport.
-	if mode != protocol.SnapshotAuto {
+	if mode != protocol.SnapshotAuto && !r.Review {
 		if r.Transport = cmp.Or(r.Transport, protocol.Archive); r.Transport != protocol.Archive {
 			return r, protocol.Errorf(protocol.InvalidRequest, "a live mount changes the source at once, so the snapshot mode %s needs the transport archive", mode)
 		}

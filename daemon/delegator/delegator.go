@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -27,11 +28,14 @@ const sweepEvery = time.Minute
 
 // The files that are kept for a lease.
 const (
-	eventsFile   = "events.jsonl"
-	exportDir    = "export"
-	sentFile     = "sent.zip"
-	baseFile     = "base.cbor"
-	snapshotFile = "snapshot.zip"
+	eventsFile = "events.jsonl"
+	exportDir  = "export"
+	reviewDir  = "review"
+	// reviewExportDir is apart from exportDir, whose logs are checked against the source.
+	reviewExportDir = "review-export"
+	sentFile        = "sent.zip"
+	baseFile        = "base.cbor"
+	snapshotFile    = "snapshot.zip"
 )
 
 // ErrClosed reports a call that was cut short because the Delegator was closed.
@@ -113,9 +117,7 @@ func (d *Delegator) resume() error {
 		if r.State.Final() {
 			l := &lease{delegator: d, id: r.ID, record: *r}
 			l.events, d.leases = eventlog.Sealed(l.path(eventsFile)), append(d.leases, l)
-			if r.Applying {
-				l.warn(l.apply())
-			}
+			l.recover()
 		} else if _, err := d.enrol(*r, (*lease).resume); err != nil {
 			return fmt.Errorf("resume the lease %s: %w", r.ID, err)
 		}
@@ -143,7 +145,7 @@ func (d *Delegator) sweep() {
 		d.mu.Lock()
 		d.leases = slices.DeleteFunc(d.leases, func(l *lease) bool {
 			r := l.snapshot()
-			if !r.State.Final() || r.pending() || time.Since(r.UpdatedAt.Time) < r.Retention.Duration() {
+			if !r.State.Final() || r.pending() || r.Unstaged || time.Since(r.UpdatedAt.Time) < r.Retention.Duration() {
 				return false
 			}
 			old = append(old, r.ID)
@@ -151,7 +153,7 @@ func (d *Delegator) sweep() {
 		})
 		d.mu.Unlock()
 		for _, id := range old {
-			if err := errors.Join(os.RemoveAll(d.leaseDir(id)), d.records.Delete(id)); err != nil {
+			if err := errors.Join(taskdir.Remove(d.leaseDir(id)), d.records.Delete(id)); err != nil {
 				slog.Warn("an old lease could not be removed", "id", id, "error", err)
 			}
 		}

@@ -47,46 +47,37 @@ func (l *lease) notice(notice protocol.Notice) {
 }
 
 // dropVanished drops the notices of files that the task made and removed again.
-func (r *record) dropVanished() {
+func (l *lease) dropVanished(r *record) {
 	r.Notices = slices.DeleteFunc(slices.Clone(r.Notices), func(n protocol.Notice) bool {
 		i := slices.IndexFunc(r.Environment.Resources, func(resource protocol.Resource) bool { return resource.Name == n.Resource })
-		_, err := os.Lstat(filepath.Join(r.Environment.Resources[i].Source, n.Path))
+		_, err := os.Lstat(filepath.Join(l.servedDir(r, r.Environment.Resources[i]), n.Path))
 		return n.Kind == protocol.NoticeCreated && errors.Is(err, os.ErrNotExist) && !slices.Contains([]rune(n.Path), '\ufffd')
 	})
 }
 
-// vet returns the changes that the grants allow. That is decided once, since a
-// merge that is run again would take its own first half for the owner's files.
-func (l *lease) vet(changes []*archive.Change) ([]*archive.Change, error) {
-	if !l.snapshot().Vetted {
-		opened, err := l.openExport(false)
-		if err != nil {
-			return nil, err
-		}
-		var refused []int
-		for i, c := range changes {
-			allowed, notable := opened.Dir(c.Resource).Permits(c.Path, c.IsDir())
-			if !allowed {
-				refused = append(refused, i)
-			}
-			if !allowed && c.Substantial() {
-				l.notice(protocol.Notice{Kind: protocol.NoticeRefused, Resource: c.Resource, Path: c.Path})
-			} else if allowed && notable && c.Creates() {
-				l.notice(protocol.Notice{Kind: protocol.NoticeCreated, Resource: c.Resource, Path: c.Path})
-			}
-		}
-		if err := errors.Join(opened.Close(), l.amend(func(r *record) { r.Vetted, r.Refused = true, refused })); err != nil {
-			return nil, err
-		}
+// vet notes the changes that the grants forbid. That is decided once, since a
+// later merge would take what an earlier one wrote for the owner's files.
+func (l *lease) vet(changes []*archive.Change) error {
+	if l.snapshot().Vetted {
+		return nil
 	}
-	var allowed []*archive.Change
-	refused := l.snapshot().Refused
+	opened, err := l.openExport(toInspect)
+	if err != nil {
+		return err
+	}
+	var refused positions
 	for i, c := range changes {
-		if _, found := slices.BinarySearch(refused, i); !found {
-			allowed = append(allowed, c)
+		allowed, notable := opened.Dir(c.Resource).Permits(c.Path, c.IsDir())
+		if !allowed {
+			refused = append(refused, i)
+		}
+		if !allowed && c.Substantial() {
+			l.notice(protocol.Notice{Kind: protocol.NoticeRefused, Resource: c.Resource, Path: c.Path})
+		} else if allowed && notable && c.Creates() {
+			l.notice(protocol.Notice{Kind: protocol.NoticeCreated, Resource: c.Resource, Path: c.Path})
 		}
 	}
-	return allowed, nil
+	return errors.Join(opened.Close(), l.amend(func(r *record) { r.Vetted, r.Refused = true, refused }))
 }
 
 // withinLimits reports whether a snapshot may be applied without the owner's say.

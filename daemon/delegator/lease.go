@@ -31,7 +31,7 @@ type lease struct {
 	done     chan struct{}
 	holds    chan *hold
 
-	settling sync.Mutex // held while a snapshot is applied or discarded
+	settling sync.Mutex // held while a snapshot is made, read, applied or discarded
 	saving   sync.Mutex // taken before mu
 
 	mu      sync.Mutex
@@ -81,7 +81,9 @@ func (d *Delegator) enrol(r record, run course) (*lease, error) {
 
 // resume is the course of a lease that an earlier process left open.
 func (l *lease) resume() (*protocol.Result, error) {
-	if l.snapshot().Peer == nil {
+	if r := l.snapshot(); r.Verdict != nil {
+		return nil, nil // only the staging is left, which finish does
+	} else if r.Peer == nil {
 		return l.share(nil)
 	}
 	return l.delegate(nil, nil)
@@ -173,19 +175,49 @@ func (l *lease) expireInTime() {
 	})
 }
 
-// finish records the end. A failure that follows from being told to end is given as that.
-func (l *lease) finish(result *protocol.Result, err error) {
+// A verdict is how a lease ends.
+type verdict struct {
+	Result *protocol.Result `json:"result,omitempty"`
+	Error  *protocol.Error  `json:"error,omitempty"`
+}
+
+// judge gives a failure that follows from being told to end as that.
+func (r *record) judge(result *protocol.Result, err error) verdict {
+	if r.Verdict != nil {
+		return *r.Verdict
+	}
 	failure := protocol.ErrorOf(err, protocol.TransportError)
-	if ending := l.snapshot().Ending; failure != nil && ending != nil && ending.Error != nil && !errors.Is(err, ending.Error) {
+	if ending := r.Ending; failure != nil && ending != nil && ending.Error != nil && !errors.Is(err, ending.Error) {
 		failure = &protocol.Error{Code: ending.Error.Code, Message: ending.Error.Message + aftermath(err), Hint: ending.Error.Hint}
 	}
-	if failure == nil {
+	return verdict{result, failure}
+}
+
+// finish stages a review's work, and records the end.
+func (l *lease) finish(result *protocol.Result, err error) {
+	r := l.snapshot()
+	v := r.judge(result, err)
+	if r.Unstaged {
+		l.warn(l.save(func(r *record) { r.Verdict = new(v) }))
+		if failure := l.stageCopy(v.Result); failure != nil {
+			if l.delegator.ctx.Err() != nil {
+				return
+			}
+			if v.Error != nil {
+				failure.Message = v.Error.Message + ", and " + failure.Message
+			}
+			v.Error = failure
+		}
+	}
+	if v.Error == nil {
 		l.move(protocol.StateRunning) // an executor need not have sent a status
 	}
+	l.settling.Lock()
+	defer l.settling.Unlock()
 	l.warn(l.save(func(r *record) {
-		r.State, r.Result, r.Error = finalState(failure), result, failure
-		r.Peer, r.Concluded = nil, nil
-		r.dropVanished()
+		r.State, r.Result, r.Error = finalState(v.Error), v.Result, v.Error
+		r.Peer, r.Concluded, r.Verdict = nil, nil, nil
+		l.dropVanished(r)
 	}))
 	l.tidy()
 }

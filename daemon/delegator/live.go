@@ -11,7 +11,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/sshca"
 )
 
-// A liveTransport serves the source itself, for the transports mount and sshfs.
+// A liveTransport serves the source itself, or a review's copy, for the transports mount and sshfs.
 type liveTransport struct {
 	*exchange
 	server *server
@@ -19,15 +19,18 @@ type liveTransport struct {
 }
 
 func (t *liveTransport) prepare(resumed bool) (err error) {
-	if t.server, err = t.openServer(); err != nil {
+	if !resumed {
+		if err = t.checkLimits(); err == nil {
+			err = t.freeze(t.ending)
+		}
+	}
+	if err == nil {
+		t.server, err = t.openServer()
+	}
+	if err != nil {
 		return err
 	}
 	r := t.snapshot()
-	if !resumed && r.Limits != (protocol.Limits{}) {
-		if _, err := admit(t.ending, treesOf(t.server.Export, &r), r.Limits, protocol.Limits{}); err != nil {
-			return err
-		}
-	}
 	t.server.workers.Go(func() {
 		select {
 		case <-t.ending.Done():
@@ -42,6 +45,20 @@ func (t *liveTransport) prepare(resumed bool) (err error) {
 	}
 	t.server.keepDialling(func(ctx context.Context) (net.Conn, error) { return t.peer.DialLink(ctx, t.id) })
 	t.handle, err = t.mountHandle(r.PublicKey)
+	return err
+}
+
+func (t *liveTransport) checkLimits() error {
+	r := t.snapshot()
+	if r.Limits == (protocol.Limits{}) {
+		return nil
+	}
+	opened, err := t.openExport(toInspect)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	_, err = admit(t.ending, treesOf(opened, &r), r.Limits, protocol.Limits{})
 	return err
 }
 
@@ -62,7 +79,7 @@ func (t *liveTransport) listen(r record) error {
 	key := sshca.NewKey()
 	certified, err := t.mountHandle(key.Public)
 	t.handle = protocol.Handle{
-		Transport: protocol.SSHFS, Endpoint: &protocol.Endpoint{Host: host, Port: uint16(port), User: t.id}, ExportLocator: "/",
+		Transport: protocol.SSHFS, Endpoint: &protocol.Endpoint{Host: host, Port: uint16(port), User: t.id}, ExportLocator: "/", Frozen: certified.Frozen,
 		Credential: &protocol.Credential{PrivateKey: key.Private, Certificate: certified.Certificate + "\n"}, CAPublicKey: certified.CAPublicKey,
 	}
 	return err

@@ -39,13 +39,20 @@ type record struct {
 	Native  bool             `json:"native,omitempty"`
 	Limits  protocol.Limits  `json:"limits,omitzero"`
 	Archive *protocol.Handle `json:"archive,omitempty"`
+	// Sent is set once a START that holds the archive has gone out, so that a restart does not send it all again.
+	Sent bool `json:"sent,omitempty"`
 	// Concluded is the executor's final event, once all of the task's work is here.
 	Concluded *protocol.Event `json:"concluded,omitempty"`
-	// Vetted is set once Refused holds the positions of the snapshot's changes that the grants forbid.
-	Vetted  bool  `json:"vetted,omitempty"`
-	Refused []int `json:"refused,omitempty"`
-	// Applying is set while a snapshot is being merged.
-	Applying bool `json:"applying,omitempty"`
+	// Unstaged is set from when a review's copy is whole until the work in it is in a snapshot, or is discarded.
+	Unstaged bool `json:"unstaged,omitempty"`
+	// Verdict is set while a review is being staged, after which it is never served again.
+	Verdict *verdict `json:"verdict,omitempty"`
+	// Vetted is set once Refused holds the snapshot's changes that the grants forbid.
+	Vetted  bool      `json:"vetted,omitempty"`
+	Refused positions `json:"refused,omitempty"`
+	// Applying holds the changes that are being merged, and Applied those that have been.
+	Applying positions `json:"applying,omitempty"`
+	Applied  positions `json:"applied,omitempty"`
 
 	// Listen is the address that was asked for, and Address the one that it came to.
 	Listen    string `json:"listen,omitempty"`
@@ -62,7 +69,7 @@ func randomHex(bytes int) string {
 // newRecord checks what is to be lent, and describes a lease of it.
 func (d *Delegator) newRecord(resources []protocol.Resource, task protocol.Task, terms protocol.Terms) (record, error) {
 	r := record{Strict: terms.Strict, Delegation: protocol.Delegation{
-		ID: idPrefix + randomHex(16), State: protocol.StateCreated, Task: task, Grants: terms.Grants,
+		ID: idPrefix + randomHex(16), State: protocol.StateCreated, Task: task, Grants: terms.Grants, Review: terms.Review,
 		Environment: protocol.Environment{Resources: slices.Clone(resources)},
 		LeaseConfig: protocol.LeaseConfig{TTL: cmp.Or(terms.TTL, defaultTTL), AccessMode: cmp.Or(terms.AccessMode, protocol.ReadWrite)},
 		Retention:   protocol.Millis(d.config.Retention.Milliseconds()), CreatedAt: protocol.Now(), UpdatedAt: protocol.Now(),

@@ -24,8 +24,8 @@ func (d *Delegator) Handler(token string) http.Handler {
 	routes.HandleFunc("POST /delegation/{id}/finish", d.postFinish)
 	routes.HandleFunc("POST /delegation/{id}/renew", d.postRenew)
 	routes.HandleFunc("GET /delegation/{id}/snapshots", d.getSnapshots)
-	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/apply", onSnapshot(d.Apply))
-	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/discard", onSnapshot(d.Discard))
+	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/apply", d.postApply)
+	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/discard", d.postDiscard)
 	routes.HandleFunc("GET /peers", d.getPeers)
 	routes.HandleFunc("POST /peers", d.postPeer)
 	routes.HandleFunc("DELETE /peers/{name}", d.deletePeer)
@@ -161,11 +161,16 @@ func (d *Delegator) getSnapshots(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func onSnapshot(settle func(id, snapshotID string) (protocol.Delegation, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		_, err := settle(r.PathValue("id"), r.PathValue("snapshot"))
+func (d *Delegator) postApply(w http.ResponseWriter, r *http.Request) {
+	if selection, ok := httpapi.Parse[protocol.Selection](w, r); ok {
+		_, err := d.Apply(r.PathValue("id"), r.PathValue("snapshot"), selection)
 		answer(w, httpapi.OK{OK: true}, err)
 	}
+}
+
+func (d *Delegator) postDiscard(w http.ResponseWriter, r *http.Request) {
+	_, err := d.Discard(r.PathValue("id"), r.PathValue("snapshot"))
+	answer(w, httpapi.OK{OK: true}, err)
 }
 
 func (d *Delegator) getPeers(w http.ResponseWriter, _ *http.Request) {

@@ -28,7 +28,9 @@ func (r *record) locate(typed, dir string) (delta.Place, bool) {
 	resources := r.Environment.Resources
 	absolute := filepath.Clean(typed)
 	if !filepath.IsAbs(typed) {
-		dir, _ = filepath.EvalSymlinks(dir)
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+			dir = resolved
+		}
 		absolute = filepath.Join(dir, typed)
 	}
 	for _, spelling := range []string{absolute, resolveParents(absolute)} {

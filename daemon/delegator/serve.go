@@ -33,19 +33,31 @@ type server struct {
 	workers sync.WaitGroup
 }
 
-func (l *lease) openExport(asOwner bool) (*export.Export, error) {
+// A purpose is what an export is opened for.
+type purpose int
+
+const (
+	toServe   purpose = iota // what the task sees, under the grants
+	toInspect                // the source, under the grants
+	toMerge                  // the source, as its owner
+)
+
+func (l *lease) openExport(p purpose) (*export.Export, error) {
 	r := l.snapshot()
 	config := export.Config{
 		StateDir: l.path(exportDir), MaxWatches: l.delegator.config.MaxWatches,
-		MemoryDir: filepath.Join(l.delegator.config.Home, "tracked"), Notice: l.notice, AsOwner: asOwner,
+		MemoryDir: filepath.Join(l.delegator.config.Home, "tracked"), Notice: l.notice, AsOwner: p == toMerge,
 	}
 	for i, resource := range r.Environment.Resources {
-		if _, inode, err := l.delegator.checkSource(resource.Source); err != nil {
+		lent := export.Resource{Name: resource.Name, Dir: resource.Source, ReadOnly: r.readOnly(resource), Grants: r.Rules[i]}
+		if p == toServe && r.copies(resource) {
+			lent.Dir, config.StateDir = l.servedDir(&r, resource), l.path(reviewExportDir)
+		} else if _, inode, err := l.delegator.checkSource(resource.Source); err != nil {
 			return nil, err
 		} else if inode != r.Inodes[i] {
 			return nil, protocol.Errorf(protocol.WorkspaceNotFound, "%q is no longer the directory that was lent", resource.Source).WithHint("lend it again")
 		}
-		config.Resources = append(config.Resources, export.Resource{Name: resource.Name, Dir: resource.Source, ReadOnly: r.readOnly(resource), Grants: r.Rules[i]})
+		config.Resources = append(config.Resources, lent)
 	}
 	opened, err := export.Open(config)
 	if err != nil {
@@ -59,7 +71,7 @@ func (l *lease) openServer() (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened, err := l.openExport(false)
+	opened, err := l.openExport(toServe)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +84,7 @@ func (l *lease) openServer() (*server, error) {
 func (l *lease) mountHandle(publicKey string) (protocol.Handle, error) {
 	r, ca := l.snapshot(), l.delegator.ca
 	certificate, err := ca.Issue(l.id, publicKey, r.ActiveLease.ExpiresAt.Time)
-	return protocol.Handle{Transport: protocol.Mount, Certificate: certificate, CAPublicKey: ca.PublicKey(), Strict: r.Strict}, err
+	return protocol.Handle{Transport: protocol.Mount, Certificate: certificate, CAPublicKey: ca.PublicKey(), Strict: r.Strict, Frozen: r.frozen()}, err
 }
 
 // close cuts access, and makes what was written durable.

@@ -85,7 +85,11 @@ func (d *Delegator) resumeShare(id string, asked record, h *hold) (*lease, error
 	}
 	// The directory is compared by inode: the same path may hold another by now.
 	if r := l.snapshot(); !r.State.Final() && r.Listen == asked.Listen && r.Inodes[0] == asked.Inodes[0] &&
-		r.Environment.Resources[0] == asked.Environment.Resources[0] && r.LeaseConfig == asked.LeaseConfig && r.Strict == asked.Strict && reflect.DeepEqual(r.Rules, asked.Rules) {
+		r.Environment.Resources[0] == asked.Environment.Resources[0] && r.LeaseConfig == asked.LeaseConfig && r.Strict == asked.Strict &&
+		r.Review == asked.Review && reflect.DeepEqual(r.Rules, asked.Rules) {
+		if r.Verdict != nil { // the holder waits for the staging
+			return l, nil
+		}
 		select {
 		case l.holds <- h:
 			return l, nil
@@ -106,6 +110,9 @@ func (d *Delegator) Finish(ctx context.Context, id string, outcome protocol.Outc
 
 // share is the course of a lease with no executor. first is nil if the lease is being resumed.
 func (l *lease) share(first *hold) (*protocol.Result, error) {
+	if err := l.prepareShare(first); err != nil {
+		return nil, err
+	}
 	l.expireInTime()
 	for h := first; ; h = nil {
 		if h == nil {
@@ -130,6 +137,28 @@ func (l *lease) share(first *hold) (*protocol.Result, error) {
 			return nil, err
 		}
 	}
+}
+
+// prepareShare makes a review's copy, unless the first holder leaves meanwhile.
+func (l *lease) prepareShare(first *hold) error {
+	if first == nil {
+		if r := l.snapshot(); r.frozen() && !r.Unstaged {
+			return protocol.Errorf(protocol.SetupFailed, "the daemon stopped before the review's copy was whole").WithHint("lend it again")
+		}
+		return nil
+	}
+	ctx, cancel := context.WithCancel(l.ending)
+	defer cancel()
+	defer context.AfterFunc(first.ctx, cancel)()
+	err := l.freeze(ctx)
+	if errors.Is(err, context.Canceled) {
+		err = protocol.Errorf(protocol.Cancelled, "the review's copy was not finished")
+	}
+	if err != nil {
+		_ = first.listener.Close()
+		first.released <- err
+	}
+	return err
 }
 
 func (l *lease) serveHold(h *hold) (_ *server, err error) {

@@ -2,14 +2,11 @@ package delegator
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"maps"
-	"os"
 	"slices"
-	"strings"
 
+	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -39,11 +36,34 @@ func (l *lease) withChanges(use func([]*archive.Change) error) error {
 	return use(changes)
 }
 
+// withStagedDelta calls use with all that the pending snapshot of the transport archive changes.
+func (l *lease) withStagedDelta(use func([]delta.Change) error) error { //nolint:unused // It is for diff.
+	l.settling.Lock()
+	defer l.settling.Unlock()
+	r := l.snapshot()
+	if !r.pending() {
+		return protocol.Errorf(protocol.NotFound, "the lease %s has no staged result", r.ID)
+	}
+	sent, err := archive.Open(l.path(sentFile), r.Archive.UnpackedBytes)
+	if err != nil {
+		return err
+	}
+	defer sent.Close()
+	return l.withChanges(func(changes []*archive.Change) error {
+		list, err := sent.Delta(changes)
+		if err != nil {
+			return err
+		}
+		return use(list)
+	})
+}
+
 // stage checks the snapshot that has arrived, and notes it as pending.
-func (l *lease) stage(final *protocol.Event) error {
+func (l *lease) stage(result *protocol.Result, completed bool) error {
+	r := l.snapshot()
 	snapshot := protocol.Snapshot{
 		ID: snapshotPrefix + randomHex(6), DelegationID: l.id, Status: protocol.SnapshotPending, CreatedAt: protocol.Now(),
-		Recommended: final.Type == protocol.EventDone, Summary: cmp.Or(final.Result, &protocol.Result{}).Summary, LocalPath: l.path(snapshotFile),
+		Recommended: completed, Summary: cmp.Or(result, &protocol.Result{}).Summary, LocalPath: l.path(snapshotFile),
 	}
 	err := l.withChanges(func(changes []*archive.Change) error {
 		for _, c := range changes {
@@ -54,10 +74,11 @@ func (l *lease) stage(final *protocol.Event) error {
 				snapshot.Metadata.ChangedFiles = append(snapshot.Metadata.ChangedFiles, c.Resource+"/"+c.Path)
 			}
 		}
-		snapshot.Recommended = l.withinLimits(changes) && snapshot.Recommended
+		// The gate has held a live task to the limits.
+		snapshot.Recommended = (r.frozen() || l.withinLimits(changes)) && completed
 		return archive.Sync(snapshot.LocalPath)
 	})
-	if err == nil && (snapshot.Recommended || snapshot.Metadata.FileCount > 0) {
+	if err == nil && ((snapshot.Recommended && !r.Review) || snapshot.Metadata.FileCount > 0) {
 		l.change(func(r *record) { r.Snapshots = []protocol.Snapshot{snapshot} })
 	}
 	return err
@@ -70,19 +91,13 @@ func (l *lease) followPolicy() error {
 	case r.SnapshotPolicy.Mode == protocol.SnapshotDiscard:
 		return l.discard()
 	case r.SnapshotPolicy.Mode == protocol.SnapshotAuto && r.Snapshots[0].Recommended:
-		return l.apply()
+		return l.apply(whole)
 	}
 	return nil
 }
 
 func (r *record) pending() bool {
 	return len(r.Snapshots) > 0 && r.Snapshots[0].Status == protocol.SnapshotPending
-}
-
-// Apply merges a lease's pending snapshot into the source. snapshotID may be
-// "last". The owner's own changes survive; the snapshot lists any conflicts.
-func (d *Delegator) Apply(id, snapshotID string) (protocol.Delegation, error) {
-	return d.settle(id, snapshotID, (*lease).apply)
 }
 
 // Discard drops a lease's pending snapshot. snapshotID may be "last".
@@ -98,59 +113,40 @@ func (d *Delegator) settle(id, snapshotID string, do func(*lease) error) (protoc
 	switch r := l.snapshot(); {
 	case !r.State.Final():
 		err = protocol.Errorf(protocol.InvalidRequest, "the lease %s is still %s", r.ID, r.State).WithHint("wait for it, or cancel it")
-	case len(r.Snapshots) == 0 || (snapshotID != "last" && snapshotID != r.Snapshots[0].ID):
-		err = protocol.Errorf(protocol.NotFound, "the lease %s has no such snapshot", r.ID).WithHint("a live mount leaves none: its changes are at the source already")
+	case !r.hasSnapshot(snapshotID):
+		err = r.noSnapshot()
 	default:
 		err = d.work(func() error { return do(l) })
 	}
 	return l.snapshot().Delegation, err
 }
 
-func (l *lease) apply() error {
-	l.settling.Lock()
-	defer l.settling.Unlock()
-	r := l.snapshot()
-	if !r.pending() {
-		return protocol.Errorf(protocol.InvalidRequest, "the snapshot has been %s already", r.Snapshots[0].Status)
+// hasSnapshot takes "last" also for a review that is still to be staged.
+func (r *record) hasSnapshot(snapshotID string) bool {
+	if len(r.Snapshots) == 0 {
+		return r.Unstaged && snapshotID == "last"
 	}
-	// If this process dies, the next one runs the merge again.
-	if err := l.amend(func(r *record) { r.Applying = true }); err != nil {
-		return err
-	}
-	snapshot := r.Snapshots[0]
-	if err := l.withChanges(func(changes []*archive.Change) error { return l.merge(changes, &snapshot) }); err != nil {
-		l.warn(l.amend(func(r *record) { r.Applying = false }))
-		return protocol.ErrorOf(fmt.Errorf("the result could not be applied whole: %w", err), protocol.TransportError).
-			WithHint("it stays staged, and discarding it undoes nothing; mend that, and run \"awcp-mount apply " + l.id + "\"")
-	}
-	snapshot.Status, snapshot.AppliedAt = protocol.SnapshotApplied, protocol.Now()
-	return l.retire(snapshot)
+	return snapshotID == "last" || snapshotID == r.Snapshots[0].ID
 }
 
-func (l *lease) merge(changes []*archive.Change, snapshot *protocol.Snapshot) (err error) {
-	if changes, err = l.vet(changes); err != nil {
-		return err
+func (r *record) noSnapshot() error {
+	hint := "a live mount leaves none: its changes are at the source already"
+	if r.Review {
+		hint = "a review that changed nothing leaves none"
 	}
-	opened, err := l.openExport(true)
-	if err != nil {
-		return err
+	return protocol.Errorf(protocol.NotFound, "the lease %s has no such snapshot", r.ID).WithHint(hint)
+}
+
+// recover takes up what an earlier process left undone of a lease that has ended.
+func (l *lease) recover() {
+	switch r := l.snapshot(); {
+	case len(r.Applying) > 0:
+		l.warn(l.apply(interrupted))
+	case r.Unstaged:
+		l.delegator.workers.Go(func() { _ = l.stageCopy(nil) }) // the lease's error tells of it, and so will apply
+	case r.Review:
+		l.tidy()
 	}
-	defer func() { err = errors.Join(err, opened.Close()) }()
-	byResource := map[string][]*archive.Change{}
-	for _, c := range changes {
-		byResource[c.Resource] = append(byResource[c.Resource], c)
-	}
-	for _, resource := range slices.Sorted(maps.Keys(byResource)) {
-		conflicts, err := archive.Merge(opened.Dir(resource), byResource[resource], strings.TrimPrefix(snapshot.ID, snapshotPrefix))
-		if err != nil {
-			return err
-		}
-		for _, conflict := range conflicts {
-			conflict.Resource = resource
-			snapshot.Conflicts = append(snapshot.Conflicts, conflict)
-		}
-	}
-	return nil
 }
 
 // discard leaves a snapshot that is no longer pending as it is, as the reference does.
@@ -158,6 +154,10 @@ func (l *lease) discard() error {
 	l.settling.Lock()
 	defer l.settling.Unlock()
 	r := l.snapshot()
+	if r.Unstaged {
+		defer l.tidy()
+		return l.amend(func(r *record) { r.Unstaged = false })
+	}
 	if !r.pending() {
 		return nil
 	}
@@ -169,7 +169,7 @@ func (l *lease) discard() error {
 func (l *lease) retire(snapshot protocol.Snapshot) error {
 	snapshot.LocalPath = ""
 	if err := l.amend(func(r *record) {
-		if r.Snapshots, r.Applying = []protocol.Snapshot{snapshot}, false; snapshot.Status == protocol.SnapshotApplied {
+		if r.Snapshots, r.Applying, r.Applied = []protocol.Snapshot{snapshot}, nil, nil; snapshot.Status == protocol.SnapshotApplied {
 			r.AppliedSnapshotID = snapshot.ID
 		}
 	}); err != nil {
@@ -179,13 +179,13 @@ func (l *lease) retire(snapshot protocol.Snapshot) error {
 	return nil
 }
 
-// tidy removes the files that only an open lease or a pending snapshot needs.
+// tidy removes the files that only an open lease, or work that awaits the owner, needs.
 func (l *lease) tidy() {
-	names := []string{exportDir, sentFile}
-	if r := l.snapshot(); !r.pending() {
-		names = append(names, baseFile, snapshotFile)
+	names := []string{exportDir, reviewExportDir}
+	if r := l.snapshot(); !r.pending() && !r.Unstaged {
+		names = append(names, baseFile, sentFile, snapshotFile, reviewDir)
 	}
 	for _, name := range names {
-		l.warn(os.RemoveAll(l.path(name)))
+		l.warn(taskdir.Remove(l.path(name)))
 	}
 }

@@ -54,7 +54,7 @@ func (t *archiveTransport) path(name string) string {
 	return t.job.executor.statePath(t.job.record.ID, name)
 }
 
-func (t *archiveTransport) setUp(task *Task, handle protocol.Handle) error {
+func (t *archiveTransport) setUp(_ *Task, handle protocol.Handle) error {
 	defer os.Remove(t.path(receivedFile))
 	if got := t.job.received; !strings.EqualFold(got, handle.Checksum) {
 		return protocol.Errorf(protocol.ChecksumMismatch, "the archive's checksum is %s, not %.64s", cmp.Or(got, "missing with the archive"), handle.Checksum).
@@ -67,7 +67,6 @@ func (t *archiveTransport) setUp(task *Task, handle protocol.Handle) error {
 	if err != nil {
 		return protocol.ErrorOf(err, protocol.SetupFailed)
 	}
-	task.ForeignOwner = true // a copy has other inodes than git's index knows
 	return nil
 }
 

@@ -45,6 +45,8 @@ type Task struct {
 	Denied []string
 	// ForeignOwner is as for fusefs.Mount.
 	ForeignOwner bool
+	// Frozen is set if the task works on a copy, which has other inodes and ctimes than git's index knows.
+	Frozen bool
 	// Stdout and Stderr stream to the delegator.
 	Stdout, Stderr io.Writer
 }

@@ -185,7 +185,7 @@ func (j *job) work(start *protocol.Start) (*protocol.Result, error) {
 	var result protocol.Result
 	err := files.setUp(task, start.Handle)
 	if err == nil {
-		err = j.describe(start.Grants)
+		err = j.describe(start.Grants, task.Frozen)
 	}
 	if err == nil {
 		j.emit(protocol.Event{Type: protocol.EventStatus, Status: protocol.StatusRunning, Message: "the task has started"})
@@ -218,6 +218,7 @@ func (j *job) newTask(start *protocol.Start) *Task {
 		ID: j.record.ID, Task: j.invite.Task, Root: j.root(), Resources: slices.Clone(j.record.Resources),
 		Manifest: taskdir.ManifestPath(j.root()), Denied: append([]string{j.executor.config.WorkDir, j.executor.config.RescueDir}, start.LocalPaths...),
 		Stdout: output{j, protocol.Stdout}, Stderr: output{j, protocol.Stderr},
+		Frozen: start.Handle.Frozen || start.Handle.Transport == protocol.Archive,
 	}
 	first := slices.IndexFunc(task.Resources, func(r protocol.Resource) bool { return r.Mode == protocol.ReadWrite })
 	task.Dir = filepath.Join(task.Root, task.Resources[max(first, 0)].Name)

@@ -6,11 +6,11 @@ import (
 )
 
 // describe writes the manifest. It holds the lock, so that no renewal is missed.
-func (j *job) describe(grants protocol.Grants) (err error) {
+func (j *job) describe(grants protocol.Grants, frozen bool) (err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	content := protocol.Manifest{DelegationID: j.record.ID, Grants: grants, ExpiresAt: protocol.TimeOf(j.deadline), View: protocol.ViewLive}
-	if j.record.Transport == protocol.Archive {
+	if frozen {
 		content.View = protocol.ViewFrozen
 	}
 	for _, resource := range j.record.Resources {

@@ -77,7 +77,11 @@ func Status(l protocol.Delegation) error {
 }
 
 func changed(snapshot protocol.Snapshot) string {
-	return english.Plural(snapshot.Metadata.FileCount, "change", "")
+	text := english.Plural(snapshot.Metadata.FileCount, "change", "")
+	if snapshot.AppliedCount > 0 {
+		text += fmt.Sprintf(", %d of them applied", snapshot.AppliedCount)
+	}
+	return text
 }
 
 func describeConflict(c protocol.Conflict) string {

@@ -87,6 +87,7 @@ func (s *Share) run(ctx context.Context, home string, renewals <-chan time.Time,
 		stop()
 	}()
 	command.Root, command.Dir, command.ForeignOwner = place.root(), place.mountpoint, mount.ForeignOwner()
+	command.Frozen = s.Ticket.Handle.Frozen
 	terminal, notTerminal := term.GetState(syscall.Stdin)
 	status, err := command.Run(running)
 	// A command that was ended from outside had no chance to leave the terminal as it found it.
@@ -101,10 +102,13 @@ func (s *Share) run(ctx context.Context, home string, renewals <-chan time.Time,
 
 // describe writes the manifest, and keeps its expiry up to date until stop is called.
 func (s *Share) describe(root string, renewals <-chan time.Time) (stop func(), err error) {
-	t := s.Ticket
+	t, view := s.Ticket, protocol.ViewLive
+	if t.Handle.Frozen {
+		view = protocol.ViewFrozen
+	}
 	manifest, err := taskdir.Describe(root, protocol.Manifest{
 		DelegationID: t.DelegationID, Resources: []protocol.ManifestResource{{Name: t.Resource, Mode: t.Lease.AccessMode}},
-		Grants: t.Grants, ExpiresAt: t.Lease.ExpiresAt, View: protocol.ViewLive,
+		Grants: t.Grants, ExpiresAt: t.Lease.ExpiresAt, View: view,
 	})
 	if err != nil {
 		return nil, err

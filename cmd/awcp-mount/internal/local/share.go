@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
+	"time"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
@@ -32,19 +35,39 @@ func hold(ctx context.Context, daemon *client.Client, request protocol.ShareRequ
 	request.PublicKey = key.Public
 	s := &Share{daemon: daemon, ended: make(chan struct{})}
 	served := make(chan *ticket.Ticket, 1)
+	holding, leave := context.WithCancel(context.WithoutCancel(ctx))
+	if request.Review {
+		defer whileCopying(request.Dir, leave)()
+	}
 	go func() {
 		defer close(s.ended)
+		defer leave()
 		take := func(t *ticket.Ticket) { served <- t }
-		s.lease, s.err = daemon.Share(context.WithoutCancel(ctx), request, func(share protocol.Share) {
+		s.lease, s.err = daemon.Share(holding, request, func(share protocol.Share) {
 			take(&ticket.Ticket{Share: share, PrivateKey: key.Private})
 			take = renewed
 		})
 		close(served)
 	}()
 	if s.Ticket = <-served; s.Ticket == nil {
+		if errors.Is(s.err, context.Canceled) {
+			return nil, protocol.Errorf(protocol.Cancelled, "interrupted while the review's copy was being made")
+		}
 		return nil, s.err
 	}
 	return s, nil
+}
+
+// whileCopying explains a long wait, and lets a signal cut it short, until done is called.
+func whileCopying(dir string, interrupt func()) (done func()) {
+	notice := time.AfterFunc(2*time.Second, func() { display.Notice("awcp-mount: copying %s for the review", dir) })
+	signalled, release := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	disarm := context.AfterFunc(signalled, interrupt)
+	return func() {
+		notice.Stop()
+		disarm()
+		release()
+	}
 }
 
 // Ended is closed when the lease has ended, or can no longer be held.
@@ -55,6 +78,7 @@ func (s *Share) Finish(ctx context.Context, outcome protocol.Outcome) error {
 	_ = s.daemon.Finish(ctx, s.Ticket.DelegationID, outcome) // how the lease ended is what counts
 	<-s.ended
 	display.Notices(s.lease)
+	display.Snapshot(s.lease)
 	if s.err == nil && s.lease.Error != nil {
 		return s.lease.Error
 	}

@@ -38,6 +38,8 @@ type Command struct {
 	Env []string
 	// ForeignOwner is as for fusefs.Mount.
 	ForeignOwner bool
+	// Frozen is as for executor.Task.
+	Frozen bool
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -89,10 +91,16 @@ func (c *Command) environment() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "AWCP_TOKEN=") })
 	// Without its optional lock, "git status" needs no round trip and never gets in the owner's way.
 	env = slices.Concat([]string{"GIT_OPTIONAL_LOCKS=0"}, env, c.Env, []string{"PWD=" + c.Dir, "AWCP_MANIFEST=" + taskdir.ManifestPath(c.Root)})
-	if c.ForeignOwner {
-		n, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
-		env = append(env, fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1),
-			fmt.Sprintf("GIT_CONFIG_KEY_%d=core.checkStat", n), fmt.Sprintf("GIT_CONFIG_VALUE_%d=minimal", n))
+	n, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+	configure := func(key, value string) {
+		env = append(env, fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1), fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, value))
+		n++
+	}
+	if c.ForeignOwner || c.Frozen {
+		configure("core.checkStat", "minimal")
+	}
+	if c.Frozen {
+		configure("core.trustctime", "false")
 	}
 	return env
 }

@@ -22,7 +22,7 @@ func Task(argv []string, box *sandbox.Sandbox) executor.TaskFunc {
 		summary, complaint := &tail{limit: maxSummary}, &tail{limit: maxComplaint}
 		command := Command{
 			Argv: argv, Root: task.Root, Dir: task.Dir, Sandbox: box, Denied: task.Denied,
-			Env: []string{"AWCP_DELEGATION_ID=" + task.ID}, ForeignOwner: task.ForeignOwner,
+			Env: []string{"AWCP_DELEGATION_ID=" + task.ID}, ForeignOwner: task.ForeignOwner, Frozen: task.Frozen,
 			Stdin: strings.NewReader(task.Prompt), Stdout: io.MultiWriter(task.Stdout, summary), Stderr: io.MultiWriter(task.Stderr, complaint),
 		}
 		status, err := command.Run(ctx)
