@@ -1,0 +1,132 @@
+// Package patch prints changes as git does: as a patch for "git apply", or as "git diff --stat".
+package patch
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+)
+
+// Options choose the form of the output.
+type Options struct {
+	// Prefixed gives paths as RESOURCE/PATH.
+	Prefixed bool
+	// Stat gives a line for each file in place of the patch.
+	Stat bool
+}
+
+// Write prints as much of the changes as git can express. Lines that start
+// with "#" sum up git's own directories, and name files that are unavailable.
+func Write(w io.Writer, changes []delta.Change, options Options) error {
+	// This keeps its first error, and returns it from every later write.
+	out := bufio.NewWriter(w)
+	write := writePatch
+	if options.Stat {
+		write = writeStat
+	}
+	writeGitSummary(out, changes, options)
+	if err := write(out, pairs(changes, options)); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func (o Options) name(c delta.Change) string {
+	if o.Prefixed {
+		return path.Join(c.Resource, c.Path)
+	}
+	return c.Path
+}
+
+// A pair is a file's two versions, each nil unless git can hold it.
+type pair struct {
+	from, to      string
+	before, after *delta.File
+}
+
+func pairs(changes []delta.Change, options Options) (all []pair) {
+	sources, moved := renames(changes)
+	for i, c := range changes {
+		p := pair{options.name(c), options.name(c), tracked(c.Before), tracked(c.After)}
+		if source, renamed := sources[i]; renamed {
+			p.from, p.before = options.name(changes[source]), changes[source].Before
+		}
+		if !moved[i] && !delta.InGit(c.Path) && cmp.Or(p.before, p.after) != nil {
+			all = append(all, p)
+		}
+	}
+	return all
+}
+
+// renames returns, by index, where each renamed file came from, and the set of those sources.
+func renames(changes []delta.Change) (sources map[int]int, moved map[int]bool) {
+	type file struct {
+		resource string
+		identity uint64
+		kind     fs.FileMode
+	}
+	left := map[file][]int{}
+	for i, c := range changes {
+		if c.After == nil && tracked(c.Before) != nil && c.Before.Identity != 0 && !delta.InGit(c.Path) {
+			key := file{c.Resource, c.Before.Identity, c.Before.Mode.Type()}
+			left[key] = append(left[key], i)
+		}
+	}
+	sources, moved = map[int]int{}, map[int]bool{}
+	for i, c := range changes {
+		if c.Before != nil || c.After == nil || delta.InGit(c.Path) {
+			continue
+		}
+		key := file{c.Resource, c.After.Identity, c.After.Mode.Type()}
+		if names := left[key]; len(names) > 0 {
+			sources[i], moved[names[0]], left[key] = names[0], true, names[1:]
+		}
+	}
+	return sources, moved
+}
+
+func tracked(f *delta.File) *delta.File {
+	if f.Regular() || (f != nil && f.Mode.Type() == fs.ModeSymlink) {
+		return f
+	}
+	return nil
+}
+
+// visit calls see with the pair's blobs if they differ in name, mode or content.
+// All reading is done by then, so no failure to read leaves half an entry.
+func (p pair) visit(out *bufio.Writer, keep bool, see func(before, after *blob) error) error {
+	before, after := describe(p.before), describe(p.after)
+	defer before.close()
+	defer after.close()
+	var err error
+	if !p.before.Regular() || !delta.SameContent(p.before, p.after) {
+		// Without their content, large files need be read only to tell them apart.
+		wanted := keep || before.size == after.size
+		if err = before.load(p.before, wanted, keep); err == nil {
+			err = after.load(p.after, wanted, keep)
+		}
+	}
+	switch {
+	case errors.Is(err, delta.ErrUnavailable):
+		_, err = fmt.Fprintf(out, "# %s is left out: %v\n", p.title(quote), delta.ErrUnavailable)
+		return err
+	case err != nil:
+		return fmt.Errorf("reading %s: %w", quote(p.to), err)
+	case p.from == p.to && before.mode == after.mode && before.same(after):
+		return nil
+	}
+	return see(before, after)
+}
+
+func (p pair) title(show func(string) string) string {
+	if p.from == p.to {
+		return show(p.to)
+	}
+	return show(p.from) + " => " + show(p.to)
+}
