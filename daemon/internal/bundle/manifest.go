@@ -1,0 +1,120 @@
+// Package bundle carries a lease's work in one ZIP file, and replays it on
+// another copy of the tree that the lease began with.
+//
+// The entry "awcp-bundle" holds the format's version in decimal, and is the one
+// thing that every version must keep. "content/SHA256" holds the content of
+// files as some step left them. "manifest" holds the steps in CBOR, and is not
+// compressed. Names in it are bytes, and need not be text.
+package bundle
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+)
+
+const (
+	version = 1
+
+	versionName  = "awcp-bundle"
+	manifestName = "manifest"
+
+	// maxSize bounds a bundle's content, and what one replay writes.
+	maxSize = 1 << 40
+	// maxChanges bounds the changes of all steps. These are held in memory, as are the manifest and the ZIP's index.
+	maxChanges  = 2 << 20
+	maxManifest = 512 << 20
+	maxIndex    = 256 << 20
+
+	// Beyond freeGrowth, a bundle may unpack to maxRatio times its size.
+	freeGrowth = 256 << 20
+	maxRatio   = 100
+
+	maxName = 255
+	maxPath = 4095
+)
+
+type sum = [sha256.Size]byte
+
+func contentName(s sum) string { return fmt.Sprintf("content/%x", s) }
+
+type step struct {
+	_          struct{} `cbor:",toarray"`
+	Checkpoint string
+	Changes    []change
+}
+
+type change struct {
+	_              struct{} `cbor:",toarray"`
+	Resource, Path string
+	Before, After  *file
+}
+
+// A file is one version of a file of any type.
+type file struct {
+	_      struct{}    `cbor:",toarray"`
+	Mode   fs.FileMode // type and permissions
+	Size   int64       // of a regular file
+	Sum    sum         // of a regular file
+	Target string      // of a symlink
+	// Only an After has these. Identities are numbered afresh for each bundle.
+	Mtime    int64
+	Identity uint64
+}
+
+func (f *file) isDir() bool { return f != nil && f.Mode.IsDir() }
+
+func (f *file) regular() bool { return f != nil && f.Mode.IsRegular() }
+
+// same reports whether two files, which may be nil, have the same type and content.
+func same(a, b *file) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Mode.Type() == b.Mode.Type() && a.Size == b.Size && a.Sum == b.Sum && a.Target == b.Target
+}
+
+// check holds a change to what may be replayed. The writer asks too, so that no bundle is made in vain.
+func (c change) check() error {
+	switch {
+	case !plain(c.Resource) || strings.Contains(c.Resource, "/"):
+		return fmt.Errorf("%.300q is no name for a resource", c.Resource)
+	case c.Path == "." && (!c.Before.isDir() || !c.After.isDir()):
+		return fmt.Errorf("the resource %q is not a directory throughout", c.Resource)
+	case c.Path != "." && !plain(c.Path):
+		return fmt.Errorf("the name %.300q is not a plain path inside the tree", c.Path)
+	case c.After != nil && !c.After.makeable():
+		return fmt.Errorf("%q is a device, or some other file that cannot be made", c.Path)
+	}
+	return nil
+}
+
+func plain(path string) bool {
+	for part := range strings.SplitSeq(path, "/") {
+		if part == "" || part == "." || part == ".." || len(part) > maxName || strings.Contains(part, "\x00") {
+			return false
+		}
+	}
+	return len(path) <= maxPath
+}
+
+func (f *file) makeable() bool {
+	switch f.Mode.Type() {
+	case 0:
+		return f.Size >= 0 && f.Size <= maxSize && f.Target == ""
+	case fs.ModeSymlink:
+		return f.Target != "" && len(f.Target) <= maxPath && !strings.Contains(f.Target, "\x00") && same(f, &file{Mode: f.Mode, Target: f.Target})
+	case fs.ModeDir, fs.ModeNamedPipe, fs.ModeSocket:
+		return same(f, &file{Mode: f.Mode})
+	}
+	return false
+}
+
+// digest reads content to its end.
+func digest(content io.Reader) (s sum, size int64, err error) {
+	hash := sha256.New()
+	size, err = io.Copy(hash, content)
+	return sum(hash.Sum(nil)), size, err
+}

@@ -1,0 +1,199 @@
+package bundle
+
+import (
+	"archive/zip"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/fxamacker/cbor/v2"
+)
+
+// A bundle is one whose names and sizes have been checked.
+type bundle struct {
+	entries map[string]*zip.File
+	steps   []step
+}
+
+func damaged(cause error) error {
+	return fmt.Errorf("the bundle is damaged (%w); copy or export it again", cause)
+}
+
+// rationed lets only so much be read, until that is lifted.
+type rationed struct {
+	io.ReaderAt
+	left   int
+	lifted bool
+}
+
+func (r *rationed) ReadAt(into []byte, offset int64) (int, error) {
+	if r.left -= len(into); r.left < 0 && !r.lifted {
+		return 0, errors.New("it has too many entries")
+	}
+	return r.ReaderAt.ReadAt(into, offset)
+}
+
+func read(source *os.File) (*bundle, error) {
+	info, err := source.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file; name the bundle first, and then the directory", source.Name())
+	}
+	index := &rationed{ReaderAt: source, left: maxIndex}
+	reader, err := zip.NewReader(index, info.Size())
+	if index.lifted = true; err != nil {
+		return nil, fmt.Errorf("%s is not a bundle, or is cut short or damaged (%w); copy or export it again", source.Name(), err)
+	}
+	b := &bundle{entries: map[string]*zip.File{}}
+	for _, entry := range reader.File {
+		b.entries[entry.Name] = entry
+	}
+	if b.entries[versionName] == nil {
+		return nil, fmt.Errorf("%s is a ZIP file but not a bundle; name a file that awcp-mount has exported", source.Name())
+	}
+	if err := b.checkVersion(); err != nil {
+		return nil, err
+	}
+	if err := b.checkSize(info.Size()); err != nil {
+		return nil, err
+	}
+	if err := b.readManifest(min(maxManifest, info.Size())); err != nil {
+		return nil, damaged(err)
+	}
+	return b, nil
+}
+
+func (b *bundle) checkVersion() error {
+	text, err := b.readAll(versionName, 16)
+	if err != nil {
+		return damaged(err)
+	}
+	switch n, _ := strconv.Atoi(strings.TrimSpace(string(text))); {
+	case n > version:
+		return fmt.Errorf("the bundle has format %d, and this program reads %d; upgrade awcp-mount", n, version)
+	case n != version:
+		return damaged(fmt.Errorf("%q is no version", text))
+	}
+	return nil
+}
+
+// checkSize trusts what entries declare, since the library fails one that holds more.
+func (b *bundle) checkSize(packed int64) error {
+	limit, total := uint64(min(maxSize+maxManifest, freeGrowth+maxRatio*packed)), uint64(0)
+	for _, entry := range b.entries {
+		if total += min(entry.UncompressedSize64, limit+1); total > limit {
+			return damaged(fmt.Errorf("its %s would unpack to more than %s", humanize.IBytes(uint64(packed)), humanize.IBytes(limit)))
+		}
+	}
+	return nil
+}
+
+func (b *bundle) readAll(name string, limit int64) ([]byte, error) {
+	entry := b.entries[name]
+	if entry == nil || entry.UncompressedSize64 > uint64(limit) {
+		return nil, fmt.Errorf("its entry %q is missing or too large", name)
+	}
+	content, err := entry.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return io.ReadAll(content)
+}
+
+func (b *bundle) readManifest(limit int64) error {
+	encoded, err := b.readAll(manifestName, limit)
+	if err != nil {
+		return err
+	}
+	decoding, _ := cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed, MaxArrayElements: maxChanges}.DecMode()
+	// Steps are decoded one by one, so that the count is known before memory runs out.
+	var steps []cbor.RawMessage
+	if err := decoding.Unmarshal(encoded, &steps); err != nil {
+		return err
+	}
+	count := 0
+	for _, raw := range steps {
+		var s step
+		if err := decoding.Unmarshal(raw, &s); err != nil {
+			return err
+		}
+		if count += len(s.Changes); count > maxChanges {
+			return errors.New("it has too many changes")
+		}
+		for _, c := range s.Changes {
+			if err := c.check(); err != nil {
+				return err
+			}
+		}
+		b.steps = append(b.steps, s)
+	}
+	return nil
+}
+
+// extract lets use read a regular file's content to its end, and fails unless that is as the manifest says.
+func (b *bundle) extract(ctx context.Context, f *file, use func(io.Reader) error) error {
+	entry := b.entries[contentName(f.Sum)]
+	if entry == nil || entry.UncompressedSize64 != uint64(f.Size) {
+		return errors.New("its content is missing")
+	}
+	content, err := entry.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	hash := sha256.New()
+	if err := use(io.TeeReader(interruptible{ctx, content}, hash)); err != nil {
+		return err
+	}
+	if sum(hash.Sum(nil)) != f.Sum {
+		return errors.New("its content has the wrong SHA-256")
+	}
+	return nil
+}
+
+// verify reads all the content that the changes need.
+func (b *bundle) verify(ctx context.Context, items []*item) error {
+	verified := map[file]bool{}
+	for _, it := range items {
+		if !it.after.regular() {
+			continue
+		}
+		content := file{Size: it.after.Size, Sum: it.after.Sum}
+		if verified[content] {
+			continue
+		}
+		verified[content] = true
+		err := b.extract(ctx, &content, func(r io.Reader) error {
+			_, err := io.Copy(io.Discard, r)
+			return err
+		})
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err != nil {
+			return damaged(fmt.Errorf("%q: %w", it.path, err))
+		}
+	}
+	return nil
+}
+
+type interruptible struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r interruptible) Read(into []byte) (int, error) {
+	if err := context.Cause(r.ctx); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(into)
+}
