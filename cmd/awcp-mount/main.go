@@ -60,7 +60,7 @@ func newApp() *cli.App {
 		Commands: []*cli.Command{
 			runCommand(), delegateCommand(), shareCommand(),
 			executorCommand(), mountCommand(),
-			listCommand(), statusCommand(), cancelCommand(), renewCommand(), applyCommand(), discardCommand(),
+			listCommand(), statusCommand(), cancelCommand(), renewCommand(), applyCommand(), discardCommand(), replayCommand(),
 			peerCommand(), daemonCommand(),
 		},
 		Action: func(c *cli.Context) error {

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
+	"github.com/awcp-mount/awcp-mount/daemon"
+)
+
+func replayCommand() *cli.Command {
+	return &cli.Command{
+		Name: "replay", Category: forLeases, ArgsUsage: "BUNDLE DIR",
+		Usage:       "apply a bundle of a lease's work to another copy of the tree",
+		Description: "DIR must hold what the lease began with, wherever the lease changed it. If not, nothing is changed.\n\nExample: awcp-mount replay work.zip ../copy --to tests-pass",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "to", Usage: "stop at `CHECKPOINT`; \"start\" only checks DIR and the bundle"},
+			&cli.StringFlag{Name: "resource", Usage: "replay the resource `NAME`, if the bundle has several"},
+			jsonFlag(),
+		},
+		Action: replay,
+	}
+}
+
+func replay(c *cli.Context) error {
+	args, err := exactly(c, 2)
+	if err != nil {
+		return err
+	}
+	done, err := daemon.Replay(untilStopped(c.Context), args[0], args[1], daemon.ReplayOptions{Checkpoint: c.String("to"), Resource: c.String("resource")})
+	switch {
+	case err != nil:
+		return err
+	case c.Bool("json"):
+		return display.JSON(done)
+	case done.Checkpoint == "start":
+		_, err = fmt.Println("The bundle is whole, and the directory is as the lease found it. Nothing was changed.")
+		return err
+	}
+	for _, path := range done.Notable {
+		display.Notice("Look at %q before you work there: other programs may run it.", path)
+	}
+	_, err = fmt.Printf("Replayed to %q: %d added, %d changed, %d removed.\nChecked: sha256:%s\n", done.Checkpoint, done.Added, done.Changed, done.Removed, done.Digest)
+	return err
+}
