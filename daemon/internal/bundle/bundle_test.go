@@ -291,19 +291,15 @@ func TestContentIsStoredOnce(t *testing.T) {
 	}
 }
 
-type zeros struct{}
-
-func (zeros) Read(into []byte) (int, error) {
-	clear(into)
-	return len(into), nil
-}
-
 func TestOwnBundleIsNoBomb(t *testing.T) {
-	const size = freeGrowth + 64<<20
-	sparse := &delta.File{Size: size, Open: func() (io.ReadCloser, error) { return io.NopCloser(io.LimitReader(zeros{}, size)), nil }}
-	content := packSteps(t, delta.Step{Checkpoint: "end", Changes: []delta.Change{{Resource: "work", Path: "f", After: sparse}}})
-	if _, err := replayed(t.Context(), t, content, Options{Dir: t.TempDir(), Checkpoint: start}); err != nil {
-		t.Error(err)
+	const size = 1 << 20
+	var out bytes.Buffer
+	w := &writer{zip: zip.NewWriter(&out), stored: map[sum]bool{}, size: freeGrowth}
+	w.limitRatio()
+	zeros := make([]byte, size)
+	must(t, w.store(deltatest.Changes(tree{}, tree{"f": text(string(zeros))})[0].After, sha256.Sum256(zeros)))
+	if must(t, w.zip.Close()); out.Len()*maxRatio < size {
+		t.Errorf("%d zeros were packed into %d bytes", size, out.Len())
 	}
 }
 
