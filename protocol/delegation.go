@@ -46,7 +46,7 @@ type Terms struct {
 	Grants Grants `json:"grants,omitzero"`
 	// Review has the task work on a private copy, whose changes wait to be applied.
 	Review bool `json:"review,omitempty"`
-	// MaxJournal bounds the bytes that the lease's journal holds. It defaults to 10 GiB.
+	// MaxJournal bounds the bytes that the lease's journal holds. It defaults to 10 GiB, and a negative number is no limit.
 	MaxJournal int64 `json:"maxJournal,omitempty"`
 }
 

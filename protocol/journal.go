@@ -98,6 +98,21 @@ type Selection struct {
 	Dir   string   `json:"dir,omitempty"`
 }
 
+// A LogRequest asks for the entries of a journal.
+type LogRequest struct {
+	// After is the Seq of the last entry that is not wanted.
+	After int64 `json:"after,omitempty"`
+	// Follow goes on with new entries until the lease ends.
+	Follow bool `json:"follow,omitempty"`
+}
+
+// A DiffRequest asks for a task's changes.
+type DiffRequest struct {
+	Selection
+	// Stat asks for a line for each file in place of the patch.
+	Stat bool `json:"stat,omitempty"`
+}
+
 // An UndoRequest asks a delegator to take changes back.
 type UndoRequest struct {
 	Selection

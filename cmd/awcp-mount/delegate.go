@@ -63,8 +63,7 @@ func delegate(c *cli.Context) error {
 		display.Notice("awcp-mount: started, using the transport %s", lease.Transport)
 		_, err = os.Stdout.WriteString(id + "\n")
 	}
-	display.Notices(lease)
-	if display.Snapshot(lease); lease.Error != nil {
+	if display.Ending(lease); lease.Error != nil {
 		return lease.Error
 	}
 	return err

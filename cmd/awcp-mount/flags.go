@@ -17,6 +17,7 @@ const (
 	forLending   = "Lending"
 	forExecuting = "Executing"
 	forLeases    = "Leases"
+	forChanges   = "Changes"
 )
 
 func jsonFlag() cli.Flag {
@@ -39,6 +40,7 @@ func leaseFlags(ttl string) []cli.Flag {
 		&cli.StringSliceFlag{Name: "allow", Usage: "lift the default rules for what matches `GLOB`"},
 		&cli.StringFlag{Name: "max-write", Usage: "refuse writes beyond `SIZE` in all, such as 500MB"},
 		&cli.StringFlag{Name: "max-deletes", Usage: "refuse to delete more than `N` of your files"},
+		&cli.StringFlag{Name: "max-journal", Usage: "refuse changes once the journal holds `SIZE`, or \"none\"", DefaultText: "10GiB"},
 	}
 }
 
@@ -48,11 +50,12 @@ func leaseTerms(c *cli.Context) (protocol.Terms, error) {
 	if c.Bool("read-only") {
 		terms.AccessMode = protocol.ReadOnly
 	}
-	var writeErr, deletesErr error
+	var writeErr, deletesErr, journalErr error
 	terms.Grants = protocol.Grants{Hide: c.StringSlice("hide"), Protect: c.StringSlice("protect"), Allow: c.StringSlice("allow")}
 	terms.Grants.MaxWrite, writeErr = amount(c, "max-write")
 	terms.Grants.MaxDeletes, deletesErr = amount(c, "max-deletes")
-	return terms, cmp.Or(err, writeErr, deletesErr)
+	terms.MaxJournal, journalErr = limit(c, "max-journal")
+	return terms, cmp.Or(err, writeErr, deletesErr, journalErr)
 }
 
 func word(c *cli.Context, flag string) string {

@@ -61,6 +61,7 @@ func newApp() *cli.App {
 			runCommand(), delegateCommand(), shareCommand(),
 			executorCommand(), mountCommand(),
 			listCommand(), statusCommand(), cancelCommand(), renewCommand(), applyCommand(), discardCommand(), replayCommand(),
+			diffCommand(), logCommand(), undoCommand(), checkpointCommand(), exportCommand(),
 			peerCommand(), daemonCommand(),
 		},
 		Action: func(c *cli.Context) error {

@@ -71,7 +71,7 @@ func limit(c *cli.Context, flag string) (int64, error) {
 	case n == nil:
 		return -1, nil
 	case *n == 0:
-		return 0, usage(c, "--%s 0 would lend nothing; \"none\" lifts the limit", flag)
+		return 0, usage(c, "--%s 0 would allow nothing; \"none\" lifts the limit", flag)
 	default:
 		return *n, nil
 	}

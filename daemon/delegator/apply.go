@@ -10,6 +10,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -121,7 +122,7 @@ func (l *lease) applyChosen(changes []*archive.Change, chosen positions) error {
 			left = true
 		}
 	}
-	if err := l.merge(byResource, &snapshot); err != nil {
+	if err := l.changeSource(func(j *journal.Journal) error { return l.merge(j, byResource, &snapshot) }); err != nil {
 		return err
 	}
 	if left {
@@ -131,8 +132,8 @@ func (l *lease) applyChosen(changes []*archive.Change, chosen positions) error {
 	return l.retire(snapshot)
 }
 
-func (l *lease) merge(byResource map[string][]*archive.Change, snapshot *protocol.Snapshot) (err error) {
-	opened, err := l.openExport(toMerge)
+func (l *lease) merge(j *journal.Journal, byResource map[string][]*archive.Change, snapshot *protocol.Snapshot) (err error) {
+	opened, err := l.openExport(toMerge, j.Witnesses(protocol.ActorApply))
 	if err != nil {
 		return err
 	}

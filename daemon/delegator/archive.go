@@ -59,7 +59,7 @@ func (t *archiveTransport) prepare(resumed bool) error {
 }
 
 func (t *archiveTransport) pack() (archive.Manifest, string, error) {
-	opened, err := t.openExport(toInspect)
+	opened, err := t.openExport(toInspect, nil)
 	if err != nil {
 		return nil, "", err
 	}

@@ -29,6 +29,7 @@ const sweepEvery = time.Minute
 // The files that are kept for a lease.
 const (
 	eventsFile = "events.jsonl"
+	journalDir = "journal"
 	exportDir  = "export"
 	reviewDir  = "review"
 	// reviewExportDir is apart from exportDir, whose logs are checked against the source.

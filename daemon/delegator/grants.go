@@ -15,7 +15,7 @@ const maxNotices = 200
 
 // notice adds to what the owner is told at the end.
 func (l *lease) notice(notice protocol.Notice) {
-	atLimit := notice.Kind == protocol.NoticeMaxWrite || notice.Kind == protocol.NoticeMaxDeletes
+	atLimit := notice.Kind == protocol.NoticeMaxWrite || notice.Kind == protocol.NoticeMaxDeletes || notice.Kind == protocol.NoticeMaxJournal
 	add := func(r *record) bool {
 		alike := 0
 		for _, earlier := range r.Notices {
@@ -61,7 +61,7 @@ func (l *lease) vet(changes []*archive.Change) error {
 	if l.snapshot().Vetted {
 		return nil
 	}
-	opened, err := l.openExport(toInspect)
+	opened, err := l.openExport(toInspect, nil)
 	if err != nil {
 		return err
 	}

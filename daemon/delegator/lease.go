@@ -7,11 +7,13 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -23,6 +25,7 @@ type lease struct {
 	delegator *Delegator
 	id        string
 	events    *eventlog.Log
+	journal   sharedJournal // open throughout the lease's course
 
 	// These are unset in a lease that ended under an earlier process.
 	ending   context.Context // ends when the lease is told to end, or the delegator stops
@@ -72,11 +75,24 @@ func (d *Delegator) enrol(r record, run course) (*lease, error) {
 		defer l.announce()
 		defer cut()
 		defer context.AfterFunc(d.ctx, cut)()
-		if result, err := run(l); d.ctx.Err() == nil {
-			l.finish(result, err)
-		}
+		l.take(run)
 	})
 	return l, nil
+}
+
+// take runs a course to its end, unless the delegator stops first.
+func (l *lease) take(run course) {
+	taken := false
+	err := l.withJournal(func(*journal.Journal) error {
+		taken = true
+		if result, err := run(l); l.delegator.ctx.Err() == nil {
+			l.finish(result, err)
+		}
+		return nil
+	})
+	if l.warn(err); !taken {
+		l.finish(nil, err)
+	}
 }
 
 // resume is the course of a lease that an earlier process left open.
@@ -212,9 +228,12 @@ func (l *lease) finish(result *protocol.Result, err error) {
 	if v.Error == nil {
 		l.move(protocol.StateRunning) // an executor need not have sent a status
 	}
+	told := l.account()
 	l.settling.Lock()
 	defer l.settling.Unlock()
 	l.warn(l.save(func(r *record) {
+		r.Seal, r.Changes = told.seal, &told.changes
+		r.Notices = slices.Concat(r.Notices, told.collisions[:min(maxNotices, len(told.collisions))])
 		r.State, r.Result, r.Error = finalState(v.Error), v.Result, v.Error
 		r.Peer, r.Concluded, r.Verdict = nil, nil, nil
 		l.dropVanished(r)

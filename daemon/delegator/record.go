@@ -25,7 +25,10 @@ const (
 // A record is all that is stored of a lease. Only its Delegation is ever shown.
 type record struct {
 	protocol.Delegation
-	Strict bool `json:"strict,omitempty"`
+	Strict     bool  `json:"strict,omitempty"`
+	MaxJournal int64 `json:"maxJournal,omitempty"`
+	// Seal is where the journal had come to when the lease ended, or was last applied or undone.
+	Seal protocol.Seal `json:"seal,omitzero"`
 	// Inodes tell whether each resource's path still leads to the directory that was lent.
 	Inodes []uint64 `json:"inodes"`
 	// Rules are each resource's grants, with those of its rules file as it was at the start.
@@ -68,7 +71,7 @@ func randomHex(bytes int) string {
 
 // newRecord checks what is to be lent, and describes a lease of it.
 func (d *Delegator) newRecord(resources []protocol.Resource, task protocol.Task, terms protocol.Terms) (record, error) {
-	r := record{Strict: terms.Strict, Delegation: protocol.Delegation{
+	r := record{Strict: terms.Strict, MaxJournal: terms.MaxJournal, Delegation: protocol.Delegation{
 		ID: idPrefix + randomHex(16), State: protocol.StateCreated, Task: task, Grants: terms.Grants, Review: terms.Review,
 		Environment: protocol.Environment{Resources: slices.Clone(resources)},
 		LeaseConfig: protocol.LeaseConfig{TTL: cmp.Or(terms.TTL, defaultTTL), AccessMode: cmp.Or(terms.AccessMode, protocol.ReadWrite)},

@@ -53,7 +53,7 @@ func (l *lease) freeze(ctx context.Context) error {
 }
 
 func (l *lease) copySource(ctx context.Context) error {
-	opened, err := l.openExport(toInspect)
+	opened, err := l.openExport(toInspect, nil)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ func (d *Delegator) Handler(token string) http.Handler {
 	routes.HandleFunc("GET /delegation/{id}/snapshots", d.getSnapshots)
 	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/apply", d.postApply)
 	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/discard", d.postDiscard)
+	d.routeHistory(routes)
 	routes.HandleFunc("GET /peers", d.getPeers)
 	routes.HandleFunc("POST /peers", d.postPeer)
 	routes.HandleFunc("DELETE /peers/{name}", d.deletePeer)

@@ -9,7 +9,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/mux"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -42,7 +44,8 @@ const (
 	toMerge                  // the source, as its owner
 )
 
-func (l *lease) openExport(p purpose) (*export.Export, error) {
+// openExport takes no journalOf for an export that changes nothing.
+func (l *lease) openExport(p purpose, journalOf func(journal.Root) witness.Journal) (*export.Export, error) {
 	r := l.snapshot()
 	config := export.Config{
 		StateDir: l.path(exportDir), MaxWatches: l.delegator.config.MaxWatches,
@@ -52,10 +55,11 @@ func (l *lease) openExport(p purpose) (*export.Export, error) {
 		lent := export.Resource{Name: resource.Name, Dir: resource.Source, ReadOnly: r.readOnly(resource), Grants: r.Rules[i]}
 		if p == toServe && r.copies(resource) {
 			lent.Dir, config.StateDir = l.servedDir(&r, resource), l.path(reviewExportDir)
-		} else if _, inode, err := l.delegator.checkSource(resource.Source); err != nil {
+		} else if err := l.checkStillLent(&r, i); err != nil {
 			return nil, err
-		} else if inode != r.Inodes[i] {
-			return nil, protocol.Errorf(protocol.WorkspaceNotFound, "%q is no longer the directory that was lent", resource.Source).WithHint("lend it again")
+		}
+		if journalOf != nil {
+			lent.Journal = journalOf(journal.Root{Resource: resource.Name, Copy: lent.Dir != resource.Source})
 		}
 		config.Resources = append(config.Resources, lent)
 	}
@@ -66,12 +70,22 @@ func (l *lease) openExport(p purpose) (*export.Export, error) {
 	return opened, nil
 }
 
+// checkStillLent refuses a resource whose path leads to another directory by now.
+func (l *lease) checkStillLent(r *record, i int) error {
+	source := r.Environment.Resources[i].Source
+	_, inode, err := l.delegator.checkSource(source)
+	if err == nil && inode != r.Inodes[i] {
+		return protocol.Errorf(protocol.WorkspaceNotFound, "%q is no longer the directory that was lent", source).WithHint("move that one back, or lend this one")
+	}
+	return err
+}
+
 func (l *lease) openServer() (*server, error) {
 	login, err := l.delegator.ca.ServerConfig(l.id)
 	if err != nil {
 		return nil, err
 	}
-	opened, err := l.openExport(toServe)
+	opened, err := l.openExport(toServe, l.journal.open.Witnesses(protocol.ActorTask))
 	if err != nil {
 		return nil, err
 	}

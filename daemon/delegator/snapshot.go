@@ -37,7 +37,7 @@ func (l *lease) withChanges(use func([]*archive.Change) error) error {
 }
 
 // withStagedDelta calls use with all that the pending snapshot of the transport archive changes.
-func (l *lease) withStagedDelta(use func([]delta.Change) error) error { //nolint:unused // It is for diff.
+func (l *lease) withStagedDelta(use func([]delta.Change) error) error {
 	l.settling.Lock()
 	defer l.settling.Unlock()
 	r := l.snapshot()

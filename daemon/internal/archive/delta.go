@@ -18,6 +18,9 @@ func (a *Archive) Delta(changes []*Change) ([]delta.Change, error) {
 		if err := cmp.Or(beforeErr, afterErr); err != nil {
 			return nil, fmt.Errorf("read %q: %w", c.Path, err)
 		}
+		if same(c.before, c.after) {
+			before.Identity, after.Identity = uint64(i+1), uint64(i+1)
+		}
 		list[i] = delta.Change{Resource: c.Resource, Path: c.Path, Before: before, After: after}
 	}
 	slices.SortFunc(list, func(a, b delta.Change) int {

@@ -49,8 +49,11 @@ func (r *Reader) Steps(inCopy bool) (steps []delta.Step) {
 	return steps
 }
 
-func (r *Reader) summary(inCopy bool) protocol.Changes {
-	return delta.Summarize(r.compare(inCopy, span{0, r.history.end}, false))
+// Summary sums up Changes, from the records alone.
+func (j *Journal) Summary(inCopy bool) protocol.Changes {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return delta.Summarize(j.compare(inCopy, span{0, j.history.end}, false))
 }
 
 // findNames learns, for this reader alone, the other names of the files that have several.

@@ -18,6 +18,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,7 +34,7 @@ type Config struct {
 	Began time.Time
 	// Locate returns the directory of a tree.
 	Locate func(Root) (string, error)
-	// Limit bounds the bytes that a task can make the journal hold.
+	// Limit bounds the bytes that a task can make the journal hold, unless it is negative.
 	Limit int64
 	// Full is told of a mutation that is refused for want of room. It must not call the journal.
 	Full func(resource, path string)
@@ -62,6 +63,9 @@ func Open(config Config) (*Journal, error) {
 		return nil, err
 	}
 	j := &Journal{}
+	if config.Limit < 0 {
+		config.Limit = math.MaxInt64
+	}
 	if j.Reader, err = newReader(config, file); err != nil {
 		return nil, err
 	}
@@ -177,6 +181,12 @@ func (j *Journal) Checkpoint(actor protocol.Actor, name string) error {
 	return j.append(&record{Kind: kindCheckpoint, Actor: actor, Text: name}, nil)
 }
 
+// Reserved reports whether the journal gives a checkpoint's name a meaning of its own.
+func Reserved(name string) bool {
+	name = strings.ToLower(name)
+	return name == protocol.CheckpointStart || name == protocol.CheckpointEnd || strings.HasPrefix(name, undoPrefix)
+}
+
 // cut makes sure that what has been done so far can be told from what follows.
 func (j *Journal) cut() error {
 	if err := j.pay(); err != nil || !j.history.uncut {
@@ -185,12 +195,12 @@ func (j *Journal) cut() error {
 	return j.append(&record{Kind: kindCheckpoint}, nil)
 }
 
-// Seal ends a stretch of work. It returns where the chain has come to, and sums up the task's changes.
-func (j *Journal) Seal(inCopy bool) (protocol.Seal, protocol.Changes, error) {
+// Seal ends a stretch of work, and returns where the chain has come to.
+func (j *Journal) Seal() (protocol.Seal, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	err := cmp.Or(j.cut(), j.Sync())
-	return j.chain.seal(), j.summary(inCopy), err
+	return j.chain.seal(), err
 }
 
 func (c *chain) seal() protocol.Seal {

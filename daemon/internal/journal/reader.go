@@ -39,7 +39,11 @@ func Read(config Config) (*Reader, error) {
 }
 
 func openReader(config Config) (*Reader, error) {
-	file, err := os.Open(filepath.Join(config.Dir, chainFile))
+	// A lease that has only just begun may have no journal yet.
+	if err := os.Mkdir(config.Dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	file, err := os.OpenFile(filepath.Join(config.Dir, chainFile), os.O_RDONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}

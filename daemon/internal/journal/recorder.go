@@ -42,9 +42,11 @@ type recorder struct {
 	lastSeen map[string]time.Time
 }
 
-// Witness returns what records an actor's changes to a tree.
-func (j *Journal) Witness(root Root, actor protocol.Actor) witness.Journal {
-	return &recorder{Journal: j, turn: &j.mu, root: root, actor: actor, lastSeen: map[string]time.Time{}}
+// Witnesses returns what records an actor's changes to each tree.
+func (j *Journal) Witnesses(actor protocol.Actor) func(Root) witness.Journal {
+	return func(root Root) witness.Journal {
+		return &recorder{Journal: j, turn: &j.mu, root: root, actor: actor, lastSeen: map[string]time.Time{}}
+	}
 }
 
 func (j *Journal) used() int64 { return j.chain.size + j.history.keptBytes }

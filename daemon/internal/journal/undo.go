@@ -27,7 +27,7 @@ type Undo struct {
 	// KeepBoth is as in protocol.UndoRequest.
 	KeepBoth bool
 	// Open opens the sources as their owner, each with the journal that it is given.
-	Open func(func(resource string) witness.Journal) (*export.Export, error)
+	Open func(func(Root) witness.Journal) (*export.Export, error)
 }
 
 // Undo brings the sources back to a checkpoint, as far as that overwrites nothing of the owner's.
@@ -49,10 +49,10 @@ func (j *Journal) Undo(request Undo) (undone protocol.Undone, err error) {
 		undone.Checkpoint = j.history.nextUndo()
 		return j.append(&record{Kind: kindCheckpoint, Actor: protocol.ActorUndo, Text: undone.Checkpoint}, nil)
 	})
-	recorders := map[string]*recorder{}
-	sources, err := request.Open(func(resource string) witness.Journal {
-		recorders[resource] = &recorder{Journal: j, turn: new(sync.Mutex), root: Root{Resource: resource}, actor: protocol.ActorUndo, announce: announce}
-		return recorders[resource]
+	recorders := map[Root]*recorder{}
+	sources, err := request.Open(func(root Root) witness.Journal {
+		recorders[root] = &recorder{Journal: j, turn: new(sync.Mutex), root: root, actor: protocol.ActorUndo, announce: announce}
+		return recorders[root]
 	})
 	if err != nil {
 		return undone, err
@@ -63,7 +63,7 @@ func (j *Journal) Undo(request Undo) (undone protocol.Undone, err error) {
 	var trees []*undoing
 	for _, root := range j.roots(false) {
 		u := &undoing{
-			recorder: recorders[root.Resource], dir: sources.Dir(root.Resource), top: j.history.tops[root].holder(), to: to,
+			recorder: recorders[root], dir: sources.Dir(root.Resource), top: j.history.tops[root].holder(), to: to,
 			opened: map[*node]fs.FileMode{}, rewritten: map[*node]bool{}, failures: map[string]error{},
 		}
 		if err := u.align(); err != nil {

@@ -15,7 +15,7 @@ import (
 // Events returns an observer that shows a task's output as it comes, and its
 // summary if it printed nothing. stdout receives the standard output.
 func Events(stdout *os.File) func(protocol.Event) {
-	streams := map[string]io.Writer{protocol.Stdout: filtered(stdout), protocol.Stderr: filtered(os.Stderr)}
+	streams := map[string]io.Writer{protocol.Stdout: Filtered(stdout), protocol.Stderr: Filtered(os.Stderr)}
 	printed := false
 	var bar progress
 	return func(event protocol.Event) {

@@ -1,6 +1,7 @@
 package display
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -60,6 +61,9 @@ func Status(l protocol.Delegation) error {
 	if l.Error != nil {
 		row("Reason", fmt.Sprintf("%s: %v", l.Error.Code, l.Error))
 	}
+	if l.Changes != nil {
+		row("Changes", cmp.Or(listing(l, *l.Changes, 50), "none"))
+	}
 	for _, sentence := range notices(l, 200) {
 		row("Notice", sentence)
 	}
@@ -91,8 +95,8 @@ func describeConflict(c protocol.Conflict) string {
 	return fmt.Sprintf("you and the task both changed %q in %s; the task's version is %q", c.Path, c.Resource, c.SavedAs)
 }
 
-// Snapshot tells what is left for the owner to do about a lease's result.
-func Snapshot(l protocol.Delegation) {
+// snapshot tells what is left for the owner to do about a lease's result.
+func snapshot(l protocol.Delegation) {
 	for _, snapshot := range l.Snapshots {
 		if snapshot.Status == protocol.SnapshotPending {
 			Notice("awcp-mount: the result is staged, with %s; run \"awcp-mount apply %[2]s\" or \"awcp-mount discard %[2]s\"", changed(snapshot), l.ID[:shortID])

@@ -19,6 +19,9 @@ func notices(l protocol.Delegation, shown int) []string {
 		{protocol.NoticeRefused, "left out of the result, as hidden or protected: %s"},
 		{protocol.NoticeMaxWrite, "the task reached --max-write, at %s"},
 		{protocol.NoticeMaxDeletes, "the task reached --max-deletes, at %s"},
+		{protocol.NoticeMaxJournal, "the journal was full, so changes were refused from %s on (--max-journal gives it more room)"},
+		{protocol.NoticeOverwritten, "collision: the task overwrote what you had just changed, and an undo of the path brings yours back: %s"},
+		{protocol.NoticeOvertaken, "collision: you overwrote what the task had just changed: %s"},
 	} {
 		var paths []string
 		for _, notice := range l.Notices {
@@ -29,6 +32,9 @@ func notices(l protocol.Delegation, shown int) []string {
 				notice.Path = notice.Resource + "/" + notice.Path
 			}
 			paths = append(paths, fmt.Sprintf("%q", notice.Path))
+			if notice.SavedAs != "" {
+				paths[len(paths)-1] += fmt.Sprintf(" (kept as %q)", notice.SavedAs)
+			}
 		}
 		if len(paths) > shown {
 			paths = append(paths[:shown], "and more")
@@ -38,11 +44,4 @@ func notices(l protocol.Delegation, shown int) []string {
 		}
 	}
 	return sentences
-}
-
-// Notices tells the owner what the grants did in a lease.
-func Notices(l protocol.Delegation) {
-	for _, sentence := range notices(l, 10) {
-		Notice("awcp-mount: %s", sentence)
-	}
 }

@@ -33,8 +33,8 @@ func line(text string, limit int) string {
 	return string(letters)
 }
 
-// filtered is Text for a stream. What is not a terminal gets the bytes as they are.
-func filtered(file *os.File) io.Writer {
+// Filtered is Text for a stream. What is not a terminal gets the bytes as they are.
+func Filtered(file *os.File) io.Writer {
 	if !term.IsTerminal(int(file.Fd())) {
 		return file
 	}
@@ -48,8 +48,15 @@ func filtered(file *os.File) io.Writer {
 
 // JSON prints a value for a program.
 func JSON[V any](value V) error {
-	encoder := json.NewEncoder(filtered(os.Stdout))
+	encoder := json.NewEncoder(Filtered(os.Stdout))
 	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// Line prints a value for a program, on one line.
+func Line[V any](value V) error {
+	encoder := json.NewEncoder(Filtered(os.Stdout))
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }

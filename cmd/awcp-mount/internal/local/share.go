@@ -77,8 +77,7 @@ func (s *Share) Ended() <-chan struct{} { return s.ended }
 func (s *Share) Finish(ctx context.Context, outcome protocol.Outcome) error {
 	_ = s.daemon.Finish(ctx, s.Ticket.DelegationID, outcome) // how the lease ended is what counts
 	<-s.ended
-	display.Notices(s.lease)
-	display.Snapshot(s.lease)
+	display.Ending(s.lease)
 	if s.err == nil && s.lease.Error != nil {
 		return s.lease.Error
 	}

@@ -1,0 +1,130 @@
+package display
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// name gives a path on one line, with its resource if the lease has several.
+func name(l protocol.Delegation, resource, path string) string {
+	if len(l.Environment.Resources) > 1 {
+		path = resource + "/" + path
+	}
+	if strings.ContainsFunc(path, func(r rune) bool { return !unicode.IsPrint(r) || r == '"' }) || path != strings.TrimSpace(path) {
+		return strconv.Quote(path)
+	}
+	return path
+}
+
+// Entries returns what prints one line for each entry of a lease's journal.
+func Entries(l protocol.Delegation) func(protocol.Entry) error {
+	return func(e protocol.Entry) error {
+		what := e.Text
+		if e.Path != "" {
+			what = name(l, e.Resource, e.Path)
+		} else if e.Resource != "" {
+			what = "(a file that is open and has no name)"
+		}
+		if e.NewPath != "" {
+			what += " -> " + name(l, e.Resource, e.NewPath)
+		}
+		for _, remark := range []struct {
+			holds bool
+			text  string
+		}{
+			{e.Size > 0, humanize.IBytes(uint64(e.Size))}, {e.Copy, "in the copy"}, {e.Collision, "collision"},
+			{e.Refused, "refused: " + e.Error}, {e.Error != "" && !e.Refused, "failed: " + e.Error},
+		} {
+			if remark.holds {
+				what += "  (" + remark.text + ")"
+			}
+		}
+		_, err := fmt.Printf("%s  %-5s  %-10s  %s\n", e.Time.Local().Format("2006-01-02 15:04:05.000"), e.Actor, e.Action, strings.ReplaceAll(Text(what), "\n", " "))
+		return err
+	}
+}
+
+// tally gives the counts of changes, deletions first, or nothing if there are none.
+func tally(c protocol.Changes) string {
+	var parts []string
+	for i, n := range []int{c.Deleted, c.Modified, c.Renamed, c.Added, c.Git} {
+		if n > 0 {
+			parts = append(parts, humanize.Comma(int64(n))+" "+[]string{"deleted", "modified", "renamed", "added", "changed in .git"}[i])
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// listing gives the tally, and then up to shown paths on lines of their own.
+func listing(l protocol.Delegation, c protocol.Changes, shown int) string {
+	text := tally(c)
+	for _, change := range c.Paths[:min(shown, len(c.Paths))] {
+		if text += fmt.Sprintf("\n  %-9s", change.Kind); change.From != "" {
+			text += name(l, change.Resource, change.From) + " -> "
+		}
+		text += name(l, change.Resource, change.Path)
+	}
+	if more := c.Deleted + c.Modified + c.Renamed + c.Added - min(shown, len(c.Paths)); more > 0 {
+		text += fmt.Sprintf("\n  and %s more", humanize.Comma(int64(more)))
+	}
+	return text
+}
+
+// Ending tells the owner what a lease changed, and what is left to do about it.
+func Ending(l protocol.Delegation) {
+	if l.Changes != nil && tally(*l.Changes) != "" {
+		next := "\nawcp-mount: \"awcp-mount diff %[2]s\" shows the changes, and \"awcp-mount undo %[2]s\" takes them back"
+		if len(l.Snapshots) > 0 && l.AppliedSnapshotID == "" {
+			next = "\nawcp-mount: \"awcp-mount diff %[2]s\" shows the changes"
+		}
+		Notice("awcp-mount: %[1]s"+next, listing(l, *l.Changes, 10), l.ID[:shortID])
+	}
+	for _, sentence := range notices(l, 10) {
+		Notice("awcp-mount: %s", sentence)
+	}
+	snapshot(l)
+}
+
+// Undone prints the result of an undo.
+func Undone(l protocol.Delegation, u protocol.Undone) error {
+	var text strings.Builder
+	switch {
+	case tally(u.Changes) != "":
+		fmt.Fprintf(&text, "Undone: %s\n", listing(l, u.Changes, 10))
+	case u.Checkpoint != "":
+		text.WriteString("Undone: only times had changed.\n")
+	case len(u.Left) == 0:
+		text.WriteString("Nothing to undo.\n")
+	}
+	const shown = 50
+	hint := false
+	for _, left := range u.Left[:min(shown, len(u.Left))] {
+		reason := "you have changed it since"
+		if left.Error != "" {
+			reason = left.Error
+		} else if hint = hint || left.SavedAs == ""; left.SavedAs != "" {
+			reason += "; the earlier version is " + name(l, left.Resource, left.SavedAs)
+		}
+		fmt.Fprintf(&text, "Left %s: %s\n", name(l, left.Resource, left.Path), strings.ReplaceAll(reason, "\n", " "))
+	}
+	if more := len(u.Left) - shown; more > 0 {
+		fmt.Fprintf(&text, "Left %s, which --json lists\n", english.Plural(more, "more path", ""))
+	}
+	if hint {
+		text.WriteString("--keep-both puts each earlier version beside yours.\n")
+	}
+	if u.Checkpoint != "" {
+		fmt.Fprintf(&text, "To undo this: awcp-mount undo %s --to %s\n", l.ID[:shortID], u.Checkpoint)
+	}
+	_, err := io.WriteString(os.Stdout, Text(text.String()))
+	return err
+}
