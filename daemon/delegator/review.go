@@ -101,5 +101,6 @@ func (l *lease) stageCopy(result *protocol.Result) *protocol.Error {
 		return protocol.Errorf(protocol.TransportError, "the task's work could not be staged (%v); it is kept in %s", err, l.path(reviewDir)).
 			WithHint("mend that, and run \"awcp-mount apply " + l.id + "\"")
 	}
+	l.tidy()
 	return nil
 }
