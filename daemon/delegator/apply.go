@@ -81,20 +81,18 @@ func (l *lease) apply(choose choice) error {
 	} else if !r.pending() {
 		return protocol.Errorf(protocol.InvalidRequest, "the snapshot has been %s already", r.Snapshots[0].Status)
 	}
-	var chosen positions
-	var misnamed error
-	err := l.withChanges(func(changes []*archive.Change) error {
-		if chosen, misnamed = choose(&r, changes); misnamed != nil {
-			return nil
+	return l.withChanges(func(changes []*archive.Change) error {
+		chosen, err := choose(&r, changes)
+		if err != nil {
+			return err
 		}
-		return l.applyChosen(changes, chosen)
+		if err := l.applyChosen(changes, chosen); err != nil {
+			l.warn(l.amend(func(r *record) { r.Applying = nil }))
+			return protocol.ErrorOf(fmt.Errorf("the result could not be applied whole: %w", err), protocol.TransportError).
+				WithHint("it stays staged, and discarding it undoes nothing; mend that, and run \"awcp-mount apply " + l.id + "\"")
+		}
+		return nil
 	})
-	if err != nil {
-		l.warn(l.amend(func(r *record) { r.Applying = nil }))
-		return protocol.ErrorOf(fmt.Errorf("the result could not be applied whole: %w", err), protocol.TransportError).
-			WithHint("it stays staged, and discarding it undoes nothing; mend that, and run \"awcp-mount apply " + l.id + "\"")
-	}
-	return misnamed
 }
 
 func (l *lease) applyChosen(changes []*archive.Change, chosen positions) error {
