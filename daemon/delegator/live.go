@@ -53,7 +53,7 @@ func (t *liveTransport) checkLimits() error {
 	if r.Limits == (protocol.Limits{}) {
 		return nil
 	}
-	opened, err := t.openExport(toInspect)
+	opened, err := t.openExport(toInspect, nil)
 	if err != nil {
 		return err
 	}
