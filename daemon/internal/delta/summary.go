@@ -51,7 +51,9 @@ func Summarize(changes []Change) (sum protocol.Changes) {
 			listed.Kind = protocol.Added
 		}
 		if cmp.Or(c.After, c.Before).IsDir() {
-			listed.Path += "/"
+			if listed.Path += "/"; listed.From != "" {
+				listed.From += "/"
+			}
 		}
 		count(&sum, listed)
 	}

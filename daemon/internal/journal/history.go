@@ -154,7 +154,7 @@ func (h *history) find(r *record, seen *sight) (at spot) {
 	case !file.Exists():
 	case at.node == nil:
 		at.node = h.newNode(at.slot, seen)
-		at.node.versions = []*version{{mark: m, file: file, edition: r.seq}}
+		at.node.versions = []*version{{mark: m, file: file, edition: -r.seq}}
 	default:
 		h.compare(r, seen.Path, at.node, file)
 	}
@@ -220,7 +220,7 @@ func (h *history) compare(r *record, path string, n *node, file witness.File) {
 	if len(n.versions) > 1 && last.found && last.segment == m.segment {
 		n.versions = n.versions[:len(n.versions)-1]
 	}
-	n.versions = append(n.versions, &version{mark: m, file: file, edition: r.seq})
+	n.versions = append(n.versions, &version{mark: m, file: file, edition: -r.seq})
 	if n.isDir() {
 		return
 	}

@@ -81,7 +81,7 @@ type version struct {
 	file witness.File
 	// born is set if the node did not exist just before.
 	born bool
-	// edition changes with the content.
+	// edition changes with the content. It is the number of the record that wrote it, or less than zero by that which found it.
 	edition int64
 	// extents hold part or all of its content. The rest is as in the next
 	// version: a mutation saves what it destroys. The last version's is on disk.

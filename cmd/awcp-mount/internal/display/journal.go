@@ -53,22 +53,30 @@ func Entries(l protocol.Delegation) func(protocol.Entry) error {
 	}
 }
 
+// words name the kinds of change.
+type words map[protocol.ChangeKind]string
+
+var (
+	ofTask = words{protocol.Deleted: "deleted", protocol.Modified: "modified", protocol.Renamed: "renamed", protocol.Added: "added"}
+	ofUndo = words{protocol.Deleted: "removed", protocol.Modified: "reverted", protocol.Renamed: "moved", protocol.Added: "restored"}
+)
+
 // tally gives the counts of changes, deletions first, or nothing if there are none.
-func tally(c protocol.Changes) string {
+func (w words) tally(c protocol.Changes) string {
 	var parts []string
 	for i, n := range []int{c.Deleted, c.Modified, c.Renamed, c.Added, c.Git} {
 		if n > 0 {
-			parts = append(parts, humanize.Comma(int64(n))+" "+[]string{"deleted", "modified", "renamed", "added", "changed in .git"}[i])
+			parts = append(parts, humanize.Comma(int64(n))+" "+[]string{w[protocol.Deleted], w[protocol.Modified], w[protocol.Renamed], w[protocol.Added], "changed in .git"}[i])
 		}
 	}
 	return strings.Join(parts, ", ")
 }
 
 // listing gives the tally, and then up to shown paths on lines of their own.
-func listing(l protocol.Delegation, c protocol.Changes, shown int) string {
-	text := tally(c)
+func (w words) listing(l protocol.Delegation, c protocol.Changes, shown int) string {
+	text := w.tally(c)
 	for _, change := range c.Paths[:min(shown, len(c.Paths))] {
-		if text += fmt.Sprintf("\n  %-9s", change.Kind); change.From != "" {
+		if text += fmt.Sprintf("\n  %-9s", w[change.Kind]); change.From != "" {
 			text += name(l, change.Resource, change.From) + " -> "
 		}
 		text += name(l, change.Resource, change.Path)
@@ -81,12 +89,12 @@ func listing(l protocol.Delegation, c protocol.Changes, shown int) string {
 
 // Ending tells the owner what a lease changed, and what is left to do about it.
 func Ending(l protocol.Delegation) {
-	if l.Changes != nil && tally(*l.Changes) != "" {
+	if l.Changes != nil && ofTask.tally(*l.Changes) != "" {
 		next := "\nawcp-mount: \"awcp-mount diff %[2]s\" shows the changes, and \"awcp-mount undo %[2]s\" takes them back"
 		if len(l.Snapshots) > 0 && l.AppliedSnapshotID == "" {
 			next = "\nawcp-mount: \"awcp-mount diff %[2]s\" shows the changes"
 		}
-		Notice("awcp-mount: %[1]s"+next, listing(l, *l.Changes, 10), l.ID[:shortID])
+		Notice("awcp-mount: %[1]s"+next, ofTask.listing(l, *l.Changes, 10), l.ID[:shortID])
 	}
 	for _, sentence := range notices(l, 10) {
 		Notice("awcp-mount: %s", sentence)
@@ -98,8 +106,8 @@ func Ending(l protocol.Delegation) {
 func Undone(l protocol.Delegation, u protocol.Undone) error {
 	var text strings.Builder
 	switch {
-	case tally(u.Changes) != "":
-		fmt.Fprintf(&text, "Undone: %s\n", listing(l, u.Changes, 10))
+	case ofUndo.tally(u.Changes) != "":
+		fmt.Fprintf(&text, "Undone: %s\n", ofUndo.listing(l, u.Changes, 10))
 	case u.Checkpoint != "":
 		text.WriteString("Undone: only times had changed.\n")
 	case len(u.Left) == 0:

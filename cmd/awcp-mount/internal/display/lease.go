@@ -62,7 +62,7 @@ func Status(l protocol.Delegation) error {
 		row("Reason", fmt.Sprintf("%s: %v", l.Error.Code, l.Error))
 	}
 	if l.Changes != nil {
-		row("Changes", cmp.Or(listing(l, *l.Changes, 50), "none"))
+		row("Changes", cmp.Or(ofTask.listing(l, *l.Changes, 50), "none"))
 	}
 	for _, sentence := range notices(l, 200) {
 		row("Notice", sentence)
