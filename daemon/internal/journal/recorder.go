@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -56,11 +57,24 @@ func (r *recorder) hasRoom(size int64) bool {
 	return r.actor != protocol.ActorTask || size <= r.config.Limit-r.used()
 }
 
-func (r *recorder) sight(seen witness.Sight) *sight {
-	if seen == (witness.Sight{}) {
-		return nil
+// sights numbers the files of a state, in which a new one may appear twice.
+func (r *recorder) sights(state witness.State) (subject, target *sight, dirs []*sight) {
+	all := make([]*sight, 0, 4)
+	add := func(seen witness.Sight) *sight {
+		if seen == (witness.Sight{}) {
+			return nil
+		}
+		if i := slices.IndexFunc(all, func(s *sight) bool { return s.file().Key == seen.File.Key }); i >= 0 {
+			all = append(all, newSight(seen.Path, all[i].Node, seen.File))
+		} else {
+			all = append(all, newSight(seen.Path, r.history.identify(r.root, seen), seen.File))
+		}
+		return all[len(all)-1]
 	}
-	return newSight(seen.Path, r.history.identify(r.root, seen), seen.File)
+	for _, dir := range state.Dirs {
+		dirs = append(dirs, add(dir))
+	}
+	return add(state.Subject), add(state.Target), dirs
 }
 
 // Record implements witness.Journal.
@@ -107,13 +121,7 @@ func (r *recorder) begin(m *witness.Mutation) error {
 		}
 	}
 	begin := &record{Kind: kindBegin, Actor: r.actor, Root: r.root, Op: m.Op, Offset: m.Offset, Size: m.Size}
-	for _, dir := range m.Before.Dirs {
-		begin.Dirs = append(begin.Dirs, r.sight(dir))
-	}
-	begin.Subject, begin.Target = r.sight(m.Before.Subject), r.sight(m.Before.Target)
-	if begin.Target != nil && m.Before.Target.File.Key == m.Before.Subject.File.Key {
-		begin.Target.Node = begin.Subject.Node
-	}
+	begin.Subject, begin.Target, begin.Dirs = r.sights(m.Before)
 	if r.revives != nil && m.Op == witness.Create {
 		begin.Revives = r.revives.id
 	}
