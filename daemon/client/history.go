@@ -16,6 +16,7 @@ func stream[B any](ctx context.Context, c *Client, method, route string, body B,
 	if err != nil {
 		return err
 	}
+	defer response.Body.Close()
 	return httpapi.ReadStream(response, read)
 }
 

@@ -24,7 +24,7 @@ func (d *Delegator) postLog(w http.ResponseWriter, r *http.Request) {
 			lines := json.NewEncoder(body)
 			return d.Log(r.Context(), r.PathValue("id"), request, func(entry protocol.Entry) error {
 				if request.Follow {
-					defer http.NewResponseController(w).Flush() //nolint:errcheck // The next write fails too.
+					defer http.NewResponseController(w).Flush()
 				}
 				return lines.Encode(entry)
 			})

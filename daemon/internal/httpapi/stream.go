@@ -45,7 +45,6 @@ func Stream(w http.ResponseWriter, contentType string, statusOf func(error) int,
 
 // ReadStream passes read the body of a response that Stream made, and returns any failure that follows it.
 func ReadStream(response *http.Response, read func(io.Reader) error) error {
-	defer response.Body.Close()
 	if err := read(response.Body); err != nil {
 		return err
 	}

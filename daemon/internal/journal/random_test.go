@@ -126,7 +126,7 @@ func TestUndoAndReplayReachEveryCheckpointThroughKills(t *testing.T) {
 	eachSequence(t, func(r *rig, p player, _ *export.Dir) {
 		start := r.copyOf(r.src)
 		names, pictures := []string{protocol.CheckpointStart}, []picture{r.picture(r.src)}
-		r.lend(-1)
+		r.lend()
 		for _, name := range []string{"one", "two", protocol.CheckpointEnd} {
 			if r.work(p, 30); name != protocol.CheckpointEnd {
 				r.must(r.Checkpoint(protocol.ActorOwner, name))
@@ -175,7 +175,7 @@ func (r *rig) contents() (all []string) {
 func TestUndoKeepsAllThatTheOwnerWrote(t *testing.T) {
 	eachSequence(t, func(r *rig, p player, owner *export.Dir) {
 		p.large = false
-		r.lend(-1)
+		r.lend()
 		for range 3 {
 			r.work(p, 15)
 			for range p.IntN(4) {

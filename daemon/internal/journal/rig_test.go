@@ -43,13 +43,12 @@ func (r *rig) must(err error) {
 
 func newRig(t *testing.T) *rig { return &rig{T: t, src: t.TempDir()} }
 
-func (r *rig) lend(limit int64) *export.Dir {
+func (r *rig) lend() {
 	r.open(Config{
-		Dir: filepath.Join(r.TempDir(), "journal"), Began: time.Now(), Limit: limit,
+		Dir: filepath.Join(r.TempDir(), "journal"), Began: time.Now(), Limit: -1,
 		Locate: func(Root) (string, error) { return r.src, nil }, Full: func(string, string) {},
 	})
 	r.Cleanup(func() { r.must(errors.Join(r.opened.Close(), r.Close())) })
-	return r.opened.Dir("w")
 }
 
 func (r *rig) open(config Config) {

@@ -155,9 +155,9 @@ func (p *planner) spareRepository(dir *node, rel string) {
 	switch {
 	case unused:
 	case p.original[dir]:
-		p.plan.spared = append(p.plan.spared, rel+"/")
+		p.spared = append(p.spared, rel+"/")
 	default:
-		p.plan.spared = append(p.plan.spared, rel)
+		p.spared = append(p.spared, rel)
 	}
 }
 
