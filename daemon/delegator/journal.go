@@ -80,11 +80,9 @@ type account struct {
 func (l *lease) account() (a account) {
 	r := l.snapshot()
 	l.warn(l.withJournal(func(j *journal.Journal) (err error) {
-		for _, resource := range r.Environment.Resources {
-			// Only a mount of ours has the source watched. A source that is gone has nothing to show.
-			if r.ActiveLease != nil && (r.Transport != protocol.Mount || r.copies(resource)) {
-				_ = j.Survey(journal.Root{Resource: resource.Name})
-			}
+		// Only a mount of ours has the source watched.
+		if r.ActiveLease != nil && (r.Transport != protocol.Mount || r.frozen()) {
+			l.survey(j)
 		}
 		a.collisions = j.Collisions()
 		a.changes = j.Summary(r.frozen())
@@ -98,6 +96,17 @@ func (l *lease) account() (a account) {
 		}))
 	}
 	return a
+}
+
+func (l *lease) survey(j *journal.Journal) {
+	sources, err := l.openExport(toInspect, nil)
+	if err != nil {
+		return // a source that is gone has nothing to show
+	}
+	defer sources.Close()
+	for _, resource := range l.snapshot().Environment.Resources {
+		l.warn(j.Survey(journal.Root{Resource: resource.Name}, sources.Dir(resource.Name).View))
+	}
 }
 
 // stagedArchive reports whether the task's work is in a snapshot, and in no journal.

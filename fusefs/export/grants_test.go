@@ -222,3 +222,12 @@ func TestBadRulesFilesNameTheirLine(t *testing.T) {
 		}
 	}
 }
+
+func TestATaskCannotCloseTheRoot(t *testing.T) {
+	r := newRig(t)
+	client := r.sftp()
+	check(client.Chmod("/rw", 0o700))
+	if err := client.Chmod("/rw", 0o200); err == nil || must(os.Stat(r.path("lent"))).Mode().Perm() != 0o700 {
+		t.Errorf("chmod gives %v", err)
+	}
+}

@@ -123,6 +123,7 @@ func (c *comparison) note(rel string, was, is *node) {
 		change.After = c.describe(is, j)
 	}
 	switch {
+	case was == nil && !is.mutated && !is.isDir() && is.versions[j].file.Ctime >= c.history.began: // the owner's, in a directory of the task's
 	case was != is || i != j:
 		if c.changes = append(c.changes, change); is != nil {
 			c.arrived[is.id] = true
@@ -142,7 +143,8 @@ func (c *comparison) describe(n *node, i int) *delta.File {
 	return file
 }
 
-// list learns the names in a directory that no record mentions. They have been there all along.
+// list learns the names in a directory that no record mentions. Those from before the
+// lease were lent. A later one is the owner's, and may be a secret.
 func (c *comparison) list(dir *node) {
 	rel := dir.path()
 	view, err := c.view(c.root)
@@ -156,7 +158,7 @@ func (c *comparison) list(dir *node) {
 		if dir.slot(name) != nil {
 			continue
 		}
-		if file, err := view.Look(path.Join(rel, name)); err == nil {
+		if file, err := view.Look(path.Join(rel, name)); err == nil && (file.Ctime < c.history.began || c.history.keys[rootedKey{c.root, file.Key}] != nil) {
 			c.learn(c.root, witness.Sight{Path: path.Join(rel, name), File: file})
 		}
 	}

@@ -30,7 +30,7 @@ func (r *Reader) locate(n *node, i int) (c *content, kept int64) {
 			c.live = kept == 0
 			return c, kept
 		}
-		if n.versions[i].born || n.versions[i].found {
+		if v := n.versions[i]; v.born || (v.found && v.edition != n.versions[i-1].edition) {
 			return c, kept
 		}
 	}

@@ -82,3 +82,13 @@ func (x extents) bytes() (total int64) {
 	}
 	return total
 }
+
+// inherited returns what the next version starts with. Any range may be left
+// out, and a long list is, so that memory does not grow with its square.
+func (x extents) inherited() extents {
+	const most = 256
+	if len(x) > most {
+		return nil
+	}
+	return slices.Clone(x)
+}

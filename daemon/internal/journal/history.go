@@ -214,13 +214,16 @@ func (h *history) compare(r *record, path string, n *node, file witness.File) {
 	if alike(last.file, file) && !reborn && !r.Altered {
 		return
 	}
-	if n.regular() && (file.Size != last.file.Size || file.Mtime != last.file.Mtime) {
+	next := &version{mark: m, file: file, edition: -r.seq}
+	if file.Size == last.file.Size && file.Mtime == last.file.Mtime && !r.Altered {
+		next.edition, next.extents = last.edition, last.extents.inherited()
+	} else if n.regular() {
 		h.collide(r, path, n, protocol.NoticeOvertaken)
 	}
-	if len(n.versions) > 1 && last.found && last.segment == m.segment {
+	if len(n.versions) > 1 && last.found && last.segment == m.segment && len(last.extents) == 0 {
 		n.versions = n.versions[:len(n.versions)-1]
 	}
-	n.versions = append(n.versions, &version{mark: m, file: file, edition: -r.seq})
+	n.versions = append(n.versions, next)
 	if n.isDir() {
 		return
 	}

@@ -1,8 +1,6 @@
 package journal
 
 import (
-	"slices"
-
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -115,7 +113,7 @@ func (h *history) update(n *node, file witness.File, now mark) {
 // thaw returns the version of n that a mutation may change.
 func (h *history) thaw(n *node, now mark) *version {
 	if last := n.last(); h.frozen(last) {
-		n.versions = append(n.versions, &version{mark: now, file: last.file, edition: last.edition, extents: slices.Clone(last.extents)})
+		n.versions = append(n.versions, &version{mark: now, file: last.file, edition: last.edition, extents: last.extents.inherited()})
 	}
 	return n.last()
 }
@@ -128,6 +126,7 @@ func (h *history) create(m *mutation, made *sight, now mark) {
 	if n == nil {
 		n = h.newNode(m.subject.slot, made)
 	}
+	n.mutated = true
 	n.empty(now)
 	n.versions = append(n.versions, &version{mark: now, file: made.file(), born: true, edition: now.seq})
 	h.bind(m.Root, n, made.file())
@@ -180,7 +179,9 @@ func (h *history) move(m *mutation, end *record, now mark) {
 			victim.last().kept = m.seq
 			h.keptBytes += victim.last().file.Size
 		} else if victim.links == 0 {
-			h.unbind(m.Root, victim)
+			if h.unbind(m.Root, victim); len(victim.versions) == 1 && !h.frozen(victim.last()) {
+				delete(h.nodes, victim.id)
+			}
 		}
 	}
 	switch {
@@ -196,6 +197,7 @@ func (h *history) move(m *mutation, end *record, now mark) {
 		m.subject.slot.put(m.target.node, now)
 		m.target.slot.put(m.subject.node, now)
 	}
+	m.subject.slot.forget()
 	for _, file := range []witness.File{end.Subject.file(), end.Target.file()} {
 		if n := h.keys[rootedKey{m.Root, file.Key}]; n != nil {
 			n.links, n.ctime = file.Links, file.Ctime

@@ -1,7 +1,7 @@
 package journal
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -14,20 +14,10 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-const (
-	// The journal has all the content of a file up to smallFile, before and after, so
-	// that it needs nothing of the source. Of a larger one it saves the blocks that are destroyed.
-	smallFile = 4 << 20
-	block     = 64 << 10
-	maxData   = 4 << 20
-	// What is written is not needed for an undo, so it is stored only while the journal is below this, and half its limit.
-	maxOptional = 1 << 30
-
-	// The owner's edits of one file are noted this often at most.
-	ownerPace = time.Second
+var (
+	errFull      = fmt.Errorf("the journal is full: %w", syscall.EDQUOT)
+	errOvertaken = errors.New("you changed it during the undo")
 )
-
-var errFull = fmt.Errorf("the journal is full: %w", syscall.EDQUOT)
 
 // A recorder is the journal as one actor's gate to one tree sees it.
 type recorder struct {
@@ -89,6 +79,12 @@ func (r *recorder) Record(m *witness.Mutation, perform func() (witness.State, er
 		r.config.Full(r.root.Resource, m.Before.Subject.Path)
 		return errFull
 	}
+	if err := cmp.Or(r.pay(), r.name(&m.Before.Subject)); err != nil {
+		return err
+	}
+	if err := cmp.Or(r.yield(m.Before.Subject), r.yield(m.Before.Target)); err != nil {
+		return err
+	}
 	if err := r.begin(m); err != nil {
 		return err
 	}
@@ -111,10 +107,44 @@ func (r *recorder) Record(m *witness.Mutation, perform func() (witness.State, er
 	return err
 }
 
-func (r *recorder) begin(m *witness.Mutation) error {
-	if err := r.pay(); err != nil {
+// name finds the path of a file that was moved while it was open. One that is
+// still somewhere, and that nothing is known of, could not be put back.
+func (r *recorder) name(seen *witness.Sight) error {
+	if seen.Path != "" {
+		return nil
+	}
+	if n := r.history.keys[rootedKey{r.root, seen.File.Key}]; n != nil {
+		seen.Path = n.path()
+	} else if seen.File.Links > 0 {
+		return syscall.ESTALE
+	}
+	return nil
+}
+
+// yield keeps an undo away from a file that the owner has changed since it was planned.
+func (r *recorder) yield(seen witness.Sight) error {
+	s := r.history.lookup(r.root, seen.Path)
+	if r.actor != protocol.ActorUndo || s == nil || r.history.knows(r.root, seen) || (s.holder().isDir() && seen.File.Mode.IsDir()) {
+		return nil
+	}
+	return cmp.Or(r.found(r.root, seen, protocol.ActorOwner), errOvertaken)
+}
+
+// Opened implements witness.Journal.
+func (r *recorder) Opened(seen witness.Sight) error {
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	if err := cmp.Or(r.pay(), r.yield(seen)); err != nil || r.history.knows(r.root, seen) {
 		return err
 	}
+	if !r.hasRoom(1) {
+		r.config.Full(r.root.Resource, seen.Path)
+		return errFull
+	}
+	return r.found(r.root, seen, "")
+}
+
+func (r *recorder) begin(m *witness.Mutation) error {
 	if r.announce != nil {
 		if err := r.announce(); err != nil {
 			return err
@@ -151,66 +181,6 @@ func (h *history) describeEnd(end *record, after witness.State) {
 	}
 }
 
-// preserve saves what the pending mutation would destroy, and reports whether it did so by keeping the file.
-func (r *recorder) preserve(m *witness.Mutation) (kept bool, err error) {
-	pending := r.history.pending
-	victim := pending.victim()
-	if !victim.regular() || (!pending.removes() && !pending.changesContent()) {
-		return false, nil
-	}
-	base := r.history.base(victim)
-	if base == nil {
-		return false, nil
-	}
-	start, end := pending.destroys()
-	if size := base.file.Size; size <= smallFile {
-		start, end = 0, size
-	} else if end = min(end, size); start < end {
-		start, end = start-start%block, min(size, end+block-1-(end+block-1)%block)
-	}
-	gaps := base.extents.gaps(start, end)
-	switch {
-	case len(gaps) == 0:
-		return false, nil
-	// A file with another name could go on changing.
-	case pending.removes() && victim.links == 1 && r.hasRoom(victim.last().file.Size) && m.Link(r.keptPath(pending.seq)) == nil:
-		r.linked.Store(true)
-		return true, nil
-	case !r.hasRoom(gaps.bytes()):
-		return false, errFull
-	}
-	return false, r.save(m, gaps)
-}
-
-func (r *recorder) save(m *witness.Mutation, gaps extents) error {
-	file, err := m.Open()
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	buffer := make([]byte, min(maxData, gaps.bytes()))
-	for _, gap := range gaps {
-		for offset := gap.start; offset < gap.end; offset += maxData {
-			data := buffer[:min(maxData, gap.end-offset)]
-			// If the owner has just shortened the file, the rest was not this mutation's to lose.
-			n, err := file.ReadAt(data, offset)
-			if clear(data[n:]); err != nil && !isEOF(err) {
-				return err
-			}
-			save := &record{Kind: kindSave, Offset: offset, Size: int64(len(data))}
-			if allZero(data) {
-				data = nil
-			}
-			if err := r.append(save, data); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func allZero(data []byte) bool { return len(bytes.TrimLeft(data, "\x00")) == 0 }
-
 // Refused implements witness.Journal.
 func (r *recorder) Refused(op witness.Op, path string, cause error) {
 	r.turn.Lock()
@@ -223,44 +193,6 @@ func (r *recorder) Refused(op witness.Op, path string, cause error) {
 func (r *recorder) refuse(op witness.Op, path string, cause error) {
 	// A refusal changes nothing, so it stands whether or not it can be stored.
 	_ = r.append(&record{Kind: kindRefusal, Actor: r.actor, Root: r.root, Op: op, Subject: &sight{Path: path}, Error: cause.Error()}, nil)
-}
-
-// Saw implements witness.Journal.
-func (r *recorder) Saw(seen witness.Sight) {
-	r.turn.Lock()
-	defer r.turn.Unlock()
-	if r.pay() != nil || !r.hasRoom(1) || !r.history.isNews(r.root, seen) {
-		return
-	}
-	n := r.history.lookup(r.root, seen.Path).holder()
-	if n != nil && n.key == seen.File.Key && n.last().found && time.Since(r.lastSeen[seen.Path]) < ownerPace {
-		return
-	}
-	if len(r.lastSeen) > 1024 {
-		clear(r.lastSeen)
-	}
-	r.lastSeen[seen.Path] = time.Now()
-	_ = r.found(r.root, seen, protocol.ActorOwner) // the next mutation there, or an undo, finds it again
-}
-
-// isNews reports whether a sight is of something that the owner has done during the lease, and that is not on record.
-func (h *history) isNews(root Root, seen witness.Sight) bool {
-	n, file := h.keys[rootedKey{root, seen.File.Key}], seen.File
-	switch {
-	case h.knows(root, seen):
-		return false
-	case !file.Exists():
-		return true
-	case file.Mode.IsDir():
-		return !h.lookup(root, seen.Path).holder().isDir()
-	}
-	// Another name of a file changes with it.
-	return file.Ctime >= h.began && (n == nil || n.links == 1 && file.Links == 1 && len(n.names) > 0 || !alike(n.last().file, file))
-}
-
-// found records a sight. actor is empty if it only fills a gap in what is known.
-func (j *Journal) found(root Root, seen witness.Sight, actor protocol.Actor) error {
-	return j.append(&record{Kind: kindFound, Actor: actor, Root: root, Subject: newSight(seen.Path, j.history.identify(root, seen), seen.File)}, nil)
 }
 
 // Keeps implements witness.Journal.

@@ -45,7 +45,7 @@ func newRig(t *testing.T) *rig { return &rig{T: t, src: t.TempDir()} }
 
 func (r *rig) lend() {
 	r.open(Config{
-		Dir: filepath.Join(r.TempDir(), "journal"), Began: time.Now(), Limit: -1,
+		Dir: filepath.Join(r.TempDir(), "journal"), Began: r.tick(), Limit: -1,
 		Locate: func(Root) (string, error) { return r.src, nil }, Full: func(string, string) {},
 	})
 	r.Cleanup(func() { r.must(errors.Join(r.opened.Close(), r.Close())) })
@@ -164,4 +164,14 @@ func (r *rig) transcript() (text string) {
 		return nil
 	}))
 	return text
+}
+
+// tick returns a time that is after all the source's, and no later than any that it will get.
+func (r *rig) tick() time.Time {
+	for after := time.Now(); ; time.Sleep(time.Millisecond) {
+		probe, err := os.Stat(r.TempDir())
+		if r.must(err); probe.ModTime().After(after) {
+			return probe.ModTime()
+		}
+	}
 }

@@ -52,13 +52,10 @@ func (r *Reader) strays(root Root) (found []witness.Sight) {
 }
 
 // Survey records the files that the owner has changed in a tree that nothing was watching.
-func (j *Journal) Survey(root Root) error {
+// view must hide what the task may not see.
+func (j *Journal) Survey(root Root, view *export.View) (err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	view, err := j.view(root)
-	if err != nil {
-		return err
-	}
 	scan(view, ".", func(seen witness.Sight) bool {
 		if !seen.File.Mode.IsDir() && j.history.isNews(root, seen) && j.used() < j.config.Limit {
 			err = j.found(root, seen, protocol.ActorOwner)

@@ -71,6 +71,8 @@ type node struct {
 	ctime int64
 	// claimed is the record at which the owner last changed it or took a name from it.
 	claimed int64
+	// placed is the checkpoint after the owner last gave it a name.
+	placed int
 	// stirred is the checkpoint after the owner last changed a directory that a mutation had.
 	stirred int
 }
@@ -189,6 +191,13 @@ func (s *slot) directory() *node {
 	return nil
 }
 
+// forget drops a slot that has held nothing at any checkpoint.
+func (s *slot) forget() {
+	if s.dir != nil && !slices.ContainsFunc(s.holdings, func(h holding) bool { return h.node != nil }) {
+		delete(s.dir.slots, s.name)
+	}
+}
+
 // put makes the slot hold n, which may be nil.
 func (s *slot) put(n *node, m mark) {
 	if n.isDir() {
@@ -204,7 +213,9 @@ func (s *slot) put(n *node, m mark) {
 		}
 	}
 	if n != nil {
-		n.names = append(n.names, s)
+		if n.names = append(n.names, s); m.found && len(s.holdings) > 0 {
+			n.placed = m.segment + 1
+		}
 	}
 	if last := len(s.holdings) - 1; last > 0 && s.holdings[last].segment == m.segment && s.holdings[last].found == m.found {
 		s.holdings[last].node = n

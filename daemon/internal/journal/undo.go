@@ -182,9 +182,12 @@ func restored(c delta.Change) bool {
 }
 
 func (u *undoing) putBeside(c delta.Change) (string, error) {
-	name := fmt.Sprintf("%s.awcp-undo-%d", c.Path, u.to)
-	if _, err := u.dir.Look(name); err == nil {
-		return name, nil
+	name := c.Path + ".awcp-before"
+	for n := 2; ; n++ {
+		if _, err := u.dir.Look(name); err != nil {
+			break
+		}
+		name = fmt.Sprintf("%s.awcp-before-%d", c.Path, n)
 	}
 	content, err := c.Before.Open()
 	if err != nil {

@@ -7,11 +7,11 @@ import (
 	"slices"
 )
 
-// restoreFiles gives the chosen files their content and attributes.
+// restoreFiles gives the chosen files their content and attributes, unless the owner has moved them since.
 func (u *undoing) restoreFiles() {
 	for _, n := range slices.SortedFunc(maps.Keys(u.files), func(a, b *node) int { return cmp.Compare(a.id, b.id) }) {
 		rel, i := n.path(), u.target(n)
-		if n.isDir() || rel == "" || u.failures[rel] != nil {
+		if n.isDir() || rel == "" || u.failures[rel] != nil || (i+1 < len(n.versions) && n.claimed > n.versions[i+1].seq) {
 			continue
 		}
 		was := n.versions[i]

@@ -48,7 +48,7 @@ func (u *undoing) clear(dir *node, moves *[]move) {
 				*moves = append(*moves, move{n, s})
 			}
 		// A file that cannot go back to where it was must not vanish.
-		case u.original[n] && !n.isDir() && len(n.names) == 1:
+		case (u.original[n] || n.placed > u.to) && !n.isDir() && len(n.names) == 1:
 		case u.spares(rel) && u.want(s) == nil:
 		default:
 			u.try(rel, func() error { return unless(u.dir.Remove(rel), syscall.ENOTEMPTY) }, dir)

@@ -12,6 +12,8 @@ type Journal interface {
 	// Record saves what m would destroy and then calls perform, or else returns why it cannot.
 	// perform returns the state that it left, also when it fails.
 	Record(m *Mutation, perform func() (State, error)) error
+	// Opened is told of a file that may be changed later, when the path no longer leads to it.
+	Opened(Sight) error
 	// Refused is told of a mutation that the grants do not allow.
 	Refused(op Op, path string, cause error)
 	// Saw is told of a name that someone has changed, perhaps through the export.

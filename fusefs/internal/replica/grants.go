@@ -38,6 +38,8 @@ func (r *Replica) vet(op *wire.Op) (wait bool, err error) {
 		// Only the source knows all that lies in a directory.
 		whole := n.Mode.IsDir() && (!n.Private() || len(r.hide)+len(r.protect) > 0)
 		return whole || r.contested(op.NewDir, op.NewName, n) || (other != nil && other.Veiled()), nil
+	case wire.OpSetAttr:
+		return n == r.tree.Root && op.Has(wire.SetMode), nil
 	case wire.OpWrite:
 		if left := r.terms.WriteLeft; left != nil {
 			*left -= op.Size

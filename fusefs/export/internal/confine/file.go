@@ -14,7 +14,6 @@ type File struct {
 	*os.File
 	root *Root
 	fd   int
-	path string // where Locate last found it
 	// Opened describes the file as it was when opened.
 	Opened Stat
 	// Spared is set if Pin gave the file a name.
@@ -30,7 +29,7 @@ func (r *Root) newFile(fd int, path string) (*File, error) {
 		_ = unix.Close(fd)
 		return nil, err
 	}
-	return &File{File: os.NewFile(uintptr(fd), path), root: r, fd: fd, path: path, Opened: st}, nil
+	return &File{File: os.NewFile(uintptr(fd), path), root: r, fd: fd, Opened: st}, nil
 }
 
 func mustBeRegular(mode wire.Mode) error {

@@ -145,7 +145,7 @@ func (g *Gate) Apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, e
 }
 
 func (g *Gate) apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, error) {
-	m := mutation{op: op, Subjects: at, openPath: g.nameOf(origin, at)}
+	m := mutation{op: op, Subjects: at, openPath: g.nameOf(at), pinned: origin != Unnumbered && at.File.Dir == nil}
 	m.Name, m.NewName = at.Name.Unveiled(), at.NewName.Unveiled()
 	if state := g.log.Session(origin); origin != Unnumbered && state != nil && state.Doubt != nil && state.Doubt.Seq == op.Seq {
 		m.doubt = state.Doubt

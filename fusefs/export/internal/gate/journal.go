@@ -164,22 +164,39 @@ func (m *mutation) subjectSight() (sight witness.Sight) {
 		return sight
 	}
 	st, _ := m.Open.Stat()
-	if sight.Path, sight.File = m.openPath, st.Describe(); sight.Path == "" {
-		sight.File.Links = 0
+	if m.pinned {
+		st.Nlink = 0
 	}
-	return sight
+	return witness.Sight{Path: m.openPath, File: st.Describe()}
 }
 
-// nameOf returns the path of a file that is open, or nothing if it has none in the tree.
-// A mount names its subject afresh for each op. An SFTP handle outlasts renames.
-func (g *Gate) nameOf(origin wire.SessionID, at Subjects) string {
+// nameOf returns the path of a file that is open, or nothing if it is no longer
+// there. A mount names its subject afresh for each op. An SFTP handle outlasts renames.
+func (g *Gate) nameOf(at Subjects) string {
 	switch {
-	case g.Journal == nil || at.Open == nil:
+	case g.Journal == nil || at.Open == nil || at.Open.Name() == "":
 		return ""
 	case at.File.Dir != nil:
 		return at.File.Path()
-	case origin != Unnumbered:
+	}
+	entry, err := g.Root.Entry(at.Open.Name())
+	defer entry.Dir.Close()
+	if err != nil || keyAt(entry.Unveiled()) != at.Open.Opened.Key {
 		return ""
 	}
-	return at.Open.Locate()
+	return entry.Path()
+}
+
+// introduce tells the journal of a file that may be changed after it has been moved.
+func (g *Gate) introduce(file *confine.File) error {
+	if g.Journal == nil {
+		return nil
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	st, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return g.Journal.Opened(witness.Sight{Path: file.Name(), File: st.Describe()})
 }

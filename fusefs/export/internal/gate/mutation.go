@@ -19,6 +19,8 @@ type mutation struct {
 	doubt *intent.Intent
 	// openPath is where the file Open is now, if the journal needs to know.
 	openPath string
+	// pinned is set if a mount has unlinked that file, so that any link left is a spare.
+	pinned bool
 }
 
 // path returns what the mutation is about: the name that it gives or takes, or else its subject's.

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"path"
 	"syscall"
 
@@ -82,5 +83,12 @@ func (g *Gate) OpenWriteAt(rel string, create *wire.Op) (*confine.File, error) {
 		return nil, err
 	}
 	defer entry.Dir.Close()
-	return g.OpenWrite(entry)
+	file, err := g.OpenWrite(entry)
+	if err != nil {
+		return nil, err
+	}
+	if err := g.introduce(file); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }

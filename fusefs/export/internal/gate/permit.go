@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
@@ -49,6 +50,10 @@ func (g *Gate) permit(m *mutation) error {
 		}
 		return grant.Write(m.Open.Name(), op.Size)
 	default:
+		// Nothing could be undone in a root that cannot be opened.
+		if op.Has(wire.SetMode) && op.Mode&0o500 != 0o500 && m.path() == "." {
+			return syscall.EPERM
+		}
 		if m.File.Dir != nil {
 			return grant.Change(m.File.Path())
 		}

@@ -1,0 +1,95 @@
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+)
+
+const (
+	// The journal has all the content of a file up to smallFile, before and after, so
+	// that it needs nothing of the source. Of a larger one it saves the blocks that are destroyed.
+	smallFile = 4 << 20
+	block     = 64 << 10
+	maxData   = 4 << 20
+	// What is written is not needed for an undo, so it is stored only while the journal is below this, and half its limit.
+	maxOptional = 1 << 30
+)
+
+// preserve saves what the pending mutation would destroy, and reports whether it did so by keeping the file.
+func (r *recorder) preserve(m *witness.Mutation) (kept bool, err error) {
+	pending := r.history.pending
+	victim := pending.victim()
+	if !victim.regular() || (!pending.removes() && !pending.changesContent()) {
+		return false, nil
+	}
+	base := r.history.base(victim)
+	if base == nil {
+		return false, nil
+	}
+	start, end := pending.destroys()
+	if size := base.file.Size; size <= smallFile {
+		start, end = 0, size
+	} else if end = min(end, size); start < end {
+		start, end = start-start%block, min(size, end+block-1-(end+block-1)%block)
+	}
+	gaps := base.extents.gaps(start, end)
+	switch {
+	case len(gaps) == 0:
+		return false, nil
+	// A file with another name could go on changing.
+	case pending.removes() && victim.links == 1 && r.hasRoom(victim.last().file.Size) && m.Link(r.keptPath(pending.seq)) == nil:
+		r.linked.Store(true)
+		return true, nil
+	case !r.hasRoom(gaps.bytes()):
+		return false, errFull
+	}
+	return false, r.save(m, gaps)
+}
+
+func (r *recorder) save(m *witness.Mutation, gaps extents) error {
+	file, err := m.Open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	buffer := make([]byte, min(maxData, gaps.bytes()))
+	for _, gap := range gaps {
+		for offset := gap.start; offset < gap.end; {
+			var data []byte
+			size := holeAt(file, offset, gap.end)
+			if size == 0 {
+				size = min(maxData, gap.end-offset)
+				// If the owner has just shortened the file, the rest was not this mutation's to lose.
+				n, err := file.ReadAt(buffer[:size], offset)
+				if clear(buffer[n:size]); err != nil && !isEOF(err) {
+					return err
+				}
+				if len(bytes.TrimLeft(buffer[:size], "\x00")) > 0 {
+					data = buffer[:size]
+				}
+			}
+			if err := r.append(&record{Kind: kindSave, Offset: offset, Size: size}, data); err != nil {
+				return err
+			}
+			offset += size
+		}
+	}
+	return nil
+}
+
+// holeAt returns how much of a range is a hole at its start.
+func holeAt(file *os.File, start, end int64) int64 {
+	switch data, err := file.Seek(start, unix.SEEK_DATA); {
+	case errors.Is(err, unix.ENXIO):
+		return end - start
+	case err != nil:
+		return 0
+	default:
+		return min(data, end) - start
+	}
+}

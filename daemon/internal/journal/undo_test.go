@@ -1,0 +1,202 @@
+package journal
+
+import (
+	"archive/zip"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+func (r *rig) at(rel string) string { return filepath.Join(r.src, rel) }
+
+// own writes a file as its owner.
+func (r *rig) own(rel, content string) {
+	r.must(os.MkdirAll(filepath.Dir(r.at(rel)), 0o755))
+	r.must(os.WriteFile(r.at(rel), []byte(content), 0o644))
+}
+
+func (r *rig) holds(rel, want string) {
+	r.Helper()
+	if got, err := os.ReadFile(r.at(rel)); string(got) != want {
+		r.Fatalf("%s holds %.40q (%v), want %.40q\n%s", rel, got, err, want, r.transcript())
+	}
+}
+
+func (r *rig) task() *export.Dir { return r.opened.Dir("w") }
+
+func (r *rig) edit(rel string) *export.File {
+	file, err := r.task().Edit(rel)
+	r.must(err)
+	r.Cleanup(func() { r.must(file.Close()) })
+	return file
+}
+
+func (r *rig) write(file *export.File, text string) {
+	_, err := file.WriteAt([]byte(text), 0)
+	r.must(err)
+}
+
+func TestAFileThatMovesWhileItIsOpenIsSaved(t *testing.T) {
+	r := newRig(t)
+	r.own("d/f", "precious")
+	r.own("g", "as precious")
+	r.lend()
+	f, g, outside := r.edit("d/f"), r.edit("g"), filepath.Join(t.TempDir(), "g")
+	r.must(r.task().Rename("d", "e", false))
+	r.must(os.Rename(r.at("g"), outside))
+	r.write(f, "gone")
+	r.must(g.Truncate(0))
+	r.must(os.Rename(outside, r.at("g")))
+	r.undo("")
+	r.holds("d/f", "precious")
+	r.holds("g", "as precious")
+}
+
+func TestTheOwnersFileStaysWhereItCannotGoBack(t *testing.T) {
+	r := newRig(t)
+	r.own("p", "first")
+	r.lend()
+	r.must(r.task().Remove("p"))
+	r.own("p", "the second")
+	r.must(r.task().Rename("p", "q", false))
+	r.own("p", "and a third")
+	r.undo("")
+	r.holds("p", "and a third")
+	r.holds("q", "the second")
+}
+
+func TestAVersionThatTheOwnerSetAsideIsLeft(t *testing.T) {
+	r := newRig(t)
+	r.own("f", "original")
+	r.lend()
+	r.write(r.edit("f"), "the task's work")
+	r.must(os.Rename(r.at("f"), r.at("f.keep")))
+	if undone := r.undo(""); len(undone.Left) == 0 {
+		t.Error("nothing is listed as left")
+	}
+	r.holds("f.keep", "the task's work")
+}
+
+func TestKeepBothTakesAFreeNameAndOutlastsAChmod(t *testing.T) {
+	r := newRig(t)
+	original := strings.Repeat("o", smallFile+block)
+	r.own("f", original)
+	r.own("f.awcp-before", "something else")
+	r.lend()
+	r.write(r.edit("f"), "task")
+	r.must(os.Chmod(r.at("f"), 0o600))
+	undone, err := r.Undo(Undo{Open: r.export, KeepBoth: true})
+	r.must(err)
+	r.holds(undone.Left[0].SavedAs, original)
+	r.undo("")
+	r.holds(undone.Left[0].SavedAs, original)
+	r.holds("f.awcp-before", "something else")
+}
+
+// A meddler has the owner act after each mutation.
+type meddler struct {
+	witness.Journal
+	act func()
+}
+
+func (m meddler) Record(mutation *witness.Mutation, perform func() (witness.State, error)) error {
+	defer m.act()
+	return m.Journal.Record(mutation, perform)
+}
+
+func TestAnEditDuringTheUndoIsLeft(t *testing.T) {
+	r := newRig(t)
+	r.own("m", "original")
+	r.lend()
+	r.must(r.task().Create("a", strings.NewReader("a")))
+	r.must(r.task().Create("z", strings.NewReader("z")))
+	r.write(r.edit("m"), "task")
+	meddled := false
+	undone, err := r.Undo(Undo{Open: func(journalOf func(Root) witness.Journal) (*export.Export, error) {
+		return r.export(func(root Root) witness.Journal {
+			return meddler{journalOf(root), func() {
+				if !meddled {
+					r.own("z", "the owner's z")
+					r.own("m", "the owner's m")
+				}
+				meddled = true
+			}}
+		})
+	}})
+	r.must(err)
+	r.holds("z", "the owner's z")
+	r.holds("m", "the owner's m")
+	if len(undone.Left) != 2 {
+		t.Errorf("left: %+v", undone.Left)
+	}
+}
+
+func TestABundleHasNothingThatTheOwnerAddedLater(t *testing.T) {
+	r := newRig(t)
+	r.own("old/lent", "it was lent")
+	r.lend()
+	r.must(r.task().Mkdir("new", 0o755))
+	r.must(r.task().Rename("old", "moved", false))
+	r.own("new/.env", "a secret")
+	r.own("moved/.env", "a secret")
+	bundle, err := zip.OpenReader(r.bundle())
+	r.must(err)
+	defer bundle.Close()
+	var all strings.Builder
+	for _, file := range bundle.File {
+		content, err := file.Open()
+		r.must(err)
+		_, err = io.Copy(&all, content)
+		r.must(err)
+	}
+	if text := all.String(); strings.Contains(text, "secret") || strings.Contains(text, ".env") || !strings.Contains(text, "it was lent") {
+		t.Fatalf("the bundle holds %q", text)
+	}
+}
+
+func TestAHoleIsSavedWithoutBeingRead(t *testing.T) {
+	r := newRig(t)
+	r.own("f", "original")
+	r.lend()
+	r.must(r.edit("f").Truncate(1 << 40))
+	r.undo("")
+	if r.holds("f", "original"); r.chain.records > 50 {
+		t.Errorf("that took %d records", r.chain.records)
+	}
+}
+
+func TestPassingFilesAreForgotten(t *testing.T) {
+	r := newRig(t)
+	r.lend()
+	for i := range 100 {
+		r.must(r.task().Create(strconv.Itoa(i), strings.NewReader("draft")))
+		r.must(r.task().Remove(strconv.Itoa(i)))
+	}
+	if top := r.history.lookup(Root{Resource: "w"}, ".").holder(); len(r.history.nodes) > 1 || len(r.history.keys) > 1 || len(top.slots) > 0 {
+		t.Errorf("it remembers %d files and %d names", len(r.history.nodes), len(top.slots))
+	}
+}
+
+func TestDamagedRecordsAreSetAside(t *testing.T) {
+	r := newRig(t)
+	r.own("f", "precious")
+	r.lend()
+	r.must(r.task().Remove("f"))
+	good := r.chain.size
+	r.must(r.task().Mkdir("later", 0o755))
+	_, err := r.chain.file.WriteAt(make([]byte, 16), good+frameHead)
+	r.must(err)
+	r.survive(func() { panic(errKilled) })
+	r.undo("")
+	r.holds("f", "precious")
+	if _, err := Verify(t.Context(), r.config, protocol.Seal{}); err == nil || !strings.Contains(err.Error(), "set aside") {
+		t.Errorf("verify says: %v", err)
+	}
+}
