@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -89,4 +90,12 @@ func TestJournalPatchApplies(t *testing.T) {
 	if stat := w.start("diff", "last", "--stat", "text").succeeds(); !strings.HasPrefix(stat, " text | 1 +\n 1 file changed") {
 		t.Errorf("the stat is:\n%s", stat)
 	}
+}
+
+func TestJournalDamageToARemovedFileIsFound(t *testing.T) {
+	w := newWorld(t)
+	put(t, w.at("file"), "precious")
+	w.task("rm file").succeeds()
+	w.sh(filepath.Dir(w.chain()), "f=$(grep -rl precious .); touch -r $f ../then; sed s/precious/worthles/ $f > ../new; cat ../new > $f; touch -r ../then $f")
+	w.start("log", "last", "--verify").fails("journal")
 }

@@ -3,6 +3,8 @@
 package integration
 
 import (
+	"errors"
+	"os"
 	"slices"
 	"testing"
 
@@ -63,4 +65,32 @@ func TestJournalOwnerEditsDuringTheLease(t *testing.T) {
 	s.share.says("overwritten")
 	w.start("undo", "last").wait()
 	w.prints(w.src, "cat mine theirs overwritten overtaken", "owner\nold\nowner\nowner")
+}
+
+func TestJournalUndoAfterTheOwnerMovedAFolder(t *testing.T) {
+	w := newWorld(t)
+	w.sh(w.src, "mkdir dir; echo old | tee dir/edited dir/gone")
+	w.task("echo task > dir/edited; rm dir/gone").succeeds()
+	w.sh(w.src, "mv dir moved")
+	// It may follow the folder or say that it cannot, but not claim that all is well.
+	if w.start("undo", "last").wait() == 0 {
+		w.prints(w.src, "cat moved/*", "old\nold")
+	}
+	w.sh(w.src, "mv moved dir")
+	w.start("undo", "last").succeeds()
+	w.prints(w.src, "cat dir/*", "old\nold")
+}
+
+func TestJournalRemovedFileStillOpenToTheOwner(t *testing.T) {
+	w := newWorld(t)
+	w.sh(w.src, "seq 1000000 > large")
+	before := portray(t, w.src)
+	file, err := os.OpenFile(w.at("large"), os.O_WRONLY, 0)
+	must(t, err)
+	w.task("rm large").succeeds()
+	_, err = file.WriteString("late")
+	must(t, errors.Join(err, file.Close()))
+	if undo := w.start("undo", "last"); undo.wait() == 0 && undo.stderr.String() == "" {
+		w.shows(w.src, before, "after an undo that warns of nothing")
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestJournalSavesOneBlockOfAHugeFile(t *testing.T) {
@@ -40,4 +42,18 @@ func TestJournalFullRefusesTheWrite(t *testing.T) {
 			w.undoes(before)
 		})
 	}
+}
+
+func TestJournalOnAFullDisk(t *testing.T) {
+	needRoot(t)
+	w := newBareWorld(t)
+	must(t, unix.Mount("none", w.mkdir("home"), "tmpfs", 0, "mode=700,size=2m"))
+	w.atEnd(func() { _ = unix.Unmount(w.home, unix.MNT_DETACH) })
+	w.startDaemon()
+	w.sh(w.src, "for f in 1 2 3 4 5 6 7 8; do head -c 400k /dev/urandom > $f; done")
+	before := portray(t, w.src)
+	w.task("rm ./*; sync .").fails()
+	must(t, exists(w.at("8"))())
+	must(t, unix.Mount("none", w.home, "tmpfs", unix.MS_REMOUNT, "size=20m"))
+	w.undoes(before)
 }

@@ -133,3 +133,21 @@ func TestJournalUndoesACommit(t *testing.T) {
 	w.start("undo", "last").wait()
 	w.prints(w.src, "git fsck --no-dangling 2>&1; git log --format=%s; cat file own; git show HEAD:new", "third\nsecond\nfirst\none\nowner\nnew")
 }
+
+func TestJournalLeasesShareALargeFile(t *testing.T) {
+	for name, second := range map[string]string{
+		"edit": "echo second >> large", "remove": "rm large", "replace": "echo second > new; mv new large", "empty": ": > large",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.sh(w.src, "seq 700000 > large")
+			before := portray(t, w.src)
+			w.task("echo first | dd of=large conv=notrunc").succeeds()
+			first, between := w.status("last").ID, portray(t, w.src)
+			w.task(second).succeeds()
+			w.undoes(between)
+			w.start("undo", first).succeeds()
+			w.shows(w.src, before, "after both undos")
+		})
+	}
+}
