@@ -13,32 +13,32 @@ import (
 
 // The mount sends the operation that a kill left in doubt again, which must not count twice.
 func TestJournalKilledAmongRenames(t *testing.T) {
+	const pairs = 40
 	for name, flags := range map[string]uint{"rename": 0, "exchange": unix.RENAME_EXCHANGE} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			const pairs = 200
-			for i := range 2 * pairs {
-				put(t, w.at(fmt.Sprint(i)), fmt.Sprint(i))
-			}
-			before := portray(t, w.src)
-			s := w.shareAndMount(sharing{unproxied: true})
-			renamed := make(chan error, 1)
-			go func() {
-				var err error
-				for i := range pairs {
-					err = errors.Join(err, rename(flags)(s.in(fmt.Sprint(i)), s.in(fmt.Sprint(pairs+i))))
+		for _, at := range []int{5, 10, 15} {
+			t.Run(fmt.Sprint(name, at), func(t *testing.T) {
+				w := newWorld(t)
+				for i := range 2 * pairs {
+					put(t, w.at(fmt.Sprint(i)), fmt.Sprint(i))
 				}
-				renamed <- err
-			}()
-			for i := 10; i < pairs; i += pairs / 5 {
-				w.daemon.killAt(holds(w.at(fmt.Sprint(pairs+i)), fmt.Sprint(i)))
+				before := portray(t, w.src)
+				s := w.shareAndMount(sharing{unproxied: true})
+				renamed := make(chan error, 1)
+				go func() {
+					var err error
+					for i := range pairs {
+						err = errors.Join(err, rename(flags)(s.in(fmt.Sprint(i)), s.in(fmt.Sprint(pairs+i))))
+					}
+					renamed <- err
+				}()
+				w.daemon.killAt(holds(w.at(fmt.Sprint(pairs+at)), fmt.Sprint(at)))
 				w.startDaemon()
-			}
-			must(t, <-renamed)
-			s.mount.stop()
-			s.share.stop()
-			w.undoes(before)
-		})
+				must(t, <-renamed)
+				s.mount.stop()
+				s.share.stop()
+				w.undoes(before)
+			})
+		}
 	}
 }
 

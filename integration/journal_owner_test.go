@@ -94,3 +94,16 @@ func TestJournalRemovedFileStillOpenToTheOwner(t *testing.T) {
 		w.shows(w.src, before, "after an undo that warns of nothing")
 	}
 }
+
+func TestJournalLargeFileOutlastsTheOwner(t *testing.T) {
+	for name, owner := range map[string]string{"touch": "touch large", "append": "echo owner >> large"} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.sh(w.src, "seq 700000 > large; cp large ../original")
+			w.task("echo task | dd of=large conv=notrunc").succeeds()
+			w.sh(w.src, owner)
+			w.start("undo", "last", "--keep-both").wait()
+			w.prints(w.src, "for f in large*; do if cmp -s $f ../original; then echo found; fi; done", "found")
+		})
+	}
+}
