@@ -32,10 +32,10 @@ func TestJournalKilledAmongRenames(t *testing.T) {
 					renamed <- err
 				}()
 				w.daemon.killAt(holds(w.at(fmt.Sprint(pairs+at)), fmt.Sprint(at)))
-				w.startDaemon()
 				must(t, <-renamed)
 				s.mount.stop()
 				s.share.stop()
+				w.startDaemon()
 				w.undoes(before)
 			})
 		}
