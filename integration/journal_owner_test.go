@@ -38,8 +38,8 @@ func TestJournalUndoKeepsBoth(t *testing.T) {
 	put(t, w.at("a"), "old\n")
 	w.task("echo task > a").succeeds()
 	w.sh(w.src, "echo owner > a")
-	w.start("undo", "last", "--keep-both").says(`a\.awcp-undo`)
-	w.prints(w.src, "cat a a.awcp-undo-*", "owner\nold")
+	w.start("undo", "last", "--keep-both").says(`a\.awcp-before`)
+	w.prints(w.src, "cat a a.awcp-before*", "owner\nold")
 }
 
 func TestJournalOwnerEditsDuringTheLease(t *testing.T) {
