@@ -32,7 +32,7 @@ func (d *Delegator) Verify(ctx context.Context, id string) (protocol.Seal, error
 	if err != nil {
 		return protocol.Seal{}, err
 	}
-	seal, err := journal.Verify(ctx, l.journalConfig(), l.snapshot().Seal)
+	seal, err := journal.Verify(ctx, l.journalConfig())
 	if err != nil {
 		return seal, protocol.ErrorOf(err, protocol.ChecksumMismatch)
 	}
@@ -72,6 +72,11 @@ func (d *Delegator) Diff(id string, request protocol.DiffRequest, w io.Writer) e
 	}
 	return l.withSteps(false, func(steps []delta.Step) error {
 		changes := slices.DeleteFunc(steps[0].Changes, func(c delta.Change) bool { return !filter.Selects(c.Resource, c.Path) })
+		for _, place := range filter {
+			if place.Path != "." && !slices.ContainsFunc(changes, func(c delta.Change) bool { return place.Holds(c.Resource, c.Path) }) {
+				return protocol.Errorf(protocol.NotFound, "the lease changed nothing at %q", place.Path).WithHint("\"awcp-mount diff --stat ID\" lists what it changed")
+			}
+		}
 		return patch.Write(w, changes, patch.Options{Prefixed: r.writables() > 1, Stat: request.Stat})
 	})
 }
@@ -104,6 +109,10 @@ func (d *Delegator) Undo(id string, request protocol.UndoRequest) (undone protoc
 	r := l.snapshot()
 	if !r.State.Final() {
 		return undone, protocol.Errorf(protocol.InvalidRequest, "the lease %s is still %s", r.ID, r.State).WithHint("wait for it, or cancel it")
+	}
+	if r.pending() && len(r.Applied) == 0 {
+		return undone, protocol.Errorf(protocol.InvalidRequest, "the lease's result is staged, and none of it has reached the source").
+			WithHint("\"awcp-mount discard " + r.ID + "\" drops it")
 	}
 	filter, err := r.filter(request.Selection)
 	if err != nil {

@@ -2,6 +2,7 @@ package delegator
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
 	"slices"
@@ -29,7 +30,7 @@ type sharedJournal struct {
 func (l *lease) journalConfig() journal.Config {
 	r := l.snapshot()
 	return journal.Config{
-		Dir: l.path(journalDir), Began: r.CreatedAt.Time, Limit: cmp.Or(r.MaxJournal, defaultMaxJournal), Locate: l.locateTree,
+		Dir: l.path(journalDir), Began: r.CreatedAt.Time, Limit: cmp.Or(r.MaxJournal, defaultMaxJournal), Sealed: r.Seal, Locate: l.locateTree,
 		Full: func(resource, path string) {
 			l.notice(protocol.Notice{Kind: protocol.NoticeMaxJournal, Resource: resource, Path: path})
 		},
@@ -37,14 +38,14 @@ func (l *lease) journalConfig() journal.Config {
 }
 
 // locateTree gives the source in place of a review's copy that is gone: what was applied is there.
-func (l *lease) locateTree(root journal.Root) (string, error) {
+func (l *lease) locateTree(root journal.Root) (string, bool, error) {
 	r := l.snapshot()
 	i := slices.IndexFunc(r.Environment.Resources, func(resource protocol.Resource) bool { return resource.Name == root.Resource })
 	dir := l.servedDir(&r, r.Environment.Resources[i])
 	if _, err := os.Stat(dir); root.Copy && err == nil {
-		return dir, nil
+		return dir, true, nil
 	}
-	return r.Environment.Resources[i].Source, l.checkStillLent(&r, i)
+	return r.Environment.Resources[i].Source, false, l.checkStillLent(&r, i)
 }
 
 // withJournal calls use with the lease's journal open for writing.
@@ -54,7 +55,7 @@ func (l *lease) withJournal(use func(*journal.Journal) error) (err error) {
 	if shared.users == 0 {
 		if shared.open, err = journal.Open(l.journalConfig()); err != nil {
 			shared.mu.Unlock()
-			return protocol.Errorf(protocol.SetupFailed, "cannot open the lease's journal: %v", err).WithHint("check the room and the permissions in " + l.delegator.config.Home)
+			return protocol.Errorf(protocol.SetupFailed, "cannot open the lease's journal: %v", err).WithHint("nothing was changed; mend that, or restore " + l.path(journalDir) + " from a backup")
 		}
 	}
 	shared.users++
@@ -83,6 +84,9 @@ func (l *lease) account() (a account) {
 		// Only a mount of ours has the source watched.
 		if r.ActiveLease != nil && (r.Transport != protocol.Mount || r.frozen()) {
 			l.survey(j)
+		}
+		if r.frozen() {
+			j.Inventory()
 		}
 		a.collisions = j.Collisions()
 		a.changes = j.Summary(r.frozen())
@@ -125,7 +129,7 @@ func (l *lease) changeSource(change func(*journal.Journal) error) error {
 }
 
 // Checkpoint names the present state of a running lease's files, for Undo and for a replay.
-func (d *Delegator) Checkpoint(id, name string) error {
+func (d *Delegator) Checkpoint(ctx context.Context, id, name string) error {
 	l, err := d.find(id)
 	if err != nil {
 		return err
@@ -135,6 +139,11 @@ func (d *Delegator) Checkpoint(id, name string) error {
 		return protocol.Errorf(protocol.InvalidRequest, "the lease %s has ended", r.ID).WithHint("its last state is the checkpoint \"end\"")
 	case r.Transport == protocol.Archive:
 		return protocol.Errorf(protocol.InvalidRequest, "an archive's changes arrive all at once, so it has no checkpoints").WithHint("use the transport mount")
+	}
+	if served := l.served.Load(); served != nil {
+		if err := served.Flush(ctx); err != nil {
+			return protocol.ErrorOf(err, protocol.TransportError).WithHint("try again once the link is back")
+		}
 	}
 	return d.work(func() error { return l.checkpoint(protocol.ActorOwner, name) })
 }

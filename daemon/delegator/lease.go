@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
@@ -33,6 +34,7 @@ type lease struct {
 	access   context.Context // ends endGrace later, or at once if the delegator stops
 	done     chan struct{}
 	holds    chan *hold
+	served   atomic.Pointer[server] // nil while the lease is not
 
 	settling sync.Mutex // held while a snapshot is made, read, applied or discarded
 	saving   sync.Mutex // taken before mu

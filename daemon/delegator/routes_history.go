@@ -58,6 +58,6 @@ func (d *Delegator) postCheckpoint(w http.ResponseWriter, r *http.Request) {
 	if request, ok := httpapi.Parse[struct {
 		Name string `json:"name"`
 	}](w, r); ok {
-		answer(w, httpapi.OK{OK: true}, d.Checkpoint(r.PathValue("id"), request.Name))
+		answer(w, httpapi.OK{OK: true}, d.Checkpoint(r.Context(), r.PathValue("id"), request.Name))
 	}
 }

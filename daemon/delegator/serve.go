@@ -74,7 +74,7 @@ func (l *lease) openExport(p purpose, journalOf func(journal.Root) witness.Journ
 func (l *lease) checkStillLent(r *record, i int) error {
 	source := r.Environment.Resources[i].Source
 	_, inode, err := l.delegator.checkSource(source)
-	if err == nil && inode != r.Inodes[i] {
+	if protocol.CodeOf(err) == protocol.WorkspaceNotFound || (err == nil && inode != r.Inodes[i]) {
 		return protocol.Errorf(protocol.WorkspaceNotFound, "%q is no longer the directory that was lent", source).WithHint("move that one back, or lend this one")
 	}
 	return err
@@ -91,6 +91,7 @@ func (l *lease) openServer() (*server, error) {
 	}
 	s := &server{Export: opened, lease: l, login: login}
 	s.ctx, s.stop = context.WithCancel(l.access)
+	l.served.Store(s)
 	return s, nil
 }
 
@@ -103,6 +104,7 @@ func (l *lease) mountHandle(publicKey string) (protocol.Handle, error) {
 
 // close cuts access, and makes what was written durable.
 func (s *server) close() error {
+	s.lease.served.Store(nil)
 	s.stop()
 	s.workers.Wait()
 	return s.Close()

@@ -90,14 +90,30 @@ func (d *Delegator) resumeShare(id string, asked record, h *hold) (*lease, error
 		if r.Verdict != nil { // the holder waits for the staging
 			return l, nil
 		}
-		select {
-		case l.holds <- h:
+		if l.handOver(h) {
 			return l, nil
-		case <-l.done:
-		case <-time.After(handoverLimit):
 		}
 	}
+	if d.ctx.Err() != nil {
+		return nil, ErrClosed
+	}
 	return nil, protocol.Errorf(protocol.NotFound, "the lease %s has ended, is in use, or has other terms", l.id)
+}
+
+// handOver gives a share its next holder, unless it ends or the last one stays.
+func (l *lease) handOver(h *hold) bool {
+	for {
+		select {
+		case l.holds <- h:
+			return true
+		case <-l.done:
+			return false
+		case <-time.After(handoverLimit):
+			if l.served.Load() != nil {
+				return false
+			}
+		}
+	}
 }
 
 // Finish ends a share as its holder says, once its mounts have drained.

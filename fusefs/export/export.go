@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 	// A live mount that has no link is back within redialWait, if it can be.
 	redialWait = 2 * time.Second
 	drainPoll  = 100 * time.Millisecond
+	flushPoll  = 2 * time.Millisecond
+	flushLimit = time.Minute
 )
 
 var (
@@ -147,6 +150,28 @@ func (e *Export) Drain(ctx context.Context) error {
 		case <-e.left:
 		case <-time.After(drainPoll):
 		case <-ctx.Done():
+		}
+	}
+}
+
+// Flush waits until every mount has delivered the changes that it holds now.
+func (e *Export) Flush(ctx context.Context) error {
+	var waiting []func() bool
+	e.mu.Lock()
+	for _, s := range e.sessions {
+		waiting = append(waiting, s.Flush())
+	}
+	e.mu.Unlock()
+	for deadline := time.After(flushLimit); ; {
+		if waiting = slices.DeleteFunc(waiting, func(done func() bool) bool { return done() }); len(waiting) == 0 {
+			return nil
+		}
+		select {
+		case <-time.After(flushPoll):
+		case <-deadline:
+			return errors.New("a mount has not delivered its changes in time")
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"os"
 
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 const (
@@ -45,10 +47,11 @@ type chain struct {
 	records int64
 	hash    [sha256.Size]byte
 	buffer  bytes.Buffer
+	sealed  protocol.Seal
 }
 
-func newChain(file *os.File) (*chain, error) {
-	c := &chain{file: file, size: int64(len(magic)), hash: sha256.Sum256([]byte(magic))}
+func newChain(file *os.File, sealed protocol.Seal) (*chain, error) {
+	c := &chain{file: file, sealed: sealed, size: int64(len(magic)), hash: sha256.Sum256([]byte(magic))}
 	line := make([]byte, len(magic))
 	n, _ := file.ReadAt(line, 0)
 	if string(line[:n]) != magic[:n] {
@@ -120,7 +123,7 @@ func (c *chain) read(visit func(*record) error) error {
 			return c.damage()
 		}
 		if frameHead+headSize+sha256.Size+dataSize > info.Size()-c.size {
-			return nil
+			break
 		}
 		c.buffer.Reset()
 		if _, err := io.CopyN(&c.buffer, reader, frameHead+headSize+sha256.Size); err != nil {
@@ -136,9 +139,15 @@ func (c *chain) read(visit func(*record) error) error {
 		} else {
 			_, _ = reader.Discard(int(dataSize))
 		}
+		if c.records == c.sealed.Records && c.seal() != c.sealed {
+			return fmt.Errorf("%w: the first %d records of %s are not those that the lease ended with", errDamaged, c.records, c.file.Name())
+		}
 		if err := visit(r); err != nil {
 			return err
 		}
+	}
+	if c.records < c.sealed.Records {
+		return fmt.Errorf("%w: %s has %d of the %d records that the lease ended with", errDamaged, c.file.Name(), c.records, c.sealed.Records)
 	}
 	return nil
 }

@@ -29,24 +29,31 @@ type comparison struct {
 
 // Changes returns what the task changed in the sources, or in their copies.
 func (r *Reader) Changes(inCopy bool) []delta.Change {
-	r.findNames(inCopy)
-	return r.compare(inCopy, span{0, r.history.end}, true)
+	return r.completely(inCopy, []span{{0, r.history.end}})[0]
 }
 
 // Steps is Changes from each named checkpoint to the next.
 func (r *Reader) Steps(inCopy bool) (steps []delta.Step) {
-	r.findNames(inCopy)
+	var spans []span
 	from := 0
-	step := func(name string, to int) {
-		steps, from = append(steps, delta.Step{Checkpoint: name, Changes: r.compare(inCopy, span{from, to}, true)}), to
-	}
 	for i, c := range r.history.checkpoints {
-		if i > 0 && c.name != "" && !strings.HasPrefix(c.name, undoPrefix) {
-			step(c.name, max(from, min(i, r.history.end)))
+		if c.name != "" && !Reserved(c.name) {
+			to := max(from, min(i, r.history.end))
+			steps, spans, from = append(steps, delta.Step{Checkpoint: c.name}), append(spans, span{from, to}), to
 		}
 	}
-	step(protocol.CheckpointEnd, r.history.end)
+	steps, spans = append(steps, delta.Step{Checkpoint: protocol.CheckpointEnd}), append(spans, span{from, r.history.end})
+	for i, changes := range r.completely(inCopy, spans) {
+		steps[i].Changes = changes
+	}
 	return steps
+}
+
+// Inventory records what is in the directories that were moved in a review's copy, which will not be there for ever.
+func (j *Journal) Inventory() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.Steps(true)
 }
 
 // Summary sums up Changes, from the records alone.
@@ -56,17 +63,26 @@ func (j *Journal) Summary(inCopy bool) protocol.Changes {
 	return delta.Summarize(j.compare(inCopy, span{0, j.history.end}, false))
 }
 
-// findNames learns, for this reader alone, the other names of the files that have several.
-func (r *Reader) findNames(inCopy bool) {
+// completely compares the spans, and again if a file that has changed or moved turns out to have other names.
+func (r *Reader) completely(inCopy bool, spans []span) [][]delta.Change {
+	changes := make([][]delta.Change, len(spans))
+	compare := func() {
+		for i, s := range spans {
+			changes[i] = r.compare(inCopy, s, true)
+		}
+	}
+	compare()
+	again := false
 	for _, root := range r.roots(inCopy) {
 		for _, seen := range r.strays(root) {
 			r.learn(root, seen)
+			again = true
 		}
 	}
-}
-
-func (r *Reader) learn(root Root, seen witness.Sight) {
-	r.history.find(&record{Root: root, seq: r.chain.records}, newSight(seen.Path, r.history.identify(root, seen), seen.File))
+	if again {
+		compare()
+	}
+	return changes
 }
 
 func (r *Reader) compare(inCopy bool, s span, whole bool) (changes []delta.Change) {
@@ -102,7 +118,7 @@ func (c *comparison) walk(rel string, was, is *node) {
 	for name := range names {
 		var wasBelow, isBelow *node
 		if s := was.slot(name); s != nil {
-			wasBelow = s.holdings[before(s.holdings, c.span)].node
+			wasBelow = s.met(c.span)
 		}
 		if s := is.slot(name); s != nil {
 			isBelow = s.holdings[at(s.holdings, c.to)].node
@@ -123,10 +139,10 @@ func (c *comparison) note(rel string, was, is *node) {
 		change.After = c.describe(is, j)
 	}
 	switch {
-	case was == nil && !is.mutated && !is.isDir() && is.versions[j].file.Ctime >= c.history.began: // the owner's, in a directory of the task's
+	case was == nil && !is.mutated && !is.isDir() && !c.root.Copy && is.versions[j].file.Ctime >= c.history.began: // the owner's, in a directory of the task's
 	case was != is || i != j:
 		if c.changes = append(c.changes, change); is != nil {
-			c.arrived[is.id] = true
+			c.arrived[is.id], is.mutated = true, is.mutated || (c.whole && is.links > 1)
 		}
 	case !is.isDir():
 		c.untouched = append(c.untouched, change)
@@ -158,7 +174,7 @@ func (c *comparison) list(dir *node) {
 		if dir.slot(name) != nil {
 			continue
 		}
-		if file, err := view.Look(path.Join(rel, name)); err == nil && (file.Ctime < c.history.began || c.history.keys[rootedKey{c.root, file.Key}] != nil) {
+		if file, err := view.Look(path.Join(rel, name)); err == nil && (c.private[c.root] || file.Ctime < c.history.began || c.history.keys[rootedKey{c.root, file.Key}] != nil) {
 			c.learn(c.root, witness.Sight{Path: path.Join(rel, name), File: file})
 		}
 	}

@@ -17,6 +17,8 @@ type content struct {
 	// rest has what the extents lack. live is set if that is the file in the tree.
 	rest *os.File
 	live bool
+	// altered is set if the owner has written to the file since it was removed, through a descriptor.
+	altered bool
 }
 
 func isEOF(err error) bool { return errors.Is(err, io.EOF) }
@@ -45,7 +47,12 @@ func (r *Reader) open(root Root, n *node, i int) (_ *content, err error) {
 	case c.whole():
 		c.live = false
 	case kept != 0:
-		c.rest, err = openKept(r.keptPath(kept))
+		var altered fs.FileInfo
+		c.rest, altered, err = r.inspectKept(kept)
+		// What was appended to it comes along.
+		if c.altered = altered != nil; c.altered && c.size == r.history.kept[kept].version.file.Size && (altered.Size() > c.size || len(c.extents) == 0) {
+			c.size = altered.Size()
+		}
 	case c.live && n.path() != "":
 		c.rest, err = r.openLive(root, n)
 	default:
@@ -54,12 +61,14 @@ func (r *Reader) open(root Root, n *node, i int) (_ *content, err error) {
 	return c, err
 }
 
-func openKept(path string) (*os.File, error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrPermission) && os.Chmod(path, 0o600) == nil { // its own mode is on record
-		return os.Open(path)
+// verify checks all the data that the journal has of it, so that damage shows before anything is written.
+func (c *content) verify() error {
+	for _, e := range c.extents {
+		if err := c.reader.readExtent(nil, e); err != nil {
+			return err
+		}
 	}
-	return file, err
+	return nil
 }
 
 func (r *Reader) openLive(root Root, n *node) (*os.File, error) {
@@ -123,8 +132,12 @@ func (r *Reader) stream(root Root, n *node, i int) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c.stream(), nil
+}
+
+func (c *content) stream() io.ReadCloser {
 	return struct {
 		io.Reader
 		io.Closer
-	}{io.NewSectionReader(c, 0, c.size), c}, nil
+	}{io.NewSectionReader(c, 0, c.size), c}
 }

@@ -23,6 +23,8 @@ type history struct {
 	uncut      bool
 	pending    *mutation
 	lastAt     int64
+	kept       map[int64]*keptFile
+	unhashed   []int64
 	keptBytes  int64
 	collisions []collision
 }
@@ -40,7 +42,7 @@ type checkpoint struct {
 func newHistory(began int64) *history {
 	return &history{
 		began: began, tops: map[Root]*slot{}, nodes: map[uint64]*node{}, keys: map[rootedKey]*node{},
-		checkpoints: []checkpoint{{protocol.CheckpointStart, began}},
+		kept: map[int64]*keptFile{}, checkpoints: []checkpoint{{protocol.CheckpointStart, began}},
 	}
 }
 
@@ -59,8 +61,14 @@ func (h *history) add(r *record) {
 		h.find(r, r.Subject)
 	case kindSame:
 		n := h.nodes[r.Subject.Node]
+		if r.Altered {
+			n.versions = append(n.versions, &version{mark: mark{segment: h.segment(), seq: r.seq}, born: true, edition: r.seq})
+			h.uncut = true
+		}
 		n.last().file = r.Subject.file()
 		h.bind(r.Root, n, r.Subject.file())
+	case kindSum:
+		h.kept[r.Offset].sum = r.Sum
 	case kindCheckpoint:
 		h.checkpoints, h.uncut = append(h.checkpoints, checkpoint{r.Text, r.At}), false
 	default:

@@ -25,6 +25,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -32,8 +33,10 @@ import (
 type Config struct {
 	Dir   string
 	Began time.Time
-	// Locate returns the directory of a tree.
-	Locate func(Root) (string, error)
+	// Sealed, unless it is zero, is a place that the chain has been durable up to.
+	Sealed protocol.Seal
+	// Locate returns the directory of a tree, and whether nobody but the task has written there.
+	Locate func(Root) (dir string, private bool, err error)
 	// Limit bounds the bytes that a task can make the journal hold, unless it is negative.
 	Limit int64
 	// Full is told of a mutation that is refused for want of room. It must not call the journal.
@@ -69,8 +72,9 @@ func Open(config Config) (*Journal, error) {
 	if j.Reader, err = newReader(config, file); err != nil {
 		return nil, err
 	}
+	j.learn = func(root Root, seen witness.Sight) { _ = j.found(root, seen, "") } // a reader looks for itself
 	// A power cut can leave holes in the last records. What follows one cannot be trusted, and is set aside.
-	if err = j.catchUp(); errors.Is(err, errDamaged) {
+	if err = j.catchUp(); errors.Is(err, errDamaged) && j.chain.vouched() {
 		err = j.setAside()
 	}
 	if err == nil {
@@ -199,8 +203,13 @@ func (j *Journal) cut() error {
 func (j *Journal) Seal() (protocol.Seal, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	err := cmp.Or(j.cut(), j.Sync())
+	err := cmp.Or(j.cut(), j.hashKept(), j.Sync())
 	return j.chain.seal(), err
+}
+
+// vouched reports whether all that was sealed has been read, and is right.
+func (c *chain) vouched() bool {
+	return c.sealed.Records == 0 || c.records > c.sealed.Records || c.seal() == c.sealed
 }
 
 func (c *chain) seal() protocol.Seal {

@@ -65,9 +65,8 @@ func (h *history) entry(r *record) (entry protocol.Entry, shown bool) {
 	return entry, r.Kind != kindBegin && entry.Actor != ""
 }
 
-// Verify checks every hash in a journal, that it still has the files it kept,
-// and that it passes through sealed unless that is zero. It returns where the chain ends.
-func Verify(ctx context.Context, config Config, sealed protocol.Seal) (protocol.Seal, error) {
+// Verify checks every hash in a journal, and that it still has the files it kept. It returns where the chain ends.
+func Verify(ctx context.Context, config Config) (protocol.Seal, error) {
 	r, err := openReader(config)
 	if err != nil {
 		return protocol.Seal{}, err
@@ -77,21 +76,13 @@ func Verify(ctx context.Context, config Config, sealed protocol.Seal) (protocol.
 		return protocol.Seal{}, fmt.Errorf("%w: records that did not match their hashes were set aside in %s", errDamaged, filepath.Join(config.Dir, damagedFile))
 	}
 	err = r.chain.read(func(next *record) error {
-		if next.seq == sealed.Records && r.chain.seal() != sealed {
-			return fmt.Errorf("%w: its first %d records are not those that the lease ended with", errDamaged, next.seq)
-		}
-		if next.Kept {
-			if _, err := os.Lstat(r.keptPath(r.history.pending.seq)); err != nil {
-				return fmt.Errorf("%w: %w", errDamaged, err)
-			}
-		}
 		if r.history.add(next); next.data != nil {
 			return errors.Join(r.chain.check(next.data), context.Cause(ctx))
 		}
 		return nil
 	})
-	if err == nil && r.chain.records < sealed.Records {
-		err = fmt.Errorf("%w: it has %d of the %d records that the lease ended with", errDamaged, r.chain.records, sealed.Records)
+	if err == nil {
+		err = r.checkKept()
 	}
 	return r.chain.seal(), err
 }

@@ -82,21 +82,32 @@ func (h *history) conclude(end *record) {
 			h.collide(m.record, victim.path(), victim, protocol.NoticeOverwritten)
 		}
 	}
-	for _, n := range []*node{m.subject.node, m.target.node} {
-		if n != nil {
-			n.mutated = true
-		}
-	}
+	m.subject.touch(now)
+	m.target.touch(now)
 	for i, dir := range end.Dirs {
 		h.update(m.dirs[i].node, dir.file(), now)
 	}
 	switch {
 	case inPlace:
 		h.edit(m, end.Subject.file(), failed, now)
+	case m.subject.node != nil && m.subject.node.key == end.Subject.file().Key && m.Op != witness.Link:
+		// It was sent again after a kill, and had been done.
+		h.update(m.subject.node, end.Subject.file(), now)
 	case m.Op == witness.Create:
 		h.create(m, end.Subject, now)
 	case m.subject.node != nil:
 		h.move(m, end, now)
+	}
+}
+
+func (s spot) touch(now mark) {
+	if s.node != nil {
+		s.node.mutated, s.node.worked = true, now.segment+1
+	}
+	for at := s.slot; at != nil && at.dir != nil && at.dir.worked <= now.segment; at = at.dir.names[0] {
+		if at.dir.worked = now.segment + 1; len(at.dir.names) == 0 {
+			break
+		}
 	}
 }
 
@@ -176,7 +187,8 @@ func (h *history) move(m *mutation, end *record, now mark) {
 			victim.links = 0
 		}
 		if end.Kept {
-			victim.last().kept = m.seq
+			victim.last().kept, h.kept[m.seq] = m.seq, &keptFile{node: victim, version: victim.last()}
+			h.unhashed = append(h.unhashed, m.seq)
 			h.keptBytes += victim.last().file.Size
 		} else if victim.links == 0 {
 			if h.unbind(m.Root, victim); len(victim.versions) == 1 && !h.frozen(victim.last()) {

@@ -154,7 +154,7 @@ func TestUndoAndReplayReachEveryCheckpointThroughKills(t *testing.T) {
 				r.Fatalf("a second undo changed %+v\n%s", again, r.transcript())
 			}
 		}
-		_, err = Verify(r.Context(), r.config, protocol.Seal{})
+		_, err = Verify(r.Context(), r.config)
 		r.must(err)
 	})
 }

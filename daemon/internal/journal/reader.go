@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -21,8 +22,11 @@ type Reader struct {
 	chain    *chain
 	history  *history
 	views    map[Root]*export.View
+	private  map[Root]bool
 	releases []func()
 	checked  map[*blob]bool
+	// learn takes in a file that no record mentions.
+	learn func(Root, witness.Sight)
 }
 
 // Read reads a journal, which may be being written.
@@ -51,11 +55,18 @@ func openReader(config Config) (*Reader, error) {
 }
 
 func newReader(config Config, file *os.File) (*Reader, error) {
-	c, err := newChain(file)
+	c, err := newChain(file, config.Sealed)
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &Reader{config, c, newHistory(config.Began.UnixNano()), map[Root]*export.View{}, nil, map[*blob]bool{}}, nil
+	r := &Reader{
+		config: config, chain: c, history: newHistory(config.Began.UnixNano()),
+		views: map[Root]*export.View{}, private: map[Root]bool{}, checked: map[*blob]bool{},
+	}
+	r.learn = func(root Root, seen witness.Sight) {
+		r.history.find(&record{Root: root, seq: r.chain.records}, newSight(seen.Path, r.history.identify(root, seen), seen.File))
+	}
+	return r, nil
 }
 
 func (r *Reader) catchUp() error {
@@ -79,19 +90,15 @@ func (r *Reader) view(root Root) (*export.View, error) {
 	if view := r.views[root]; view != nil {
 		return view, nil
 	}
-	dir, err := r.config.Locate(root)
+	dir, private, err := r.config.Locate(root)
 	if err != nil {
 		return nil, err
 	}
 	view, release, err := export.OpenView(dir)
 	if err == nil {
-		r.views[root], r.releases = view, append(r.releases, release)
+		r.views[root], r.private[root], r.releases = view, private, append(r.releases, release)
 	}
 	return view, err
-}
-
-func (r *Reader) keptPath(seq int64) string {
-	return filepath.Join(r.config.Dir, keptDir, strconv.FormatInt(seq, 10))
 }
 
 // roots returns the sources or the copies that the journal knows, by name.

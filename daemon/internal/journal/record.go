@@ -33,6 +33,8 @@ const (
 	kindRefusal kind = 6
 	// kindCheckpoint begins a segment. Text is its name, if it has one.
 	kindCheckpoint kind = 7
+	// kindSum has the Sum of the first 4 MiB of the kept file numbered Offset.
+	kindSum kind = 8
 )
 
 type record struct {
@@ -55,7 +57,7 @@ type record struct {
 	Kept bool `cbor:"15,keyasint,omitempty"`
 	// Revives is the node that an undo makes anew.
 	Revives uint64 `cbor:"16,keyasint,omitempty"`
-	// Altered is set if a file that was found has other content than its attributes suggest.
+	// Altered is set if a file has other content, although it is the same or its attributes are.
 	Altered bool `cbor:"17,keyasint,omitempty"`
 
 	// The rest is where the record stands in the file.

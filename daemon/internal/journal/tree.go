@@ -71,6 +71,8 @@ type node struct {
 	ctime int64
 	// claimed is the record at which the owner last changed it or took a name from it.
 	claimed int64
+	// worked is the checkpoint after the last mutation of it, or of anything below it.
+	worked int
 	// placed is the checkpoint after the owner last gave it a name.
 	placed int
 	// stirred is the checkpoint after the owner last changed a directory that a mutation had.
@@ -161,6 +163,17 @@ func (s *slot) holder() *node {
 		return nil
 	}
 	return s.holdings[len(s.holdings)-1].node
+}
+
+// met returns what the slot held before the mutations of a span, which may have been to a file that the owner then replaced.
+func (s *slot) met(during span) *node {
+	i := before(s.holdings, during)
+	for _, h := range s.holdings[min(i, at(s.holdings, during.from)):i] {
+		if h.node != nil && h.node.worked > during.from && len(h.node.names) == 0 {
+			return h.node
+		}
+	}
+	return s.holdings[i].node
 }
 
 // path returns the slot's path now, or nothing if its directory is not in the tree.

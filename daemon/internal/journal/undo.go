@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -100,7 +101,7 @@ func (h *history) nextUndo() string {
 func unmatched(filter delta.Filter, trees []*undoing) error {
 	for _, place := range filter {
 		if place.Path != "." && !slices.ContainsFunc(trees, func(u *undoing) bool { return u.matched[place] }) {
-			return protocol.Errorf(protocol.NotFound, "the lease changed nothing at %q", place.Path).WithHint("\"awcp-mount diff --stat\" lists what it changed")
+			return protocol.Errorf(protocol.NotFound, "the lease changed nothing at %q", place.Path).WithHint("\"awcp-mount diff --stat ID\" lists what it changed")
 		}
 	}
 	return nil
@@ -157,7 +158,7 @@ func (u *undoing) unlock(dir *node) {
 func (u *undoing) leftovers(request Undo) (left []protocol.Left) {
 	for _, c := range u.compare(false, span{u.to, u.history.segment() + 1}, false) {
 		failure := u.failures[c.Path]
-		if c.Resource != u.root.Resource || (failure == nil && (restored(c) || u.spares(c.Path) || !request.Filter.Selects(c.Resource, c.Path))) {
+		if c.Resource != u.root.Resource || (failure == nil && (restored(c) || u.spares(c.Path) != 0 || !request.Filter.Selects(c.Resource, c.Path))) {
 			continue
 		}
 		delete(u.failures, c.Path)
@@ -169,6 +170,11 @@ func (u *undoing) leftovers(request Undo) (left []protocol.Left) {
 			item.Error = failure.Error()
 		}
 		left = append(left, item)
+	}
+	for _, repository := range slices.Sorted(maps.Keys(u.spared)) {
+		if u.spared[repository] == spareAll && request.Filter.Selects(u.root.Resource, repository) {
+			left = append(left, protocol.Left{Resource: u.root.Resource, Path: repository})
+		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(u.failures)) {
 		left = append(left, protocol.Left{Resource: u.root.Resource, Path: path, Error: u.failures[path].Error()})
@@ -190,6 +196,9 @@ func (u *undoing) putBeside(c delta.Change) (string, error) {
 		name = fmt.Sprintf("%s.awcp-before-%d", c.Path, n)
 	}
 	content, err := c.Before.Open()
+	if errors.Is(err, delta.ErrUnavailable) {
+		content, err = u.unmixed(c)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -201,4 +210,15 @@ func (u *undoing) putBeside(c delta.Change) (string, error) {
 		return "", err
 	}
 	return name, u.disown(name)
+}
+
+// unmixed reads a large file as the owner has it now, but with the blocks that the task overwrote as they were.
+func (u *undoing) unmixed(c delta.Change) (io.ReadCloser, error) {
+	n := u.history.nodes[c.Before.Identity]
+	saved, _ := u.locate(n, before(n.versions, span{u.to, u.history.segment() + 1}))
+	var err error
+	if saved.rest, err = u.dir.Open(n.path()); err != nil {
+		return nil, delta.ErrUnavailable
+	}
+	return saved.stream(), nil
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"path"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -17,12 +19,35 @@ func (u *undoing) align() error {
 	if err := u.alignSlot(u.history.tops[u.root]); err != nil {
 		return err
 	}
+	if err := u.followMoved(); err != nil {
+		return err
+	}
 	for _, seen := range u.strays(u.root) {
 		if err := u.found(u.root, seen, ""); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// followMoved searches for the directories that were worked in, and that the owner has moved.
+func (u *undoing) followMoved() (err error) {
+	missing := false
+	for key, n := range u.history.keys {
+		missing = missing || (key.Root == u.root && n.isDir() && n.worked > u.to && len(n.names) == 0)
+	}
+	if !missing {
+		return nil
+	}
+	scan(u.dir.View, ".", func(seen witness.Sight) bool {
+		if n := u.history.keys[rootedKey{u.root, seen.File.Key}]; n.isDir() && n.path() != seen.Path {
+			if err = u.found(u.root, seen, protocol.ActorOwner); err == nil {
+				err = u.alignSlot(u.history.lookup(u.root, seen.Path))
+			}
+		}
+		return err == nil
+	})
+	return err
 }
 
 func (u *undoing) alignSlot(s *slot) error {
@@ -41,6 +66,8 @@ func (u *undoing) alignSlot(s *slot) error {
 		err = nil
 	case u.same(n, seen):
 		err = u.append(&record{Kind: kindSame, Root: u.root, Subject: newSight(rel, n.id, file)}, nil)
+	case u.refreshedIndex(n, seen):
+		err = u.append(&record{Kind: kindSame, Root: u.root, Subject: newSight(rel, n.id, file), Altered: true}, nil)
 	case file.Mode.IsDir() && n.isDir():
 		err = u.found(u.root, seen, "")
 	default:
@@ -86,6 +113,20 @@ func (u *undoing) same(n *node, seen witness.Sight) bool {
 		return nil
 	})
 	return err == nil && !differs
+}
+
+// refreshedIndex reports whether a file is git's index, and stages what n does.
+func (u *undoing) refreshedIndex(n *node, seen witness.Sight) bool {
+	if !n.regular() || !seen.File.Mode.IsRegular() || !delta.InGit(seen.Path) || path.Base(seen.Path) != "index" {
+		return false
+	}
+	stored, _ := u.locate(n, len(n.versions)-1)
+	live, err := u.dir.Open(seen.Path)
+	if err != nil {
+		return false
+	}
+	defer live.Close()
+	return stored.whole() && refreshed(stored.stream(), live)
 }
 
 // differences passes visit each chunk of a range that is not in have as it is in want.

@@ -11,7 +11,7 @@ import (
 func (u *undoing) restoreFiles() {
 	for _, n := range slices.SortedFunc(maps.Keys(u.files), func(a, b *node) int { return cmp.Compare(a.id, b.id) }) {
 		rel, i := n.path(), u.target(n)
-		if n.isDir() || rel == "" || u.failures[rel] != nil || (i+1 < len(n.versions) && n.claimed > n.versions[i+1].seq) {
+		if n.isDir() || rel == "" || u.failures[rel] != nil || (u.spares(rel) == spareAll && !u.rewritten[n]) || (i+1 < len(n.versions) && n.claimed > n.versions[i+1].seq) {
 			continue
 		}
 		was := n.versions[i]
@@ -35,6 +35,9 @@ func (u *undoing) restoreContent(n *node, i int, rel string) error {
 			return err
 		}
 		defer want.Close()
+	}
+	if err := want.verify(); err != nil {
+		return err
 	}
 	return u.rewrite(rel, want)
 }

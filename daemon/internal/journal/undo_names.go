@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path"
@@ -42,14 +43,14 @@ func (u *undoing) clear(dir *node, moves *[]move) {
 			u.clear(n, moves)
 		}
 		switch rel := s.path(); {
-		case n == nil || !u.chosen[s]:
+		case n == nil || !u.chosen[s] || u.spares(rel) == spareAll:
 		case u.wanted[n] > 0:
 			if u.wanted[n]--; strings.HasPrefix(s.name, parkedPrefix) || u.park(s) {
 				*moves = append(*moves, move{n, s})
 			}
 		// A file that cannot go back to where it was must not vanish.
 		case (u.original[n] || n.placed > u.to) && !n.isDir() && len(n.names) == 1:
-		case u.spares(rel) && u.want(s) == nil:
+		case u.spares(rel) != 0 && u.want(s) == nil:
 		default:
 			u.try(rel, func() error { return unless(u.dir.Remove(rel), syscall.ENOTEMPTY) }, dir)
 		}
@@ -132,11 +133,17 @@ func (u *undoing) revive(n *node, rel string) error {
 			return err
 		}
 		defer want.Close()
+		if err := want.verify(); err != nil {
+			return err
+		}
 		if err := u.dir.Create(rel, strings.NewReader("")); err != nil {
 			return err
 		}
 		u.rewritten[n] = true
-		return u.rewrite(rel, want)
+		if err := u.rewrite(rel, want); err != nil || !want.altered {
+			return err
+		}
+		return cmp.Or(u.dir.Chmod(rel, was.Mode), u.disown(rel))
 	}
 	return u.dir.Mknod(rel, was.Mode)
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
-	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 )
 
 // A plan is what an undo is to change.
@@ -21,8 +20,7 @@ type plan struct {
 	// original holds the nodes that were in the tree at the checkpoint.
 	original map[*node]bool
 	matched  map[delta.Place]bool
-	// spared holds the paths below which nothing is removed.
-	spared []string
+	spared   map[string]sparing // by git directory
 }
 
 // want returns what a slot is to hold.
@@ -49,7 +47,7 @@ type planner struct {
 func (u *undoing) makePlan(filter delta.Filter) plan {
 	p := &planner{undoing: u, filter: filter, involving: map[*node][]*slot{}, plan: plan{
 		chosen: map[*slot]bool{}, files: map[*node]bool{u.top: filter.Selects(u.root.Resource, ".")}, homes: map[*node]*slot{u.top: nil},
-		wanted: map[*node]int{}, original: map[*node]bool{}, matched: map[delta.Place]bool{},
+		wanted: map[*node]int{}, original: map[*node]bool{}, matched: map[delta.Place]bool{}, spared: map[string]sparing{},
 	}}
 	p.walkOriginal(u.top)
 	var picked []*slot
@@ -74,7 +72,7 @@ func (u *undoing) makePlan(filter delta.Filter) plan {
 func (p *planner) walkOriginal(dir *node) {
 	p.original[dir] = true
 	for _, s := range dir.slots {
-		if n := s.holdings[before(s.holdings, span{p.to, p.history.segment() + 1})].node; n != nil && !p.original[n] {
+		if n := s.met(span{p.to, p.history.segment() + 1}); n != nil && !p.original[n] {
 			p.walkOriginal(n)
 		}
 	}
@@ -138,36 +136,4 @@ func (p *planner) walkPresent(dir *node, at string, picked *[]*slot) {
 			p.walkPresent(n, rel, picked)
 		}
 	}
-}
-
-// spareRepository keeps what git may need in a repository that the owner has
-// used since: a commit or an index of theirs can rest on the task's objects.
-func (p *planner) spareRepository(dir *node, rel string) {
-	view, err := p.view(p.root)
-	if err != nil {
-		return
-	}
-	since := p.history.checkpoints[min(p.to, p.history.segment())].at
-	unused := scan(view, rel, func(seen witness.Sight) bool {
-		n := p.history.lookup(p.root, seen.Path).holder()
-		return seen.File.Mode.IsDir() || seen.File.Mtime < since || (n != nil && !n.last().found)
-	})
-	switch {
-	case unused:
-	case p.original[dir]:
-		p.spared = append(p.spared, rel+"/")
-	default:
-		p.spared = append(p.spared, rel)
-	}
-}
-
-// spares reports whether a path is an object of a spared repository, or any part of one that the task made.
-func (p *plan) spares(rel string) bool {
-	for _, repository := range p.spared {
-		below, inside := strings.CutPrefix(rel+"/", strings.TrimSuffix(repository, "/")+"/")
-		if inside && (!strings.HasSuffix(repository, "/") || strings.Contains("/"+below, "/objects/")) {
-			return true
-		}
-	}
-	return false
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
-	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 func (r *rig) at(rel string) string { return filepath.Join(r.src, rel) }
@@ -196,7 +195,7 @@ func TestDamagedRecordsAreSetAside(t *testing.T) {
 	r.survive(func() { panic(errKilled) })
 	r.undo("")
 	r.holds("f", "precious")
-	if _, err := Verify(t.Context(), r.config, protocol.Seal{}); err == nil || !strings.Contains(err.Error(), "set aside") {
+	if _, err := Verify(t.Context(), r.config); err == nil || !strings.Contains(err.Error(), "set aside") {
 		t.Errorf("verify says: %v", err)
 	}
 }

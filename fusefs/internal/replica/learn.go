@@ -29,6 +29,8 @@ func (r *Replica) learn(facts []wire.Fact) {
 			r.halt(fact)
 		case wire.FactAnswer:
 			r.answered(fact)
+		case wire.FactFlush:
+			r.flush(fact.Seq)
 		case wire.FactEnding:
 			r.announce(ErrEnding)
 		default:

@@ -46,6 +46,8 @@ type linkState struct {
 	synced  bool
 	resyncs int
 	leaving bool
+	// flushing is the latest FactFlush, while one is being answered.
+	flushing uint64
 
 	tag       uint64
 	questions map[uint64]*question

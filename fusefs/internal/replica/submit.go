@@ -133,3 +133,23 @@ func (r *Replica) sync(caller Caller) error {
 	}
 	return r.submitAndWait(caller, &wire.Op{Kind: wire.OpSync})
 }
+
+// flush answers a FactFlush, once the source has all ops so far. One goroutine answers them all.
+func (r *Replica) flush(number uint64) {
+	busy := r.flushing != 0
+	if r.flushing = number; busy {
+		return
+	}
+	r.workers.Go(func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for done := uint64(0); done != r.flushing; {
+			done = r.flushing
+			// What was refused has been rescued, and is as delivered as it will be.
+			if _ = r.sync(nil); r.conn != nil {
+				r.conn.Request(wire.Request{Kind: wire.RequestFlushed, Flush: done})
+			}
+		}
+		r.flushing = 0
+	})
+}

@@ -13,10 +13,11 @@ const (
 	RequestWalk     RequestKind = 3 // list some more of the tree
 	RequestRefresh  RequestKind = 4 // report all changes so far, looking afresh at File if it is set
 	RequestSpace    RequestKind = 5
-	RequestGoodbye  RequestKind = 6 // the mount is gone for good
-	RequestLock     RequestKind = 7 // take or give up Lock on File, without waiting
-	RequestTestLock RequestKind = 8 // answer with what stands in the way of Lock on File
-	RequestRefused  RequestKind = 9 // for the journal: the mount has itself refused an Op on Path
+	RequestGoodbye  RequestKind = 6  // the mount is gone for good
+	RequestLock     RequestKind = 7  // take or give up Lock on File, without waiting
+	RequestTestLock RequestKind = 8  // answer with what stands in the way of Lock on File
+	RequestRefused  RequestKind = 9  // for the journal: the mount has itself refused an Op on Path
+	RequestFlushed  RequestKind = 10 // all the ops that the mount had at the FactFlush numbered Flush have been applied
 )
 
 // A Request is what a mount sends on the changes stream.
@@ -30,6 +31,7 @@ type Request struct {
 	Lock    *Lock  `cbor:"6,keyasint,omitempty"`
 	Op      OpKind `cbor:"7,keyasint,omitempty"`
 	Path    string `cbor:"8,keyasint,omitempty"`
+	Flush   uint64 `cbor:"9,keyasint,omitempty"`
 }
 
 // Hello tells the export where a mount stands.
@@ -59,6 +61,7 @@ const (
 	FactEnding    FactKind = 11 // the lease is ending: drain and say goodbye
 	FactHalted    FactKind = 12 // because of Errno, the mount must rescue its ops from Seq on, and leave Epoch
 	FactVeiled    FactKind = 13 // Dir has names that look free and are not
+	FactFlush     FactKind = 14 // send all ops so far, and then a RequestFlushed with this Seq
 )
 
 // A Fact is what the export sends on the changes stream.

@@ -108,7 +108,7 @@ func Undone(l protocol.Delegation, u protocol.Undone) error {
 	switch {
 	case ofUndo.tally(u.Changes) != "":
 		fmt.Fprintf(&text, "Undone: %s\n", ofUndo.listing(l, u.Changes, 10))
-	case u.Checkpoint != "":
+	case u.Checkpoint != "" && len(u.Left) == 0:
 		text.WriteString("Undone: only times had changed.\n")
 	case len(u.Left) == 0:
 		text.WriteString("Nothing to undo.\n")
@@ -116,7 +116,7 @@ func Undone(l protocol.Delegation, u protocol.Undone) error {
 	const shown = 50
 	hint := false
 	for _, left := range u.Left[:min(shown, len(u.Left))] {
-		reason := "you have changed it since"
+		reason := "you have changed or moved that file since"
 		if left.Error != "" {
 			reason = left.Error
 		} else if hint = hint || left.SavedAs == ""; left.SavedAs != "" {

@@ -180,8 +180,11 @@ func (g *Gate) nameOf(at Subjects) string {
 		return at.File.Path()
 	}
 	entry, err := g.Root.Entry(at.Open.Name())
+	if err != nil {
+		return ""
+	}
 	defer entry.Dir.Close()
-	if err != nil || keyAt(entry.Unveiled()) != at.Open.Opened.Key {
+	if keyAt(entry.Unveiled()) != at.Open.Opened.Key {
 		return ""
 	}
 	return entry.Path()

@@ -77,6 +77,9 @@ func (s *Session) attach(link *mux.Link, out *outbox, hello wire.Hello) {
 	for _, fact := range s.gate.Greet(s.id, hello) {
 		s.emit(fact)
 	}
+	if s.flushed < s.flushes {
+		s.emit(wire.Fact{Kind: wire.FactFlush, Seq: s.flushes})
+	}
 	s.wantSync(0)
 }
 
@@ -121,6 +124,8 @@ func (s *Session) serveRequest(out *outbox, request wire.Request, walks chan<- u
 		}
 		s.gate.Refused(&wire.Op{Kind: request.Op}, request.Path, syscall.EACCES)
 		return nil
+	case wire.RequestFlushed:
+		return s.do(func() { s.flushed = max(s.flushed, request.Flush) })
 	case wire.RequestWalk:
 		select {
 		case walks <- request.Tag:

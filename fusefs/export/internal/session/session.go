@@ -41,12 +41,14 @@ type Session struct {
 	workers  sync.WaitGroup
 	unsynced chan int // sizes of applied frames, for the syncer
 
-	mu      sync.Mutex
-	closed  bool
-	link    *mux.Link
-	out     *outbox // nil while there is no link
-	locks   locks
-	watcher *watch.Watcher
+	mu     sync.Mutex
+	closed bool
+	link   *mux.Link
+	out    *outbox // nil while there is no link
+	// flushes is the last that has been asked of the mount, and flushed the last that it has done.
+	flushes, flushed uint64
+	locks            locks
+	watcher          *watch.Watcher
 	shadow
 }
 
@@ -114,6 +116,21 @@ func (s *Session) Attached() bool {
 // AnnounceEnd asks the mount to drain and say goodbye.
 func (s *Session) AnnounceEnd() {
 	_ = s.do(func() { s.emit(wire.Fact{Kind: wire.FactEnding}) })
+}
+
+// Flush asks the mount for the ops that it holds, and returns a test of whether they have been applied.
+func (s *Session) Flush() (done func() bool) {
+	var asked uint64
+	_ = s.do(func() {
+		s.flushes++
+		asked = s.flushes
+		s.emit(wire.Fact{Kind: wire.FactFlush, Seq: asked})
+	})
+	return func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.closed || s.flushed >= asked
+	}
 }
 
 // do runs step under the lock and sends the facts that it queued.
