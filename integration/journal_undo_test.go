@@ -128,7 +128,13 @@ func TestJournalUndoesACommit(t *testing.T) {
 	}
 	w.undoes(before)
 
+	// An editor refreshes the index all the time.
 	w.task(commit).succeeds()
+	w.sh(w.src, "touch -d 2001-01-01 own; git status")
+	w.start("undo", "last").succeeds()
+	w.prints(w.src, "git fsck 2>&1; git status --porcelain; git log --format=%s", "first")
+
+	w.task("git checkout -qb side; " + commit).succeeds()
 	w.sh(w.src, "echo owner > own; git commit -qam third")
 	w.start("undo", "last").wait()
 	w.prints(w.src, "git fsck --no-dangling 2>&1; git log --format=%s; cat file own; git show HEAD:new", "third\nsecond\nfirst\none\nowner\nnew")

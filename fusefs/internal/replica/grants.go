@@ -52,12 +52,9 @@ func (r *Replica) vet(op *wire.Op) (wait bool, err error) {
 
 // reportRefusal tells the journal of an op that the source will not see.
 func (r *Replica) reportRefusal(op *wire.Op) {
-	n := cmp.Or(r.tree.ByID(op.Dir.ID), r.tree.ByID(op.File.ID))
-	if n == nil || r.conn == nil {
-		return
+	if n := cmp.Or(r.tree.ByID(op.Dir.ID), r.tree.ByID(op.File.ID)); n != nil {
+		r.push(&wire.Op{Kind: wire.OpRefused, Offset: int64(op.Kind), Target: path.Join(n.Path(), op.Name)})
 	}
-	rel := path.Join(n.Path(), op.Name)
-	r.conn.Request(wire.Request{Kind: wire.RequestRefused, Op: op.Kind, Path: rel[:min(len(rel), wire.MaxTarget)]})
 }
 
 // contested reports whether a name that looks free may be closed to n.

@@ -47,7 +47,7 @@ func (r *Replica) discard(items []*queue.Item, cause error) {
 	for _, item := range items {
 		op := item.Op
 		switch {
-		case op.Kind == wire.OpRelease:
+		case op.Kind == wire.OpRelease || op.Kind == wire.OpRefused:
 		case op.Has(wire.Awaited) && r.tree.Pending(op.Seq):
 			item.Settled, item.Err = true, wire.SysErrno(cause)
 		case op.Kind != wire.OpSync && item.Err == nil:

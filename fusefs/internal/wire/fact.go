@@ -13,11 +13,10 @@ const (
 	RequestWalk     RequestKind = 3 // list some more of the tree
 	RequestRefresh  RequestKind = 4 // report all changes so far, looking afresh at File if it is set
 	RequestSpace    RequestKind = 5
-	RequestGoodbye  RequestKind = 6  // the mount is gone for good
-	RequestLock     RequestKind = 7  // take or give up Lock on File, without waiting
-	RequestTestLock RequestKind = 8  // answer with what stands in the way of Lock on File
-	RequestRefused  RequestKind = 9  // for the journal: the mount has itself refused an Op on Path
-	RequestFlushed  RequestKind = 10 // all the ops that the mount had at the FactFlush numbered Flush have been applied
+	RequestGoodbye  RequestKind = 6 // the mount is gone for good
+	RequestLock     RequestKind = 7 // take or give up Lock on File, without waiting
+	RequestTestLock RequestKind = 8 // answer with what stands in the way of Lock on File
+	RequestFlushed  RequestKind = 9 // all the ops that the mount had at the FactFlush numbered Flush have been applied
 )
 
 // A Request is what a mount sends on the changes stream.
@@ -29,9 +28,7 @@ type Request struct {
 	// Rescued is set in a goodbye if some of the mount's changes never arrived.
 	Rescued bool   `cbor:"5,keyasint,omitempty"`
 	Lock    *Lock  `cbor:"6,keyasint,omitempty"`
-	Op      OpKind `cbor:"7,keyasint,omitempty"`
-	Path    string `cbor:"8,keyasint,omitempty"`
-	Flush   uint64 `cbor:"9,keyasint,omitempty"`
+	Flush   uint64 `cbor:"7,keyasint,omitempty"`
 }
 
 // Hello tells the export where a mount stands.

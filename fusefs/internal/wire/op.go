@@ -24,11 +24,13 @@ const (
 	OpAllocate OpKind = 8  // fallocate of Size bytes of File at Offset
 	OpSync     OpKind = 9  // all earlier ops become durable
 	OpRelease  OpKind = 10 // nobody has the unlinked File open any more
+	OpRefused  OpKind = 11 // for the journal: the mount has itself refused an op of the kind Offset, at the path Target
 )
 
 var opNames = map[OpKind]string{
 	OpMake: "create", OpLink: "link", OpUnlink: "unlink", OpRmdir: "rmdir", OpRename: "rename",
 	OpWrite: "write", OpSetAttr: "setattr", OpAllocate: "allocate", OpSync: "sync", OpRelease: "release",
+	OpRefused: "refused",
 }
 
 func (k OpKind) String() string { return opNames[k] }

@@ -45,6 +45,9 @@ func (a *application) run() {
 		a.gate.Conclude(a.id, a.op, nil)
 	case err != nil || a.op.Kind == wire.OpSync:
 		a.gate.Conclude(a.id, a.op, err)
+	case a.op.Kind == wire.OpRefused:
+		a.gate.Refused(&wire.Op{Kind: wire.OpKind(a.op.Offset)}, a.op.Target[:min(len(a.op.Target), wire.MaxTarget)], syscall.EACCES)
+		a.gate.Conclude(a.id, a.op, nil)
 	case a.op.Kind == wire.OpRelease:
 		a.release()
 	default:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 	"github.com/awcp-mount/awcp-mount/mux"
@@ -118,12 +117,6 @@ func (s *Session) serveRequest(out *outbox, request wire.Request, walks chan<- u
 			answer.Lock, err = s.conflict(request.File, request.Lock)
 			return err
 		}
-	case wire.RequestRefused:
-		if len(request.Path) > wire.MaxTarget || request.Op.String() == "" {
-			return fmt.Errorf("%w: a refusal of no op, or of too long a path", wire.ErrMalformed)
-		}
-		s.gate.Refused(&wire.Op{Kind: request.Op}, request.Path, syscall.EACCES)
-		return nil
 	case wire.RequestFlushed:
 		return s.do(func() { s.flushed = max(s.flushed, request.Flush) })
 	case wire.RequestWalk:
