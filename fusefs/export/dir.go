@@ -31,7 +31,7 @@ func (e *Export) Dir(resource string) *Dir {
 // Permits reports whether the grants let a task change, make or remove a file,
 // and whether the owner should hear of a task making it.
 func (d *Dir) Permits(path string, isDir bool) (allowed, notable bool) {
-	return d.gate.Grant == nil || d.gate.Grant.Place(path, isDir) == nil, !isDir && grant.Notable(path)
+	return d.gate.Grant == nil || d.gate.Grant.Place(path, isDir, d.gate.Grant.Look(path)) == nil, !isDir && grant.Notable(path)
 }
 
 // Create makes a file that only its owner may use, and fails if the name is taken.

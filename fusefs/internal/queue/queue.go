@@ -53,18 +53,32 @@ func (q *Queue) Push(op *wire.Op, operands []*tree.Node) *Item {
 	return item
 }
 
-// Merge adds a write to the last op if that is an unsent write which it continues.
+// Merge folds an op into the last, if that is unsent and the two can be one: a
+// write that continues a write, or a mode or time after another.
 func (q *Queue) Merge(op *wire.Op) bool {
-	if op.Kind != wire.OpWrite || op.Has(wire.Awaited) || op.Size >= mergeBelow || len(q.items) == 0 {
+	if op.Has(wire.Awaited) || len(q.items) == 0 {
 		return false
 	}
 	last := q.items[len(q.items)-1].Op
-	if last.Kind != wire.OpWrite || last.Seq <= q.sealed || last.File != op.File || last.Flags != op.Flags ||
-		last.Offset+last.Size != op.Offset || last.Size+op.Size > wire.MaxWrite {
+	switch {
+	case last.Kind != op.Kind || last.Seq <= q.sealed || last.File != op.File:
+		return false
+	case op.Kind == wire.OpSetAttr && (last.Flags|op.Flags)&^(wire.SetMode|wire.SetAtime|wire.SetMtime) == 0:
+		if last.Flags |= op.Flags; op.Has(wire.SetMode) {
+			last.Mode = op.Mode
+		}
+		if op.Has(wire.SetAtime) {
+			last.Atime = op.Atime
+		}
+		if op.Has(wire.SetMtime) {
+			last.Mtime = op.Mtime
+		}
+	case op.Kind == wire.OpWrite && op.Size < mergeBelow && last.Flags == op.Flags && last.Offset+last.Size == op.Offset && last.Size+op.Size <= wire.MaxWrite:
+		last.Data, last.Size, last.Stamp = append(last.Data, op.Data...), last.Size+op.Size, op.Stamp
+		q.weight += len(op.Data)
+	default:
 		return false
 	}
-	last.Data, last.Size, last.Stamp = append(last.Data, op.Data...), last.Size+op.Size, op.Stamp
-	q.weight += len(op.Data)
 	return true
 }
 

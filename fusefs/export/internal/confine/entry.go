@@ -47,7 +47,15 @@ func (r *Root) Entry(rel string) (Entry, error) {
 }
 
 // Path returns the entry's path relative to the root.
-func (e Entry) Path() string { return path.Join(e.Dir.Path, e.name) }
+func (e Entry) Path() string {
+	switch {
+	case e.Dir.Path == ".":
+		return e.name
+	case e.name == ".":
+		return e.Dir.Path
+	}
+	return e.Dir.Path + "/" + e.name
+}
 
 // Stat describes the entry, not what it may link to.
 func (e Entry) Stat() (Stat, error) {

@@ -110,7 +110,7 @@ func (g *Gate) OpenWrite(entry confine.Entry) (*confine.File, error) {
 	write := &wire.Op{Kind: wire.OpWrite}
 	err := g.Check(write)
 	if err == nil && g.Grant != nil {
-		err = g.Grant.Change(entry.Path())
+		err = g.Grant.Change(entry.Path(), statOf(entry))
 	}
 	if err != nil {
 		g.refused(write, entry.Path(), err)

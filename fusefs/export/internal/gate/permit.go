@@ -22,6 +22,11 @@ func (g *Gate) Terms() *wire.Terms {
 	return terms
 }
 
+func statOf(entry confine.Entry) *confine.Stat {
+	st, _ := entry.Unveiled().Stat()
+	return &st
+}
+
 // permit holds a mutation to the grant, and counts it against the limits.
 func (g *Gate) permit(m *mutation) error {
 	grant := g.Grant
@@ -30,11 +35,11 @@ func (g *Gate) permit(m *mutation) error {
 	}
 	switch op := m.op; op.Kind {
 	case wire.OpMake:
-		return grant.Place(m.Name.Path(), op.Mode.IsDir())
+		return grant.Place(m.Name.Path(), op.Mode.IsDir(), statOf(m.Name))
 	case wire.OpLink:
-		return cmp.Or(grant.Change(m.File.Path()), grant.Place(m.Name.Path(), false))
+		return cmp.Or(grant.Change(m.File.Path(), statOf(m.File)), grant.Place(m.Name.Path(), false, statOf(m.Name)))
 	case wire.OpUnlink, wire.OpRmdir:
-		if err := grant.Change(m.Name.Path()); err != nil || op.Kind == wire.OpRmdir {
+		if err := grant.Change(m.Name.Path(), statOf(m.Name)); err != nil || op.Kind == wire.OpRmdir {
 			return err
 		}
 		return grant.Delete(m.Name.Path())
@@ -55,10 +60,10 @@ func (g *Gate) permit(m *mutation) error {
 			return syscall.EPERM
 		}
 		if m.File.Dir != nil {
-			return grant.Change(m.File.Path())
+			return grant.Change(m.File.Path(), statOf(m.File))
 		}
 		if m.Open != nil && m.Open.Opened.Nlink > 0 && m.Open.Name() != "" {
-			return grant.Change(m.Open.Name())
+			return grant.Change(m.Open.Name(), grant.Look(m.Open.Name()))
 		}
 		return nil
 	}

@@ -13,13 +13,18 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
+// Look describes what is at rel, hidden or not. The Stat has no Mode if nothing is.
+func (g *Grant) Look(rel string) *confine.Stat {
+	st, _ := g.stat(rel)
+	return &st
+}
+
 // Change refuses a change to the file at rel, or its removal. A hidden file seems not to be there.
-func (g *Grant) Change(rel string) error {
-	st, err := g.stat(rel)
+func (g *Grant) Change(rel string, st *confine.Stat) error {
 	switch {
-	case err != nil:
-		return nil //nolint:nilerr // The op will find that out itself.
-	case g.Hidden(rel, &st):
+	case st.Mode == 0:
+		return nil // the op will find that out itself
+	case g.Hidden(rel, st):
 		return syscall.ENOENT
 	case g.Protected(rel, st.Mode.IsDir()):
 		return syscall.EACCES
@@ -27,8 +32,8 @@ func (g *Grant) Change(rel string) error {
 	return nil
 }
 
-// Place refuses to let a file take the name rel.
-func (g *Grant) Place(rel string, isDir bool) error {
+// Place refuses to let a file take the name rel from what has it now.
+func (g *Grant) Place(rel string, isDir bool, st *confine.Stat) error {
 	if g.hide.Match(rel, isDir) || g.Protected(rel, isDir) {
 		return syscall.EACCES
 	}
@@ -39,7 +44,7 @@ func (g *Grant) Place(rel string, isDir bool) error {
 	if diverts {
 		return syscall.EACCES
 	}
-	if st, err := g.stat(rel); err == nil && (g.Hidden(rel, &st) || g.Protected(rel, st.Mode.IsDir())) {
+	if st.Mode != 0 && (g.Hidden(rel, st) || g.Protected(rel, st.Mode.IsDir())) {
 		return syscall.EACCES
 	}
 	return nil
@@ -48,14 +53,15 @@ func (g *Grant) Place(rel string, isDir bool) error {
 // Move refuses to let a file, and all below it, go from one name to another.
 // Otherwise a path could be moved out from under its rule.
 func (g *Grant) Move(from, to string) error {
-	if err := g.Change(from); err != nil {
+	if err := g.Change(from, g.Look(from)); err != nil {
 		return err
 	}
 	return g.walk(from, func(rel string, st *confine.Stat) error {
 		if rel != from && (g.Hidden(rel, st) || g.Protected(rel, st.Mode.IsDir())) {
 			return syscall.EACCES
 		}
-		return g.Place(to+rel[len(from):], st.Mode.IsDir())
+		there := to + rel[len(from):]
+		return g.Place(there, st.Mode.IsDir(), g.Look(there))
 	})
 }
 
