@@ -103,7 +103,8 @@ func (s *Session) settleShadow() {
 	s.dropLoose()
 }
 
-func (s *Session) takeHints() {
+// takeHints reports whether there were any.
+func (s *Session) takeHints() bool {
 	batch := s.watcher.Take()
 	if batch.Lost {
 		s.moved = append(s.moved, s.top)
@@ -131,6 +132,7 @@ func (s *Session) takeHints() {
 	for _, f := range dirs {
 		s.observeHinted(f, byDir[f], batch.Hints)
 	}
+	return batch.Lost || len(batch.Hints) > 0
 }
 
 func (s *Session) observeHinted(f *file, paths []string, hints map[string]watch.Hint) {

@@ -86,7 +86,8 @@ func (s *Session) visitAny(f *file) (seen sighting, err error) {
 // was, the owner has moved or removed it: locate catches up with the watcher,
 // and then searches what is unlisted, before it gives up with ESTALE.
 func (s *Session) locate(id wire.ID, reach func(*file) error) error {
-	for tries, more := 0, true; ; tries++ {
+	const maxChases = 16
+	for tries, chases, more := 0, 0, true; ; tries++ {
 		if f := s.files[id]; f != nil {
 			if err := reach(f); !errors.Is(err, syscall.ESTALE) {
 				return err
@@ -102,6 +103,10 @@ func (s *Session) locate(id wire.ID, reach func(*file) error) error {
 			s.frontier = append(s.frontier, s.top)
 		case more:
 			more = s.walk()
+		// The owner may have moved it again since the last look.
+		case chases < maxChases && s.takeHints():
+			s.settleShadow()
+			chases, more = chases+1, true
 		default:
 			return syscall.ESTALE
 		}
