@@ -78,7 +78,8 @@ func ServeDelegator(ctx context.Context, options DelegatorOptions) error {
 	defer leave()
 	routes := http.NewServeMux()
 	routes.Handle("/", d.Handler(token))
-	server := &http.Server{Handler: routes}
+	routes.Handle("POST /approvals/", notForTasks(d, d.Handler(token)))
+	server := &http.Server{Handler: routes, ConnContext: withConn}
 	if options.OnDemand {
 		routes.Handle("POST /leave", httpapi.Guard(token, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { leave() })))
 		server.ConnState = leaveWhenIdle(ctx, d, leave)

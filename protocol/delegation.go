@@ -46,6 +46,8 @@ type Terms struct {
 	Grants Grants `json:"grants,omitzero"`
 	// Review has the task work on a private copy, whose changes wait to be applied.
 	Review bool `json:"review,omitempty"`
+	// AskTimeout is how long a request waits for the owner before it is denied. It defaults to 10 minutes.
+	AskTimeout Seconds `json:"askTimeoutSeconds,omitempty"`
 	// MaxJournal bounds the bytes that the lease's journal holds. It defaults to 10 GiB, and a negative number is no limit.
 	MaxJournal int64 `json:"maxJournal,omitempty"`
 }

@@ -11,6 +11,9 @@ const (
 	EventError    EventType = "error"
 	// EventOutput is an addition: what the task printed.
 	EventOutput EventType = "output"
+	// EventApproval and EventDecided are additions that only a delegator sends: a request has begun to wait, or has stopped.
+	EventApproval EventType = "approval"
+	EventDecided  EventType = "decided"
 )
 
 // Values of Event.Status.
@@ -42,6 +45,8 @@ type Event struct {
 
 	Stream string `json:"stream,omitempty"`
 	Data   []byte `json:"data,omitempty"`
+
+	Approval *Approval `json:"approval,omitempty"`
 
 	// SnapshotID names the ZIP file in the field snapshotBase64, which is too large to be held in an Event.
 	SnapshotID  string `json:"snapshotId,omitempty"`

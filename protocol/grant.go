@@ -8,12 +8,16 @@ type Grants struct {
 	Hide []string `json:"hide,omitempty"`
 	// Protect names what it may only read.
 	Protect []string `json:"protect,omitempty"`
+	// Ask names what it may change only with the owner's approval.
+	Ask []string `json:"ask,omitempty"`
 	// Allow lifts the default rules, which hide secrets and protect files that run code.
 	Allow []string `json:"allow,omitempty"`
 
 	// MaxWrite bounds the bytes that the task writes, and MaxDeletes the owner's files that it removes. Nil is no limit.
 	MaxWrite   *int64 `json:"maxWrite,omitempty"`
 	MaxDeletes *int64 `json:"maxDeletes,omitempty"`
+	// AskAtLimit holds a change past those for approval, instead of refusing it.
+	AskAtLimit bool `json:"askAtLimit,omitempty"`
 }
 
 // A NoticeKind says what the owner is being told.
@@ -27,6 +31,8 @@ const (
 	NoticeCreated NoticeKind = "created"
 	// NoticeRefused names a change in a snapshot that the grants do not allow, and that is left out.
 	NoticeRefused NoticeKind = "refused"
+	// NoticeHeld names a change in a snapshot that needs approval, so that the snapshot waits to be applied.
+	NoticeHeld NoticeKind = "held"
 	// NoticeMaxWrite and NoticeMaxDeletes name the file at which a limit was reached.
 	NoticeMaxWrite   NoticeKind = "maxWrite"
 	NoticeMaxDeletes NoticeKind = "maxDeletes"

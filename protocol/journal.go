@@ -26,6 +26,12 @@ const (
 	// ActionChange is any edit of the owner's but a removal.
 	ActionChange     = "change"
 	ActionCheckpoint = "checkpoint"
+	// ActionRequest is a change or a question that waits for the owner. One of the next four follows it.
+	ActionRequest = "request"
+	ActionApprove = "approve"
+	ActionDeny    = "deny"
+	ActionAnswer  = "answer"
+	ActionLapse   = "lapse"
 )
 
 // An Entry is one line of a lease's journal.
@@ -43,8 +49,10 @@ type Entry struct {
 	NewPath string `json:"newPath,omitempty"`
 	// Size is the bytes of a write.
 	Size int64 `json:"size,omitempty"`
-	// Text is a checkpoint's name.
+	// Text is a checkpoint's name, a reason, or what was said.
 	Text string `json:"text,omitempty"`
+	// Value is a reported progress or confidence, from 0 to 1.
+	Value *float64 `json:"value,omitempty"`
 	// Error is why the mutation failed or, if Refused is set, was not allowed.
 	Error   string `json:"error,omitempty"`
 	Refused bool   `json:"refused,omitempty"`

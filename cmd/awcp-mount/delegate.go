@@ -5,8 +5,11 @@ import (
 	"os"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/local"
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/prompt"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -79,5 +82,12 @@ func attend(stopped context.Context, c *cli.Context, daemon *client.Client, id s
 	if c.Bool("json") {
 		stdout = os.Stderr
 	}
-	return daemon.Wait(c.Context, id, display.Events(stdout))
+	show, ask := display.Events(stdout), prompt.Announce
+	if local.InForeground() && term.IsTerminal(int(os.Stdin.Fd())) {
+		ask = prompt.Inline(c.Context, daemon)
+	}
+	return daemon.Wait(c.Context, id, func(event protocol.Event) {
+		show(event)
+		ask(event)
+	})
 }

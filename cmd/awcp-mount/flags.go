@@ -14,14 +14,19 @@ import (
 
 // The headings of the commands in the help.
 const (
-	forLending   = "Lending"
-	forExecuting = "Executing"
-	forLeases    = "Leases"
-	forChanges   = "Changes"
+	forLending     = "Lending"
+	forExecuting   = "Executing"
+	forLeases      = "Leases"
+	forSupervising = "Supervising"
+	forChanges     = "Changes"
 )
 
 func jsonFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true}
+}
+
+func reasonFlag() cli.Flag {
+	return &cli.StringFlag{Name: "reason", Usage: "say why, in `TEXT`, for the record"}
 }
 
 func strictFlag() cli.Flag {
@@ -37,6 +42,9 @@ func leaseFlags(ttl string) []cli.Flag {
 		strictFlag(),
 		&cli.StringSliceFlag{Name: "hide", Usage: "keep what matches `GLOB`, as in .gitignore, from the task"},
 		&cli.StringSliceFlag{Name: "protect", Usage: "make what matches `GLOB` read-only"},
+		&cli.StringSliceFlag{Name: "ask", Usage: "hold each change to what matches `GLOB` until you approve it"},
+		&cli.BoolFlag{Name: "ask-at-limit", Usage: "hold a change past --max-write or --max-deletes too, instead of refusing it", DisableDefaultText: true},
+		&cli.StringFlag{Name: "ask-timeout", Value: "10m", Usage: "deny what you have not answered within `DURATION`"},
 		&cli.StringSliceFlag{Name: "allow", Usage: "lift the default rules for what matches `GLOB`"},
 		&cli.StringFlag{Name: "max-write", Usage: "refuse writes beyond `SIZE` in all, such as 500MB"},
 		&cli.StringFlag{Name: "max-deletes", Usage: "refuse to delete more than `N` of your files"},
@@ -55,7 +63,10 @@ func leaseTerms(c *cli.Context) (protocol.Terms, error) {
 	terms.Grants.MaxWrite, writeErr = amount(c, "max-write")
 	terms.Grants.MaxDeletes, deletesErr = amount(c, "max-deletes")
 	terms.MaxJournal, journalErr = limit(c, "max-journal")
-	return terms, cmp.Or(err, writeErr, deletesErr, journalErr)
+	terms.Grants.Ask, terms.Grants.AskAtLimit = c.StringSlice("ask"), c.Bool("ask-at-limit")
+	patience, askErr := duration(c, "ask-timeout")
+	terms.AskTimeout = protocol.Seconds(patience.Seconds())
+	return terms, cmp.Or(err, writeErr, deletesErr, journalErr, askErr)
 }
 
 func word(c *cli.Context, flag string) string {

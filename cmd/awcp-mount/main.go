@@ -62,6 +62,7 @@ func newApp() *cli.App {
 			executorCommand(), mountCommand(),
 			listCommand(), statusCommand(), cancelCommand(), renewCommand(), applyCommand(), discardCommand(), replayCommand(),
 			diffCommand(), logCommand(), undoCommand(), checkpointCommand(), exportCommand(),
+			approvalsCommand(), approveCommand(), denyCommand(), answerCommand(),
 			peerCommand(), daemonCommand(),
 		},
 		Action: func(c *cli.Context) error {

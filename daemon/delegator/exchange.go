@@ -237,6 +237,9 @@ func (x *exchange) relay() (protocol.Event, error) {
 			x.offer = &event
 			continue
 		}
+		if event.Type == protocol.EventApproval || event.Type == protocol.EventDecided { // it would pass for one of ours
+			continue
+		}
 		event.DelegationID = x.id
 		x.events.Append(event)
 	}

@@ -99,3 +99,23 @@ func (l *lease) withinLimits(changes []*archive.Change) bool {
 	}
 	return within
 }
+
+// unasked reports whether a snapshot changes nothing that the owner wants to be asked about.
+func (l *lease) unasked(changes []*archive.Change) bool {
+	if !slices.ContainsFunc(l.snapshot().Rules, func(g protocol.Grants) bool { return len(g.Ask) > 0 }) {
+		return true
+	}
+	opened, err := l.openExport(toInspect, nil)
+	if err != nil {
+		return false
+	}
+	defer opened.Close()
+	unasked := true
+	for _, c := range changes {
+		if c.Substantial() && opened.Dir(c.Resource).Asks(c.Path, c.IsDir()) {
+			l.notice(protocol.Notice{Kind: protocol.NoticeHeld, Resource: c.Resource, Path: c.Path})
+			unasked = false
+		}
+	}
+	return unasked
+}

@@ -42,6 +42,7 @@ type lease struct {
 	mu      sync.Mutex
 	record  record
 	renewed chan struct{}
+	waiting []*request
 }
 
 func (l *lease) path(name string) string { return filepath.Join(l.delegator.leaseDir(l.id), name) }

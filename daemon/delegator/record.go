@@ -25,8 +25,10 @@ const (
 // A record is all that is stored of a lease. Only its Delegation is ever shown.
 type record struct {
 	protocol.Delegation
-	Strict     bool  `json:"strict,omitempty"`
-	MaxJournal int64 `json:"maxJournal,omitempty"`
+	Strict     bool             `json:"strict,omitempty"`
+	MaxJournal int64            `json:"maxJournal,omitempty"`
+	AskTimeout protocol.Seconds `json:"askTimeoutSeconds,omitempty"`
+	Lifted     []lift           `json:"lifted,omitempty"`
 	// Seal is where the journal had come to when the lease ended, or was last applied or undone.
 	Seal protocol.Seal `json:"seal,omitzero"`
 	// Inodes tell whether each resource's path still leads to the directory that was lent.
@@ -71,7 +73,7 @@ func randomHex(bytes int) string {
 
 // newRecord checks what is to be lent, and describes a lease of it.
 func (d *Delegator) newRecord(resources []protocol.Resource, task protocol.Task, terms protocol.Terms) (record, error) {
-	r := record{Strict: terms.Strict, MaxJournal: terms.MaxJournal, Delegation: protocol.Delegation{
+	r := record{Strict: terms.Strict, MaxJournal: terms.MaxJournal, AskTimeout: terms.AskTimeout, Delegation: protocol.Delegation{
 		ID: idPrefix + randomHex(16), State: protocol.StateCreated, Task: task, Grants: terms.Grants, Review: terms.Review,
 		Environment: protocol.Environment{Resources: slices.Clone(resources)},
 		LeaseConfig: protocol.LeaseConfig{TTL: cmp.Or(terms.TTL, defaultTTL), AccessMode: cmp.Or(terms.AccessMode, protocol.ReadWrite)},

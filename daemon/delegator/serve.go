@@ -49,7 +49,7 @@ func (l *lease) openExport(p purpose, journalOf func(journal.Root) witness.Journ
 	r := l.snapshot()
 	config := export.Config{
 		StateDir: l.path(exportDir), MaxWatches: l.delegator.config.MaxWatches,
-		MemoryDir: filepath.Join(l.delegator.config.Home, "tracked"), Notice: l.notice, AsOwner: p == toMerge,
+		MemoryDir: filepath.Join(l.delegator.config.Home, "tracked"), Notice: l.notice, AsOwner: p == toMerge, Approver: approver{l},
 	}
 	for i, resource := range r.Environment.Resources {
 		lent := export.Resource{Name: resource.Name, Dir: resource.Source, ReadOnly: r.readOnly(resource), Grants: r.Rules[i]}

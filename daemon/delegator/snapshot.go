@@ -75,7 +75,7 @@ func (l *lease) stage(result *protocol.Result, completed bool) error {
 			}
 		}
 		// The gate has held a live task to the limits.
-		snapshot.Recommended = (r.frozen() || l.withinLimits(changes)) && completed
+		snapshot.Recommended = (r.frozen() || (l.withinLimits(changes) && l.unasked(changes))) && completed
 		return archive.Sync(snapshot.LocalPath)
 	})
 	if err == nil && ((snapshot.Recommended && !r.Review) || snapshot.Metadata.FileCount > 0) {

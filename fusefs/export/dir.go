@@ -34,6 +34,11 @@ func (d *Dir) Permits(path string, isDir bool) (allowed, notable bool) {
 	return d.gate.Grant == nil || d.gate.Grant.Place(path, isDir, d.gate.Grant.Look(path)) == nil, !isDir && grant.Notable(path)
 }
 
+// Asks reports whether a change to a file needs the owner's approval.
+func (d *Dir) Asks(path string, isDir bool) bool {
+	return d.gate.Grant != nil && d.gate.Grant.Asks(path, isDir) != ""
+}
+
 // Create makes a file that only its owner may use, and fails if the name is taken.
 func (d *Dir) Create(path string, content io.Reader) error {
 	file, err := d.edit(path, &wire.Op{Kind: wire.OpMake, Flags: wire.Exclusive, Mode: wire.Regular | 0o600})

@@ -61,6 +61,8 @@ type Config struct {
 	MemoryDir string
 	// Notice, if set, is told what the owner should know. It must not call the Export.
 	Notice func(protocol.Notice)
+	// Approver decides on what the grants hold back. Without one, that is refused.
+	Approver Approver
 	// AsOwner lifts all grants, for an Export that no task reaches.
 	AsOwner bool
 }
@@ -116,6 +118,7 @@ func (e *Export) openGate(resource Resource) error {
 	if e.gates[resource.Name], g.Journal = g, resource.Journal; e.config.AsOwner {
 		return nil
 	}
+	g.Approver = resourceApprover{e, resource.Name}
 	return g.Restrict(grant.Config{
 		Grants: resource.Grants, StateDir: state, MemoryDir: cmp.Or(e.config.MemoryDir, state),
 		Notice: func(kind protocol.NoticeKind, path string) {

@@ -30,7 +30,8 @@ func ReadGrants(dir string, given protocol.Grants) (protocol.Grants, error) {
 		return given, fmt.Errorf("%s: %w", path, err)
 	}
 	given.Hide, given.Protect, given.Allow = slices.Concat(own.Hide, given.Hide), slices.Concat(own.Protect, given.Protect), slices.Concat(own.Allow, given.Allow)
-	for _, patterns := range [][]string{given.Hide, given.Protect, given.Allow} {
+	given.Ask = slices.Concat(own.Ask, given.Ask)
+	for _, patterns := range [][]string{given.Hide, given.Protect, given.Allow, given.Ask} {
 		if _, err := rules.Compile(patterns); err != nil {
 			return given, err
 		}
@@ -54,7 +55,7 @@ func readRules(path string) (grants protocol.Grants, err error) {
 	if info, err := file.Stat(); err != nil || info.Size() > maxRulesFile {
 		return grants, cmp.Or(err, errors.New("it is larger than 1 MiB"))
 	}
-	lists := map[string]*[]string{"hide": &grants.Hide, "protect": &grants.Protect, "allow": &grants.Allow}
+	lists := map[string]*[]string{"hide": &grants.Hide, "protect": &grants.Protect, "allow": &grants.Allow, "ask": &grants.Ask}
 	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	for n := 1; lines.Scan(); n++ {
 		line := strings.TrimSpace(lines.Text())
@@ -66,7 +67,7 @@ func readRules(path string) (grants protocol.Grants, err error) {
 		list := lists[strings.ToLower(verb)]
 		// A rule that silently matched nothing would leak what it was meant to hide.
 		if list == nil || strings.Contains(pattern, " #") || strings.Contains(line, "\r") || strings.Contains(pattern, "\t") || strings.IndexAny(pattern, `"'“‘`) == 0 {
-			return grants, fmt.Errorf("line %d is %.200q; write hide, protect or allow and then one pattern, with no quotes or comment, and end lines with LF or CRLF", n, line)
+			return grants, fmt.Errorf("line %d is %.200q; write hide, protect, ask or allow and then one pattern, with no quotes or comment, and end lines with LF or CRLF", n, line)
 		}
 		if _, err := rules.Compile([]string{pattern}); err != nil {
 			return grants, fmt.Errorf("line %d: %w", n, err)

@@ -14,6 +14,19 @@ import (
 
 const followEvery = 50 * time.Millisecond
 
+// Remark adds an entry that is no mutation. A task's is dropped if the journal is full.
+func (j *Journal) Remark(entry protocol.Entry) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if entry.Actor == protocol.ActorTask && j.used() >= j.config.Limit {
+		return nil
+	}
+	return j.append(&record{
+		Kind: kindRemark, Actor: entry.Actor, Root: Root{Resource: entry.Resource}, Op: witness.Op(entry.Action),
+		Subject: &sight{Path: entry.Path}, Target: &sight{Path: entry.NewPath}, Text: entry.Text, Value: entry.Value,
+	}, nil)
+}
+
 // Log passes emit each entry after the one numbered after. It goes on with new ones until ended returns true.
 func Log(ctx context.Context, config Config, after int64, ended func() bool, emit func(protocol.Entry) error) error {
 	r, err := openReader(config)
@@ -50,7 +63,7 @@ func (h *history) entry(r *record) (entry protocol.Entry, shown bool) {
 	entry = protocol.Entry{
 		Seq: r.seq, Time: protocol.TimeOf(time.Unix(0, about.At)), Actor: about.Actor, Action: string(about.Op),
 		Resource: about.Root.Resource, Copy: about.Root.Copy, Path: about.Subject.path(), NewPath: about.Target.path(),
-		Text: r.Text, Error: r.Error, Refused: r.Refused || r.Kind == kindRefusal, Collision: len(h.collisions) > collisions,
+		Text: r.Text, Value: r.Value, Error: r.Error, Refused: r.Refused || r.Kind == kindRefusal, Collision: len(h.collisions) > collisions,
 	}
 	switch {
 	case about.Op == witness.Write:

@@ -35,6 +35,8 @@ const (
 	kindCheckpoint kind = 7
 	// kindSum has the Sum of the first 4 MiB of the kept file numbered Offset.
 	kindSum kind = 8
+	// kindRemark is an entry of the log that is no mutation. Op is its action, and it may have paths, Text and Value.
+	kindRemark kind = 9
 )
 
 type record struct {
@@ -58,7 +60,8 @@ type record struct {
 	// Revives is the node that an undo makes anew.
 	Revives uint64 `cbor:"16,keyasint,omitempty"`
 	// Altered is set if a file has other content, although it is the same or its attributes are.
-	Altered bool `cbor:"17,keyasint,omitempty"`
+	Altered bool     `cbor:"17,keyasint,omitempty"`
+	Value   *float64 `cbor:"18,keyasint,omitempty"`
 
 	// The rest is where the record stands in the file.
 	seq  int64

@@ -18,6 +18,7 @@ func (r *Replica) welcome(terms wire.Terms) {
 	r.terms = terms
 	r.hide, _ = rules.Compile(terms.Hide)
 	r.protect, _ = rules.Compile(terms.Protect)
+	r.ask, _ = rules.Compile(terms.Ask)
 }
 
 // vet refuses an op on a protected file, and reports whether the op should wait for the source.
@@ -27,6 +28,9 @@ func (r *Replica) vet(op *wire.Op) (wait bool, err error) {
 		return false, syscall.EACCES
 	}
 	n, other := r.tree.ByID(op.File.ID), r.tree.ByID(op.Other.ID)
+	if r.mayAsk(op, n) {
+		return true, nil
+	}
 	switch op.Kind {
 	case wire.OpMake, wire.OpLink:
 		return r.contested(op.Dir, op.Name, n), nil

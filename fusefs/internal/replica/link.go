@@ -38,10 +38,10 @@ type Conn interface {
 
 // linkState is what a Replica knows of its current link.
 type linkState struct {
-	conn          Conn // nil while there is none
-	terms         wire.Terms
-	hide, protect rules.Patterns
-	resumed       bool // there has been a link before
+	conn               Conn // nil while there is none
+	terms              wire.Terms
+	hide, protect, ask rules.Patterns
+	resumed            bool // there has been a link before
 	// synced is set while the tree is known to match the source. Mutations wait for that.
 	synced  bool
 	resyncs int

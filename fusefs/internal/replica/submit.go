@@ -66,7 +66,7 @@ func (r *Replica) submit(caller Caller, op *wire.Op, wait bool) error {
 		return err
 	}
 	if wait || unsure || r.config.Strict {
-		return r.submitAndWait(caller, op)
+		return r.submitApproved(caller, op)
 	}
 	if !r.queue.Merge(op) {
 		r.tree.Claim(op, r.push(op).Operands)
@@ -147,7 +147,7 @@ func (r *Replica) flush(number uint64) {
 			done = r.flushing
 			// What was refused has been rescued, and is as delivered as it will be.
 			if _ = r.sync(nil); r.conn != nil {
-				r.conn.Request(wire.Request{Kind: wire.RequestFlushed, Flush: done})
+				r.conn.Request(wire.Request{Kind: wire.RequestFlushed, Seq: done})
 			}
 		}
 		r.flushing = 0

@@ -27,6 +27,7 @@ func Fold(path string) string {
 }
 
 type pattern struct {
+	text     string // as it was given
 	glob     string
 	anchored bool // to the top; otherwise it matches a name at any depth
 	dirsOnly bool
@@ -43,7 +44,7 @@ func Compile(texts []string) (Patterns, error) {
 	}
 	var patterns Patterns
 	for _, text := range texts {
-		var p pattern
+		p := pattern{text: text}
 		p.glob, p.negated = strings.CutPrefix(Fold(strings.TrimSpace(text)), "!")
 		p.glob, p.dirsOnly = strings.CutSuffix(p.glob, "/")
 		p.anchored = strings.Contains(p.glob, "/")
@@ -63,31 +64,34 @@ func Compile(texts []string) (Patterns, error) {
 }
 
 // Match reports whether the patterns cover a file.
-func (ps Patterns) Match(path string, isDir bool) bool {
+func (ps Patterns) Match(path string, isDir bool) bool { return ps.Which(path, isDir) != "" }
+
+// Which returns the pattern that covers a file, or nothing.
+func (ps Patterns) Which(path string, isDir bool) string {
 	if len(ps) == 0 || path == "." {
-		return false
+		return ""
 	}
 	path = Fold(path)
 	for start, end := 0, 0; end < len(path); start = end + 1 {
 		if end = strings.IndexByte(path[start:], '/') + start; end < start {
 			end = len(path)
 		}
-		if ps.matchOne(path[:end], path[start:end], isDir || end < len(path)) {
-			return true
+		if p := ps.last(path[:end], path[start:end], isDir || end < len(path)); p.text != "" && !p.negated {
+			return p.text
 		}
 	}
-	return false
+	return ""
 }
 
-func (ps Patterns) matchOne(path, name string, isDir bool) bool {
+func (ps Patterns) last(path, name string, isDir bool) pattern {
 	for _, p := range slices.Backward(ps) {
 		subject := name
 		if p.anchored {
 			subject = path
 		}
 		if (isDir || !p.dirsOnly) && doublestar.MatchUnvalidated(p.glob, subject) {
-			return !p.negated
+			return p
 		}
 	}
-	return false
+	return pattern{}
 }

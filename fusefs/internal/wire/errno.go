@@ -12,6 +12,9 @@ import (
 // differently. The empty Errno is success.
 type Errno string
 
+// ErrHeld is the errno of an awaited op that needs approval. It never reaches the task.
+const ErrHeld = syscall.EINPROGRESS
+
 // SysErrno returns the errno inside err: zero for nil, EIO if there is none.
 func SysErrno(err error) syscall.Errno {
 	if err == nil {

@@ -13,10 +13,12 @@ const (
 	RequestWalk     RequestKind = 3 // list some more of the tree
 	RequestRefresh  RequestKind = 4 // report all changes so far, looking afresh at File if it is set
 	RequestSpace    RequestKind = 5
-	RequestGoodbye  RequestKind = 6 // the mount is gone for good
-	RequestLock     RequestKind = 7 // take or give up Lock on File, without waiting
-	RequestTestLock RequestKind = 8 // answer with what stands in the way of Lock on File
-	RequestFlushed  RequestKind = 9 // all the ops that the mount had at the FactFlush numbered Flush have been applied
+	RequestGoodbye  RequestKind = 6  // the mount is gone for good
+	RequestLock     RequestKind = 7  // take or give up Lock on File, without waiting
+	RequestTestLock RequestKind = 8  // answer with what stands in the way of Lock on File
+	RequestFlushed  RequestKind = 9  // all the ops that the mount had at the FactFlush numbered Seq have been applied
+	RequestApproval RequestKind = 10 // answer once the owner has decided on the op Seq, which was held
+	RequestWithdraw RequestKind = 11 // the process that waited for that answer has been killed
 )
 
 // A Request is what a mount sends on the changes stream.
@@ -26,9 +28,10 @@ type Request struct {
 	File  ID          `cbor:"3,keyasint,omitzero"`
 	Hello *Hello      `cbor:"4,keyasint,omitempty"`
 	// Rescued is set in a goodbye if some of the mount's changes never arrived.
-	Rescued bool   `cbor:"5,keyasint,omitempty"`
-	Lock    *Lock  `cbor:"6,keyasint,omitempty"`
-	Flush   uint64 `cbor:"7,keyasint,omitempty"`
+	Rescued bool  `cbor:"5,keyasint,omitempty"`
+	Lock    *Lock `cbor:"6,keyasint,omitempty"`
+	// Seq numbers a flush or an op.
+	Seq uint64 `cbor:"7,keyasint,omitempty"`
 }
 
 // Hello tells the export where a mount stands.
@@ -86,9 +89,10 @@ type Terms struct {
 	UID uint32 `cbor:"3,keyasint,omitempty"`
 	GID uint32 `cbor:"4,keyasint,omitempty"`
 
-	// Hide and Protect are the lease's patterns.
+	// Hide, Protect and Ask are the lease's patterns.
 	Hide    []string `cbor:"5,keyasint,omitempty"`
 	Protect []string `cbor:"6,keyasint,omitempty"`
+	Ask     []string `cbor:"9,keyasint,omitempty"`
 	// WriteLeft is nil if writes have no limit.
 	WriteLeft     *int64 `cbor:"7,keyasint"`
 	CountsDeletes bool   `cbor:"8,keyasint,omitempty"`

@@ -28,7 +28,7 @@ func name(l protocol.Delegation, resource, path string) string {
 // Entries returns what prints one line for each entry of a lease's journal.
 func Entries(l protocol.Delegation) func(protocol.Entry) error {
 	return func(e protocol.Entry) error {
-		what := e.Text
+		var what string
 		if e.Path != "" {
 			what = name(l, e.Resource, e.Path)
 		} else if e.Resource != "" {
@@ -37,6 +37,13 @@ func Entries(l protocol.Delegation) func(protocol.Entry) error {
 		if e.NewPath != "" {
 			what += " -> " + name(l, e.Resource, e.NewPath)
 		}
+		if e.Value != nil {
+			what += fmt.Sprintf("%.0f%%", 100**e.Value)
+		}
+		if what != "" && e.Text != "" {
+			what += ": "
+		}
+		what += e.Text
 		for _, remark := range []struct {
 			holds bool
 			text  string

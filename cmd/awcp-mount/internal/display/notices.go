@@ -17,6 +17,7 @@ func notices(l protocol.Delegation, shown int) []string {
 		{protocol.NoticeHidden, "hidden from the task as secrets: %s (--allow lends one)"},
 		{protocol.NoticeCreated, "the task made files that can run code or hold secrets; look before you use them: %s"},
 		{protocol.NoticeRefused, "left out of the result, as hidden or protected: %s"},
+		{protocol.NoticeHeld, "the result waits for you, since it changes what --ask names: %s"},
 		{protocol.NoticeMaxWrite, "the task reached --max-write, at %s"},
 		{protocol.NoticeMaxDeletes, "the task reached --max-deletes, at %s"},
 		{protocol.NoticeMaxJournal, "the journal was full, so changes were refused from %s on (--max-journal gives it more room)"},

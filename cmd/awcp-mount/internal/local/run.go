@@ -91,7 +91,7 @@ func (s *Share) run(ctx context.Context, home string, renewals <-chan time.Time,
 	terminal, notTerminal := term.GetState(syscall.Stdin)
 	status, err := command.Run(running)
 	// A command that was ended from outside had no chance to leave the terminal as it found it.
-	if running.Err() != nil && notTerminal == nil && inForeground() {
+	if running.Err() != nil && notTerminal == nil && InForeground() {
 		_ = term.Restore(syscall.Stdin, terminal)
 	}
 	if cause := context.Cause(mount.Ending()); err == nil && !errors.Is(cause, fusefs.ErrLeaseEnded) {
@@ -146,7 +146,7 @@ func relaySignals(ctx context.Context, stop func()) <-chan syscall.Signal {
 			case s := <-caught:
 				if s == syscall.SIGTERM || s == syscall.SIGHUP {
 					time.AfterFunc(stopGrace, stop)
-				} else if inForeground() {
+				} else if InForeground() {
 					continue // the terminal has sent it to the command too
 				}
 				select {
@@ -161,7 +161,8 @@ func relaySignals(ctx context.Context, stop func()) <-chan syscall.Signal {
 	return relayed
 }
 
-func inForeground() bool {
+// InForeground reports whether this process may use its terminal.
+func InForeground() bool {
 	tty, err := os.Open("/dev/tty")
 	if err != nil {
 		return false

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/prompt"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -55,6 +56,7 @@ func hold(ctx context.Context, daemon *client.Client, request protocol.ShareRequ
 		}
 		return nil, s.err
 	}
+	go daemon.Wait(holding, s.Ticket.DelegationID, prompt.Announce) //nolint:errcheck // Finish tells how the lease ended.
 	return s, nil
 }
 

@@ -6,6 +6,8 @@
 package gate
 
 import (
+	"context"
+	"errors"
 	"os"
 	"sync"
 	"syscall"
@@ -15,6 +17,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/intent"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 // Unnumbered is the origin of ops that are never sent twice, such as SFTP's.
@@ -26,14 +29,17 @@ type Gate struct {
 	ReadOnly bool
 	// Grant is nil for a gate through which only the owner acts.
 	Grant *grant.Grant
+	// Approver must be set along with a Grant.
+	Approver Approver
 	// Journal, if set before any use, witnesses every mutation.
 	Journal witness.Journal
 
 	syncing sync.Mutex // taken before mu
 
-	mu    sync.Mutex
-	log   *intent.Log
-	dirty dirtySet
+	mu     sync.Mutex
+	log    *intent.Log
+	dirty  dirtySet
+	passes map[protocol.Approval]*pass
 }
 
 // Open returns the gate of dir, with its intent log at logPath.
@@ -51,7 +57,7 @@ func Open(dir, logPath string, readOnly bool) (*Gate, error) {
 		root.Close()
 		return nil, err
 	}
-	g := &Gate{Root: root, ReadOnly: readOnly, log: log}
+	g := &Gate{Root: root, ReadOnly: readOnly, log: log, passes: map[protocol.Approval]*pass{}}
 	// What an earlier process left unsynced is not known.
 	for _, state := range log.Sessions() {
 		if state.Applied > state.Durable || state.Doubt != nil {
@@ -131,8 +137,22 @@ func (g *Gate) ReopenWrite(pinned *confine.File) (*confine.File, error) {
 }
 
 // Apply performs op and records the outcome. If the delegator died in the
-// middle of this very op, Apply does only what is left of it.
+// middle of this very op, Apply does only what is left of it. An op that needs
+// approval waits here if it is Unnumbered. Any other gets a *Held.
 func (g *Gate) Apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, error) {
+	for {
+		effect, err := g.applyOnce(origin, op, at)
+		held, waits := errors.AsType[*Held](err)
+		if !waits || origin != Unnumbered {
+			return effect, err
+		}
+		if err := g.Await(context.Background(), held); err != nil {
+			return effect, err
+		}
+	}
+}
+
+func (g *Gate) applyOnce(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	effect, err := g.apply(origin, op, at)
@@ -152,6 +172,12 @@ func (g *Gate) apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, e
 	}
 	// An op that is sent again is asked about again, since nothing proves it to be the same.
 	if err := g.permit(&m); err != nil {
+		if errors.Is(err, wire.ErrHeld) {
+			if origin == Unnumbered || op.Has(wire.Awaited) {
+				return Effect{}, err
+			}
+			err = syscall.EACCES // its task believes it done, and cannot be made to wait
+		}
 		g.refused(op, m.path(), err)
 		return Effect{}, err
 	}

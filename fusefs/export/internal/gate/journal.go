@@ -174,7 +174,7 @@ func (m *mutation) subjectSight() (sight witness.Sight) {
 // there. A mount names its subject afresh for each op. An SFTP handle outlasts renames.
 func (g *Gate) nameOf(at Subjects) string {
 	switch {
-	case g.Journal == nil || at.Open == nil || at.Open.Name() == "":
+	case at.Open == nil || at.Open.Name() == "":
 		return ""
 	case at.File.Dir != nil:
 		return at.File.Path()

@@ -17,7 +17,7 @@ type mutation struct {
 	Subjects
 	// doubt is set if an earlier process died after logging this op.
 	doubt *intent.Intent
-	// openPath is where the file Open is now, if the journal needs to know.
+	// openPath is where the file Open is now.
 	openPath string
 	// pinned is set if a mount has unlinked that file, so that any link left is a spare.
 	pinned bool

@@ -29,31 +29,44 @@ func statOf(entry confine.Entry) *confine.Stat {
 
 // permit holds a mutation to the grant, and counts it against the limits.
 func (g *Gate) permit(m *mutation) error {
-	grant := g.Grant
-	if err := g.Check(m.op); err != nil || grant == nil {
+	if err := g.Check(m.op); err != nil || g.Grant == nil {
 		return err
 	}
+	if err := g.allow(m); err != nil {
+		return err
+	}
+	switch pastLimit, err := g.hold(m); {
+	case err != nil || pastLimit:
+		return err
+	case m.op.Kind == wire.OpUnlink:
+		return g.Grant.Delete(m.Name.Path())
+	case m.writes():
+		return g.Grant.Write(m.Open.Name(), m.op.Size)
+	}
+	return nil
+}
+
+// writes reports whether a mutation counts against the limit on bytes.
+func (m *mutation) writes() bool {
+	return (m.op.Kind == wire.OpWrite || m.op.Kind == wire.OpAllocate) && !m.op.Has(wire.PunchHole)
+}
+
+func (g *Gate) allow(m *mutation) error {
+	grant := g.Grant
 	switch op := m.op; op.Kind {
 	case wire.OpMake:
 		return grant.Place(m.Name.Path(), op.Mode.IsDir(), statOf(m.Name))
 	case wire.OpLink:
 		return cmp.Or(grant.Change(m.File.Path(), statOf(m.File)), grant.Place(m.Name.Path(), false, statOf(m.Name)))
 	case wire.OpUnlink, wire.OpRmdir:
-		if err := grant.Change(m.Name.Path(), statOf(m.Name)); err != nil || op.Kind == wire.OpRmdir {
-			return err
-		}
-		return grant.Delete(m.Name.Path())
+		return grant.Change(m.Name.Path(), statOf(m.Name))
 	case wire.OpRename:
 		if err := grant.Move(m.Name.Path(), m.NewName.Path()); err != nil || !op.Has(wire.Exchange) {
 			return err
 		}
 		return grant.Move(m.NewName.Path(), m.Name.Path())
 	case wire.OpWrite, wire.OpAllocate:
-		// OpenWrite has vouched for the file.
-		if op.Has(wire.PunchHole) {
-			return nil
-		}
-		return grant.Write(m.Open.Name(), op.Size)
+		return nil // OpenWrite has vouched for the file
 	default:
 		// Nothing could be undone in a root that cannot be opened.
 		if op.Has(wire.SetMode) && op.Mode&0o500 != 0o500 && m.path() == "." {

@@ -29,9 +29,9 @@ type Config struct {
 
 // A Grant is safe for concurrent use.
 type Grant struct {
-	config               Config
-	root                 *confine.Root // sees everything
-	hide, protect, allow rules.Patterns
+	config                    Config
+	root                      *confine.Root // sees everything
+	hide, protect, allow, ask rules.Patterns
 
 	mu     sync.Mutex
 	ledger *ledger
@@ -50,10 +50,11 @@ func Open(root *confine.Root, config Config) (*Grant, error) {
 		probed: map[string]bool{}, tracked: map[string]bool{}, closed: map[string]bool{}, shut: map[string]bool{},
 		above: map[string]bool{}, wary: map[string]bool{},
 	}
-	var errs [4]error
+	var errs [5]error
 	g.hide, errs[0] = rules.Compile(config.Hide)
 	g.protect, errs[1] = rules.Compile(config.Protect)
 	g.allow, errs[2] = rules.Compile(config.Allow)
+	g.ask, errs[4] = rules.Compile(config.Ask)
 	g.ledger, errs[3] = openLedger(config.StateDir)
 	if err := cmp.Or(errs[:]...); err != nil {
 		g.Close()
@@ -78,6 +79,7 @@ func (g *Grant) Describe(terms *wire.Terms) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	terms.Hide, terms.Protect, terms.CountsDeletes = g.config.Hide, g.config.Protect, g.config.MaxDeletes != nil
+	terms.Ask = g.config.Ask
 	if limit := g.config.MaxWrite; limit != nil {
 		terms.WriteLeft = new(max(0, *limit-g.ledger.written))
 	}

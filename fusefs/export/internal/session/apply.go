@@ -55,6 +55,9 @@ func (a *application) run() {
 			Name: a.name.entry, NewName: a.newName.entry, File: a.subject.entry, Open: a.opened, Spared: a.spared,
 		})
 	}
+	if held, ok := errors.AsType[*gate.Held](err); ok {
+		a.noteHeld(a.op.Seq, held)
+	}
 	if err != nil && a.pinnedNow != nil {
 		a.unpin(a.pinnedNow)
 	}

@@ -118,7 +118,11 @@ func (s *Session) serveRequest(out *outbox, request wire.Request, walks chan<- u
 			return err
 		}
 	case wire.RequestFlushed:
-		return s.do(func() { s.flushed = max(s.flushed, request.Flush) })
+		return s.do(func() { s.flushed = max(s.flushed, request.Seq) })
+	case wire.RequestApproval:
+		return s.do(func() { s.awaitApproval(out, request) })
+	case wire.RequestWithdraw:
+		return s.do(func() { s.withdraw(request.Seq) })
 	case wire.RequestWalk:
 		select {
 		case walks <- request.Tag:

@@ -47,6 +47,7 @@ type Session struct {
 	out    *outbox // nil while there is no link
 	// flushes is the last that has been asked of the mount, and flushed the last that it has done.
 	flushes, flushed uint64
+	held             map[uint64]*heldOp // by Seq
 	locks            locks
 	watcher          *watch.Watcher
 	shadow
@@ -71,7 +72,7 @@ func Open(id wire.SessionID, g *gate.Gate, scratch string, maxWatches int) (*Ses
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{id: id, gate: g, scratch: scratch, watcher: watcher, locks: locks{}, shadow: newShadow(st), unsynced: make(chan int, 1)}
+	s := &Session{id: id, gate: g, scratch: scratch, watcher: watcher, locks: locks{}, held: map[uint64]*heldOp{}, shadow: newShadow(st), unsynced: make(chan int, 1)}
 	s.repin()
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
@@ -88,6 +89,9 @@ func (s *Session) Close() {
 		s.out.close()
 	}
 	s.locks.free()
+	for seq := range s.held {
+		s.withdraw(seq)
+	}
 	for _, f := range s.files {
 		if f.pinned != nil {
 			_ = f.pinned.Close()

@@ -1,0 +1,196 @@
+package delegator
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const (
+	requestPrefix     = "req_"
+	defaultAskTimeout = protocol.Seconds(600)
+	// maxWaiting bounds the requests of one lease that wait at once. Any more are denied.
+	maxWaiting = 100
+	maxReason  = 64 << 10
+)
+
+// A request is an approval that is waiting.
+type request struct {
+	protocol.Approval
+	decided chan protocol.Decision
+}
+
+// A lift is a rule or a limit that the owner has approved for the rest of a lease.
+type lift struct {
+	Resource string `json:"resource"`
+	Rule     string `json:"rule"`
+}
+
+// approver is a lease as an export.Approver.
+type approver struct{ *lease }
+
+func (a approver) Ask(ctx context.Context, asked protocol.Approval) bool {
+	return a.ask(ctx, asked).Approve
+}
+
+func (a approver) Lifted(asked protocol.Approval) bool {
+	return slices.Contains(a.snapshot().Lifted, lift{asked.Resource, asked.Rule})
+}
+
+// ask waits for the owner. A request that runs out of time, or outlasts ctx or the lease, is denied.
+func (l *lease) ask(ctx context.Context, asked protocol.Approval) protocol.Decision {
+	timeout := cmp.Or(l.snapshot().AskTimeout, defaultAskTimeout).Duration()
+	asked.ID, asked.DelegationID = requestPrefix+randomHex(4), l.id
+	asked.CreatedAt, asked.ExpiresAt = protocol.Now(), protocol.TimeOf(time.Now().Add(timeout))
+	r := &request{asked, make(chan protocol.Decision, 1)}
+	l.mu.Lock()
+	crowded := len(l.waiting) >= maxWaiting
+	l.mu.Unlock()
+	if crowded {
+		return protocol.Decision{Reason: "too many requests are waiting"}
+	}
+	l.remarkOn(protocol.ActorTask, protocol.ActionRequest, asked, cmp.Or(asked.Question, asked.Action))
+	l.mu.Lock()
+	l.waiting = append(l.waiting, r)
+	l.mu.Unlock()
+	l.announceRequest(protocol.EventApproval, asked)
+	defer l.announceRequest(protocol.EventDecided, asked)
+
+	var lapse string
+	select {
+	case decision := <-r.decided:
+		return decision
+	case <-time.After(timeout):
+		lapse = "nobody answered within " + timeout.String()
+	case <-ctx.Done():
+		lapse = "it was withdrawn"
+	case <-l.ending.Done():
+		lapse = "the lease is ending"
+	}
+	if !l.withdraw(r) {
+		return <-r.decided
+	}
+	l.remarkOn(protocol.ActorOwner, protocol.ActionLapse, asked, lapse)
+	return protocol.Decision{Reason: lapse}
+}
+
+// withdraw reports whether the request was still waiting.
+func (l *lease) withdraw(r *request) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	waited := slices.Contains(l.waiting, r)
+	l.waiting = slices.DeleteFunc(slices.Clone(l.waiting), func(other *request) bool { return other == r })
+	return waited
+}
+
+func (l *lease) announceRequest(kind protocol.EventType, asked protocol.Approval) {
+	l.events.Append(protocol.Event{DelegationID: l.id, Type: kind, Timestamp: protocol.Now(), Approval: &asked})
+}
+
+func (l *lease) remarkOn(actor protocol.Actor, action string, about protocol.Approval, text string) {
+	l.remark(protocol.Entry{Actor: actor, Action: action, Resource: about.Resource, Path: about.Path, NewPath: about.NewPath, Text: text})
+}
+
+// remark adds to the journal something that is no mutation.
+func (l *lease) remark(entry protocol.Entry) {
+	l.warn(l.withJournal(func(j *journal.Journal) error { return j.Remark(entry) }))
+}
+
+func (l *lease) requests() []*request {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.waiting
+}
+
+// Approvals returns the requests that wait for the owner, oldest first.
+func (d *Delegator) Approvals() []protocol.Approval {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	all := []protocol.Approval{}
+	for _, l := range d.leases {
+		for _, r := range l.requests() {
+			all = append(all, r.Approval)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b protocol.Approval) int { return a.CreatedAt.Compare(b.CreatedAt.Time) })
+	return all
+}
+
+func (d *Delegator) findRequest(id string) (protocol.Approval, error) {
+	id = strings.ToLower(strings.TrimSpace(id))
+	all := d.Approvals()
+	if id == "last" && len(all) > 0 {
+		return all[len(all)-1], nil
+	}
+	all = slices.DeleteFunc(all, func(a protocol.Approval) bool {
+		return id == "" || (!strings.HasPrefix(a.ID, id) && !strings.HasPrefix(a.ID, requestPrefix+id))
+	})
+	switch len(all) {
+	case 0:
+		return protocol.Approval{}, errNotWaiting(id)
+	case 1:
+		return all[0], nil
+	}
+	return protocol.Approval{}, protocol.Errorf(protocol.InvalidRequest, "%d requests begin with %q", len(all), id).WithHint("give more of the id")
+}
+
+func errNotWaiting(id string) error {
+	return protocol.Errorf(protocol.NotFound, "no request %.40q is waiting; it may have been answered, or have run out of time", id).
+		WithHint("\"awcp-mount approvals\" shows those that are")
+}
+
+// Decide answers a request, and returns it. id may be a unique prefix, or "last".
+func (d *Delegator) Decide(id string, decision protocol.Decision) (protocol.Approval, error) {
+	asked, err := d.findRequest(id)
+	if err != nil {
+		return asked, err
+	}
+	question := asked.Kind == protocol.ApprovalQuestion
+	switch {
+	case len(decision.Reason) > maxReason:
+		return asked, protocol.Errorf(protocol.InvalidRequest, "the text is longer than 64 KiB").WithHint("put it in a file in the lent directory, and name that")
+	case decision.Answer && !question:
+		return asked, protocol.Errorf(protocol.InvalidRequest, "the request %s is no question", asked.ID).WithHint("approve it or deny it")
+	case question && decision.Approve && decision.Reason == "":
+		decision.Reason = "yes"
+	}
+	l, err := d.find(asked.DelegationID)
+	if err != nil {
+		return asked, err
+	}
+	return asked, d.work(func() error {
+		if !l.decide(func(r *request) bool { return r.ID == asked.ID }, decision) {
+			return errNotWaiting(id)
+		}
+		if decision.Approve && decision.ForLease && !question {
+			l.decide(func(r *request) bool { return r.Resource == asked.Resource && r.Rule == asked.Rule }, decision)
+		}
+		return nil
+	})
+}
+
+// decide answers the waiting requests that match, and reports whether there were any.
+func (l *lease) decide(match func(*request) bool, decision protocol.Decision) (found bool) {
+	for _, r := range l.requests() {
+		if !match(r) || !l.withdraw(r) {
+			continue
+		}
+		action, lifted := protocol.ActionDeny, lift{r.Resource, r.Rule}
+		switch found = true; {
+		case decision.Approve && r.Kind == protocol.ApprovalQuestion:
+			action = protocol.ActionAnswer
+		case decision.Approve:
+			if action = protocol.ActionApprove; decision.ForLease && !(approver{l}).Lifted(r.Approval) {
+				l.warn(l.save(func(r *record) { r.Lifted = append(slices.Clip(r.Lifted), lifted) }))
+			}
+		}
+		l.remarkOn(protocol.ActorOwner, action, r.Approval, decision.Reason)
+		r.decided <- decision
+	}
+	return found
+}

@@ -1,0 +1,162 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"syscall"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const (
+	// One change to a file is many ops. They pass on one approval until there is a pause of passIdle.
+	passIdle = 5 * time.Second
+	// The kernel cuts a long write at multiples of page.
+	page = 4096
+)
+
+// An Approver is export.Approver, for one resource.
+type Approver interface {
+	Ask(context.Context, protocol.Approval) bool
+	Lifted(protocol.Approval) bool
+}
+
+// A Held is the error of an op that was not done, and may be sent again after Await.
+type Held struct{ Request protocol.Approval }
+
+func (*Held) Error() string { return "the change waits for the owner's approval" }
+
+func (*Held) Unwrap() error { return wire.ErrHeld }
+
+// A pass is an approval for once, by the request that it answered.
+type pass struct {
+	// used is when the change last went on. It is zero until the op that asked is sent again.
+	used time.Time
+}
+
+// A reason to ask is a rule, unless that is empty.
+type reason struct {
+	kind protocol.ApprovalKind
+	rule string
+}
+
+// Await waits for the owner's decision, without holding the gate.
+func (g *Gate) Await(ctx context.Context, held *Held) error {
+	if !g.Approver.Ask(ctx, held.Request) {
+		return map[protocol.ApprovalKind]error{
+			protocol.ApprovalChange: syscall.EACCES, protocol.ApprovalMaxWrite: syscall.EDQUOT, protocol.ApprovalMaxDeletes: syscall.EPERM,
+		}[held.Request.Kind]
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for request, p := range g.passes {
+		if !p.used.IsZero() && time.Since(p.used) > passIdle {
+			delete(g.passes, request)
+		}
+	}
+	g.passes[held.Request] = &pass{}
+	return nil
+}
+
+// hold returns a *Held unless each of the mutation's reasons to ask has been
+// approved. Otherwise it reports whether the owner has let it past a limit.
+func (g *Gate) hold(m *mutation) (pastLimit bool, err error) {
+	if !g.Grant.AsksAtAll() {
+		return false, nil
+	}
+	request := protocol.Approval{Action: string(verb(m.op)), Path: m.path()}
+	if m.NewName.Dir != nil {
+		request.NewPath = m.NewName.Path()
+	} else if request.Path == "" && m.Open != nil {
+		request.Path = m.Open.Name()
+	}
+	var passes []*pass
+	for _, reason := range []reason{{protocol.ApprovalChange, g.askedBy(m)}, g.limitOf(m)} {
+		if request.Kind, request.Rule = reason.kind, reason.rule; reason.rule == "" {
+			continue
+		}
+		if pastLimit = reason.kind != protocol.ApprovalChange; g.Approver.Lifted(request) {
+			continue
+		}
+		p := g.passFor(request, m)
+		if p == nil {
+			return false, &Held{request}
+		}
+		passes = append(passes, p)
+	}
+	for _, p := range passes {
+		p.used = time.Now()
+	}
+	return pastLimit, nil
+}
+
+// askedBy returns the pattern, if any, that makes a mutation wait.
+func (g *Gate) askedBy(m *mutation) string {
+	switch {
+	case m.op.Kind == wire.OpRename && m.op.Has(wire.Exchange):
+		return cmp.Or(g.Grant.AsksOfMove(m.Name.Path(), m.NewName.Path()), g.Grant.AsksOfMove(m.NewName.Path(), m.Name.Path()))
+	case m.op.Kind == wire.OpRename:
+		return g.Grant.AsksOfMove(m.Name.Path(), m.NewName.Path())
+	case m.op.Kind == wire.OpLink:
+		return cmp.Or(g.Grant.Asks(m.File.Path(), false), g.Grant.Asks(m.Name.Path(), false))
+	case m.Name.Dir != nil:
+		return g.Grant.Asks(m.Name.Path(), m.op.Kind == wire.OpRmdir || m.op.Mode.IsDir())
+	case m.File.Dir != nil:
+		return g.Grant.Asks(m.File.Path(), statOf(m.File).Mode.IsDir())
+	case m.pinned:
+		return ""
+	case m.openPath == "": // it has been moved while it was open, to who knows where
+		return g.Grant.FirstAsk()
+	}
+	return g.Grant.Asks(m.openPath, false)
+}
+
+// limitOf returns the limit, if any, that a mutation would pass and that the owner wants to be asked about.
+func (g *Gate) limitOf(m *mutation) (limit reason) {
+	switch {
+	case m.op.Kind == wire.OpUnlink && g.Grant.AsksToDelete(statOf(m.Name)):
+		limit.kind, limit.rule = protocol.ApprovalMaxDeletes, "--max-deletes"
+	case m.writes() && g.Grant.AsksToWrite(m.op.Size):
+		limit.kind, limit.rule = protocol.ApprovalMaxWrite, "--max-write"
+	}
+	return limit
+}
+
+// passFor returns the approval that the mutation was waiting for, or that of the change which it is part of.
+func (g *Gate) passFor(request protocol.Approval, m *mutation) *pass {
+	if p := g.passes[request]; p != nil && p.used.IsZero() {
+		return p
+	}
+	if !m.continues() {
+		return nil
+	}
+	for _, began := range []witness.Op{witness.Create, witness.Truncate, witness.Write, witness.Allocate, witness.SetAttr} {
+		request.Action = string(began)
+		if p := g.passes[request]; p != nil && time.Since(p.used) < passIdle && (began != witness.SetAttr || m.Open == nil) {
+			return p
+		}
+	}
+	return nil
+}
+
+// continues reports whether a mutation can be the rest of a change to a file, rather than the start of another.
+func (m *mutation) continues() bool {
+	var size int64
+	if m.Open != nil {
+		st, _ := m.Open.Stat()
+		size = st.Size
+	}
+	switch verb(m.op) {
+	case witness.Write:
+		return !m.op.Has(wire.Append) || size%page == 0
+	case witness.Truncate:
+		return m.op.Size >= size
+	case witness.Allocate, witness.SetAttr:
+		return true
+	default:
+		return false
+	}
+}
