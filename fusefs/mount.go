@@ -9,6 +9,7 @@
 package fusefs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,8 +70,10 @@ type Mount struct {
 	device  *kernel.Device
 	ending  context.Context
 
-	patience time.Duration
-	err      error
+	// unnotified is how long the kernel may keep what it cannot be told to drop.
+	unnotified time.Duration
+	patience   time.Duration
+	err        error
 }
 
 // Check reports why this process could not mount, with the remedy.
@@ -114,7 +117,11 @@ func New(ctx context.Context, mountpoint string, options Options) (*Mount, error
 		<-device.Done()
 		end(ErrUnmounted)
 	}()
-	return &Mount{replica: r, device: device, ending: ending, patience: options.Patience}, nil
+	m := &Mount{replica: r, device: device, ending: ending, patience: options.Patience}
+	if !fs.notified || options.SFTP != nil {
+		m.unnotified = 2 * shortLifetime // it counts in ticks
+	}
+	return m, nil
 }
 
 // Causes of a mount's Ending.
@@ -132,6 +139,26 @@ func (m *Mount) Ending() context.Context { return m.ending }
 func (m *Mount) ForeignOwner() bool {
 	terms := m.replica.Terms()
 	return terms.UID != uint32(os.Geteuid()) || terms.GID != uint32(os.Getegid())
+}
+
+// Settle returns once the source has every change made in the mount, and the mount shows every change made at the source.
+func (m *Mount) Settle(ctx context.Context) error {
+	// A write that waits for its owner's approval keeps a page locked, and is not waited for.
+	const pagesLimit = 2 * time.Second
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		m.device.WriteOut(m.replica.KnownFiles)
+	}()
+	select {
+	case <-written:
+	case <-time.After(pagesLimit):
+	}
+	if err := m.replica.Settle(ctx); err != nil {
+		return fmt.Errorf("the mount could not catch up with the source: %w", cmp.Or(context.Cause(ctx), err))
+	}
+	time.Sleep(m.unnotified)
+	return nil
 }
 
 // Drain unmounts, and waits until the source has made every change durable.

@@ -74,6 +74,8 @@ type Delegation struct {
 	Grants    Grants    `json:"grants,omitzero"`
 	Notices   []Notice  `json:"notices,omitempty"`
 	Review    bool      `json:"review,omitempty"`
+	// Paused is set while the task of a running lease is frozen.
+	Paused bool `json:"paused,omitempty"`
 	// Changes is set once the lease has ended.
 	Changes *Changes `json:"changes,omitempty"`
 
@@ -98,6 +100,8 @@ type ShareRequest struct {
 	// Advertise is the HOST or HOST:PORT at which the other side reaches Listen, if that differs.
 	Advertise   string `json:"advertise,omitempty"`
 	Description string `json:"description"`
+	// Supervised says that the asker runs a task, passes its calls on, and obeys the orders among the lease's events.
+	Supervised bool `json:"supervised,omitempty"`
 	Terms
 }
 

@@ -14,6 +14,9 @@ const (
 	// EventApproval and EventDecided are additions that only a delegator sends: a request has begun to wait, or has stopped.
 	EventApproval EventType = "approval"
 	EventDecided  EventType = "decided"
+	// EventCall is an addition that only an executor sends, and EventOrder one for the holder of a share.
+	EventCall  EventType = "call"
+	EventOrder EventType = "order"
 )
 
 // Values of Event.Status.
@@ -47,6 +50,8 @@ type Event struct {
 	Data   []byte `json:"data,omitempty"`
 
 	Approval *Approval `json:"approval,omitempty"`
+	Call     *Call     `json:"call,omitempty"`
+	Order    *Order    `json:"order,omitempty"`
 
 	// SnapshotID names the ZIP file in the field snapshotBase64, which is too large to be held in an Event.
 	SnapshotID  string `json:"snapshotId,omitempty"`

@@ -32,6 +32,13 @@ const (
 	ActionDeny    = "deny"
 	ActionAnswer  = "answer"
 	ActionLapse   = "lapse"
+	ActionPause   = "pause"
+	ActionResume  = "resume"
+	// These four are the parts of a Report.
+	ActionIntent     = "intent"
+	ActionReasoning  = "reasoning"
+	ActionProgress   = "progress"
+	ActionConfidence = "confidence"
 )
 
 // An Entry is one line of a lease's journal.

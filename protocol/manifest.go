@@ -20,6 +20,8 @@ type Manifest struct {
 	Grants       Grants             `json:"grants"`
 	ExpiresAt    Time               `json:"expiresAt"`
 	View         View               `json:"view"`
+	// Notes are the owner's, oldest first.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // A ManifestResource is a folder beside the one that holds the manifest.

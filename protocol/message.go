@@ -211,6 +211,8 @@ type Start struct {
 	// LocalPaths is an addition, sent only to an executor on loopback: the sources
 	// and the delegator's home, which a sandbox should keep the task out of.
 	LocalPaths []string `json:"localPaths,omitempty"`
+	// Listens is an addition: the delegator takes calls, and gives orders.
+	Listens bool `json:"listens,omitempty"`
 	// Handle comes last, so that an archive can be appended to it.
 	Handle Handle `json:"transportHandle"`
 }

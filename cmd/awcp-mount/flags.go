@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -18,6 +19,7 @@ const (
 	forExecuting   = "Executing"
 	forLeases      = "Leases"
 	forSupervising = "Supervising"
+	forTasks       = "Inside a task"
 	forChanges     = "Changes"
 )
 
@@ -83,6 +85,22 @@ func amount(c *cli.Context, flag string) (*int64, error) {
 		return nil, usage(c, "--%s %q is not \"none\" or an amount, such as 5000 or 2GiB", flag, c.String(flag))
 	}
 	return new(int64(n)), nil
+}
+
+// fraction reads a number from 0 to 1, or a percentage. It returns nil if the flag is not given.
+func fraction(c *cli.Context, flag string) (*float64, error) {
+	if !c.IsSet(flag) {
+		return nil, nil
+	}
+	text, percent := strings.CutSuffix(word(c, flag), "%")
+	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if percent {
+		n /= 100
+	}
+	if err != nil || !(0 <= n && n <= 1) {
+		return nil, usage(c, "--%s %q is not from 0 to 1, such as 0.8 or 80%%", flag, c.String(flag))
+	}
+	return &n, nil
 }
 
 func duration(c *cli.Context, flag string) (time.Duration, error) {

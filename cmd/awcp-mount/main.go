@@ -62,7 +62,8 @@ func newApp() *cli.App {
 			executorCommand(), mountCommand(),
 			listCommand(), statusCommand(), cancelCommand(), renewCommand(), applyCommand(), discardCommand(), replayCommand(),
 			diffCommand(), logCommand(), undoCommand(), checkpointCommand(), exportCommand(),
-			approvalsCommand(), approveCommand(), denyCommand(), answerCommand(),
+			approvalsCommand(), approveCommand(), denyCommand(), answerCommand(), pauseCommand(), resumeCommand(),
+			reportCommand(), askCommand(),
 			peerCommand(), daemonCommand(),
 		},
 		Action: func(c *cli.Context) error {

@@ -3,6 +3,7 @@ package delegator
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ const (
 	maxWaiting = 100
 	maxReason  = 64 << 10
 )
+
+var errTooLong = protocol.Errorf(protocol.InvalidRequest, "the text is longer than 64 KiB").WithHint("put it in a file in the lent directory, and name that")
 
 // A request is an approval that is waiting.
 type request struct {
@@ -69,6 +72,8 @@ func (l *lease) ask(ctx context.Context, asked protocol.Approval) protocol.Decis
 		lapse = "nobody answered within " + timeout.String()
 	case <-ctx.Done():
 		lapse = "it was withdrawn"
+	case <-l.taskOver:
+		lapse = "the task has ended"
 	case <-l.ending.Done():
 		lapse = "the lease is ending"
 	}
@@ -153,7 +158,7 @@ func (d *Delegator) Decide(id string, decision protocol.Decision) (protocol.Appr
 	question := asked.Kind == protocol.ApprovalQuestion
 	switch {
 	case len(decision.Reason) > maxReason:
-		return asked, protocol.Errorf(protocol.InvalidRequest, "the text is longer than 64 KiB").WithHint("put it in a file in the lent directory, and name that")
+		return asked, errTooLong
 	case decision.Answer && !question:
 		return asked, protocol.Errorf(protocol.InvalidRequest, "the request %s is no question", asked.ID).WithHint("approve it or deny it")
 	case question && decision.Approve && decision.Reason == "":
@@ -190,6 +195,9 @@ func (l *lease) decide(match func(*request) bool, decision protocol.Decision) (f
 			}
 		}
 		l.remarkOn(protocol.ActorOwner, action, r.Approval, decision.Reason)
+		if !decision.Approve && decision.Reason != "" && r.Kind != protocol.ApprovalQuestion {
+			l.tell(fmt.Sprintf("I denied the %s of %q: %s", r.Action, r.Path, decision.Reason))
+		}
 		r.decided <- decision
 	}
 	return found

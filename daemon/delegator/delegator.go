@@ -28,10 +28,11 @@ const sweepEvery = time.Minute
 
 // The files that are kept for a lease.
 const (
-	eventsFile = "events.jsonl"
-	journalDir = "journal"
-	exportDir  = "export"
-	reviewDir  = "review"
+	eventsFile   = "events.jsonl"
+	journalDir   = "journal"
+	ownExportDir = "own-export"
+	exportDir    = "export"
+	reviewDir    = "review"
 	// reviewExportDir is apart from exportDir, whose logs are checked against the source.
 	reviewExportDir = "review-export"
 	sentFile        = "sent.zip"

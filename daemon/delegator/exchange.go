@@ -159,7 +159,7 @@ func (x *exchange) start(listening context.Context, files transport, started cha
 		r := x.snapshot()
 		start := &protocol.Start{Header: protocol.NewHeader(protocol.TypeStart, x.id), Lease: r.remaining()}
 		if r.Native {
-			start.Grants = r.Grants
+			start.Grants, start.Listens = r.Grants, true
 		}
 		if r.Native && r.Peer.Local() {
 			start.LocalPaths = []string{x.delegator.config.Home}
@@ -237,11 +237,13 @@ func (x *exchange) relay() (protocol.Event, error) {
 			x.offer = &event
 			continue
 		}
-		if event.Type == protocol.EventApproval || event.Type == protocol.EventDecided { // it would pass for one of ours
+		if event.Type == protocol.EventApproval || event.Type == protocol.EventDecided || event.Type == protocol.EventOrder { // it would pass for one of ours
 			continue
 		}
 		event.DelegationID = x.id
-		x.events.Append(event)
+		if x.events.Append(event); event.Call != nil {
+			x.hear(*event.Call)
+		}
 	}
 }
 

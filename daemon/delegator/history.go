@@ -1,6 +1,7 @@
 package delegator
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -100,28 +101,23 @@ func (d *Delegator) Export(id string, w io.Writer) error {
 	return l.withSteps(true, func(steps []delta.Step) error { return bundle.Write(w, steps) })
 }
 
-// Undo takes back the changes of a lease that has ended. It leaves what the owner has changed since.
+// Undo takes back the changes of a lease that has ended or is paused. It leaves what the owner has changed since.
 func (d *Delegator) Undo(id string, request protocol.UndoRequest) (undone protocol.Undone, err error) {
 	l, err := d.find(id)
-	if err != nil {
-		return undone, err
-	}
-	r := l.snapshot()
-	if !r.State.Final() {
-		return undone, protocol.Errorf(protocol.InvalidRequest, "the lease %s is still %s", r.ID, r.State).WithHint("wait for it, or cancel it")
-	}
-	if r.pending() && len(r.Applied) == 0 {
-		return undone, protocol.Errorf(protocol.InvalidRequest, "the lease's result is staged, and none of it has reached the source").
-			WithHint("\"awcp-mount discard " + r.ID + "\" drops it")
-	}
-	filter, err := r.filter(request.Selection)
 	if err != nil {
 		return undone, err
 	}
 	err = d.work(func() error {
 		l.settling.Lock()
 		defer l.settling.Unlock()
-		defer l.tidy()
+		r := l.snapshot()
+		filter, err := r.filter(request.Selection)
+		if err := cmp.Or(r.checkUndoable(), err); err != nil {
+			return err
+		}
+		if r.State.Final() {
+			defer l.tidy()
+		}
 		return l.changeSource(func(j *journal.Journal) (err error) {
 			undone, err = j.Undo(journal.Undo{
 				To: request.To, Filter: filter, KeepBoth: request.KeepBoth,
@@ -133,4 +129,15 @@ func (d *Delegator) Undo(id string, request protocol.UndoRequest) (undone protoc
 		})
 	})
 	return undone, err
+}
+
+func (r *record) checkUndoable() error {
+	switch {
+	case (r.pending() && len(r.Applied) == 0) || (r.frozen() && !r.State.Final()):
+		return protocol.Errorf(protocol.InvalidRequest, "the lease's work is staged, and none of it has reached the source").
+			WithHint("once it has ended, \"awcp-mount discard " + r.ID + "\" drops it")
+	case !r.State.Final() && !r.Paused:
+		return protocol.Errorf(protocol.InvalidRequest, "the lease %s is still %s", r.ID, r.State).WithHint("wait for it, pause it, or cancel it")
+	}
+	return nil
 }

@@ -90,7 +90,7 @@ func (l *lease) account() (a account) {
 		}
 		a.collisions = j.Collisions()
 		a.changes = j.Summary(r.frozen())
-		a.seal, err = j.Seal()
+		a.seal, err = j.Seal(true)
 		return err
 	}))
 	if r.stagedArchive() {
@@ -120,7 +120,7 @@ func (r *record) stagedArchive() bool { return r.pending() && r.Transport == pro
 func (l *lease) changeSource(change func(*journal.Journal) error) error {
 	return l.withJournal(func(j *journal.Journal) error {
 		err := change(j)
-		seal, sealErr := j.Seal()
+		seal, sealErr := j.Seal(l.snapshot().State.Final())
 		if sealErr == nil && seal != l.snapshot().Seal {
 			sealErr = l.amend(func(r *record) { r.Seal = seal })
 		}
@@ -148,10 +148,17 @@ func (d *Delegator) Checkpoint(ctx context.Context, id, name string) error {
 	return d.work(func() error { return l.checkpoint(protocol.ActorOwner, name) })
 }
 
-func (l *lease) checkpoint(actor protocol.Actor, name string) error {
+func checkCheckpointName(name string) error {
 	if name = strings.TrimSpace(name); name == "" || len(name) > maxCheckpointName || strings.ContainsFunc(name, unicode.IsControl) || journal.Reserved(name) {
 		return protocol.Errorf(protocol.InvalidRequest, "%.120q cannot name a checkpoint", name).
 			WithHint("give one line of up to 100 bytes, and not start, end or before-undo-N")
 	}
-	return l.withJournal(func(j *journal.Journal) error { return j.Checkpoint(actor, name) })
+	return nil
+}
+
+func (l *lease) checkpoint(actor protocol.Actor, name string) error {
+	if err := checkCheckpointName(name); err != nil {
+		return err
+	}
+	return l.withJournal(func(j *journal.Journal) error { return j.Checkpoint(actor, strings.TrimSpace(name)) })
 }

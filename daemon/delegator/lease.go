@@ -33,10 +33,13 @@ type lease struct {
 	announce context.CancelFunc
 	access   context.Context // ends endGrace later, or at once if the delegator stops
 	done     chan struct{}
+	taskOver chan struct{} // closed before the lease is finished
 	holds    chan *hold
 	served   atomic.Pointer[server] // nil while the lease is not
 
-	settling sync.Mutex // held while a snapshot is made, read, applied or discarded
+	settling sync.Mutex    // held while a result is staged, applied or discarded, and for an undo, a pause or a resumption
+	paused   chan struct{} // closed at the next pause, if it is set
+	calls    calls
 	saving   sync.Mutex // taken before mu
 
 	mu      sync.Mutex
@@ -65,6 +68,7 @@ func (d *Delegator) enrol(r record, run course) (*lease, error) {
 		return nil, err
 	}
 	l := &lease{delegator: d, id: r.ID, record: r, events: events, done: make(chan struct{}), holds: make(chan *hold), renewed: make(chan struct{})}
+	l.taskOver, l.calls.replies, l.calls.obeyed = make(chan struct{}), map[string]*protocol.Order{}, map[string]chan protocol.Call{}
 	l.ending, l.announce = context.WithCancel(d.ctx)
 	var cut context.CancelFunc
 	l.access, cut = expiry.Grace(l.ending, endGrace)
@@ -88,7 +92,8 @@ func (l *lease) take(run course) {
 	taken := false
 	err := l.withJournal(func(*journal.Journal) error {
 		taken = true
-		if result, err := run(l); l.delegator.ctx.Err() == nil {
+		result, err := run(l)
+		if close(l.taskOver); l.delegator.ctx.Err() == nil {
 			l.finish(result, err)
 		}
 		return nil
@@ -238,7 +243,7 @@ func (l *lease) finish(result *protocol.Result, err error) {
 		r.Seal, r.Changes = told.seal, &told.changes
 		r.Notices = slices.Concat(r.Notices, told.collisions[:min(maxNotices, len(told.collisions))])
 		r.State, r.Result, r.Error = finalState(v.Error), v.Result, v.Error
-		r.Peer, r.Concluded, r.Verdict = nil, nil, nil
+		r.Peer, r.Concluded, r.Verdict, r.Paused = nil, nil, nil, false
 		l.dropVanished(r)
 	}))
 	l.tidy()

@@ -29,6 +29,11 @@ type record struct {
 	MaxJournal int64            `json:"maxJournal,omitempty"`
 	AskTimeout protocol.Seconds `json:"askTimeoutSeconds,omitempty"`
 	Lifted     []lift           `json:"lifted,omitempty"`
+	// Halted is set if the task may be frozen, although a pause did not go through. Stepping has its next checkpoint pause it.
+	Halted     bool `json:"halted,omitempty"`
+	Stepping   bool `json:"stepping,omitempty"`
+	Pauses     int  `json:"pauses,omitempty"`
+	Supervised bool `json:"supervised,omitempty"`
 	// Seal is where the journal had come to when the lease ended, or was last applied or undone.
 	Seal protocol.Seal `json:"seal,omitzero"`
 	// Inodes tell whether each resource's path still leads to the directory that was lent.

@@ -27,8 +27,7 @@ func (d *Delegator) Handler(token string) http.Handler {
 	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/apply", d.postApply)
 	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/discard", d.postDiscard)
 	d.routeHistory(routes)
-	routes.HandleFunc("GET /approvals", func(w http.ResponseWriter, _ *http.Request) { httpapi.Reply(w, d.Approvals()) })
-	routes.HandleFunc("POST /approvals/{id}", d.postDecision)
+	d.routeSupervision(routes)
 	routes.HandleFunc("GET /peers", d.getPeers)
 	routes.HandleFunc("POST /peers", d.postPeer)
 	routes.HandleFunc("DELETE /peers/{name}", d.deletePeer)
@@ -174,13 +173,6 @@ func (d *Delegator) postApply(w http.ResponseWriter, r *http.Request) {
 func (d *Delegator) postDiscard(w http.ResponseWriter, r *http.Request) {
 	_, err := d.Discard(r.PathValue("id"), r.PathValue("snapshot"))
 	answer(w, httpapi.OK{OK: true}, err)
-}
-
-func (d *Delegator) postDecision(w http.ResponseWriter, r *http.Request) {
-	if decision, ok := httpapi.Parse[protocol.Decision](w, r); ok {
-		decided, err := d.Decide(r.PathValue("id"), decision)
-		answer(w, decided, err)
-	}
 }
 
 func (d *Delegator) getPeers(w http.ResponseWriter, _ *http.Request) {

@@ -51,6 +51,9 @@ func (l *lease) openExport(p purpose, journalOf func(journal.Root) witness.Journ
 		StateDir: l.path(exportDir), MaxWatches: l.delegator.config.MaxWatches,
 		MemoryDir: filepath.Join(l.delegator.config.Home, "tracked"), Notice: l.notice, AsOwner: p == toMerge, Approver: approver{l},
 	}
+	if p == toMerge { // a paused task's export is still open
+		config.StateDir = l.path(ownExportDir)
+	}
 	for i, resource := range r.Environment.Resources {
 		lent := export.Resource{Name: resource.Name, Dir: resource.Source, ReadOnly: r.readOnly(resource), Grants: r.Rules[i]}
 		if p == toServe && r.copies(resource) {

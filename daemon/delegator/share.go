@@ -38,7 +38,7 @@ func (d *Delegator) Share(ctx context.Context, request protocol.ShareRequest, re
 	if err != nil {
 		return err
 	}
-	r.Transport, r.Listen = protocol.Mount, request.Listen
+	r.Transport, r.Listen, r.Supervised = protocol.Mount, request.Listen, request.Supervised
 	if _, err := httpapi.Advertised(request.Advertise, "localhost:1"); err != nil {
 		return err
 	}

@@ -181,7 +181,7 @@ func (l *lease) retire(snapshot protocol.Snapshot) error {
 
 // tidy removes the files that only an open lease, or work that awaits the owner, needs.
 func (l *lease) tidy() {
-	names := []string{exportDir, reviewExportDir}
+	names := []string{exportDir, ownExportDir, reviewExportDir}
 	if r := l.snapshot(); !r.pending() && !r.Unstaged {
 		names = append(names, baseFile, sentFile, snapshotFile, reviewDir)
 	}

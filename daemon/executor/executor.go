@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
@@ -47,6 +48,8 @@ type Task struct {
 	ForeignOwner bool
 	// Frozen is set if the task works on a copy, which has other inodes and ctimes than git's index knows.
 	Frozen bool
+	// Post takes reports and questions for the owner, and is told how to pause the task.
+	Post *taskdir.Post
 	// Stdout and Stderr stream to the delegator.
 	Stdout, Stderr io.Writer
 }

@@ -25,6 +25,8 @@ const drainGrace = 4 * time.Second
 // A transport gives a task its files, and gets its work back to the delegator.
 type transport interface {
 	setUp(task *Task, handle protocol.Handle) error
+	// settle is as in taskdir.Host.
+	settle(ctx context.Context) error
 	// tearDown follows setUp, even one that failed. It reports work that it could not deliver before ctx ended.
 	tearDown(ctx context.Context) error
 }
@@ -63,9 +65,10 @@ type job struct {
 	record   record
 	deadline time.Time
 	manifest *taskdir.Manifest // set while the task runs
-	received string            // the checksum of the archive that has arrived
-	visitors int               // requests of the delegator's that are in progress
-	keep     bool              // the folder holds work that is nowhere else
+	post     *taskdir.Post
+	received string // the checksum of the archive that has arrived
+	visitors int    // requests of the delegator's that are in progress
+	keep     bool   // the folder holds work that is nowhere else
 }
 
 func (j *job) snapshot() record {
@@ -188,8 +191,14 @@ func (j *job) work(start *protocol.Start) (*protocol.Result, error) {
 		err = j.describe(start.Grants, task.Frozen)
 	}
 	if err == nil {
+		if task.Post, err = j.openPost(files, start); err != nil {
+			j.closeManifest()
+		}
+	}
+	if err == nil {
 		j.emit(protocol.Event{Type: protocol.EventStatus, Status: protocol.StatusRunning, Message: "the task has started"})
 		result, err = j.executor.config.Run(j.ctx, task)
+		task.Post.Close()
 		j.closeManifest()
 	}
 	if j.ctx.Err() != nil {

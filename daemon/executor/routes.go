@@ -25,6 +25,7 @@ func (e *Executor) routes() http.Handler {
 	routes.HandleFunc("PUT /awcp/tasks/{id}/workspace", e.putWorkspace)
 	routes.HandleFunc("GET /awcp/tasks/{id}/snapshot", e.getSnapshot)
 	routes.HandleFunc("POST /awcp/tasks/{id}/renew", e.postRenew)
+	routes.HandleFunc("POST /awcp/tasks/{id}/order", e.postOrder)
 	routes.HandleFunc("POST /awcp/tasks/{id}/ack", e.postAck)
 	routes.HandleFunc("POST /awcp/cancel/{id}", e.postCancel)
 	routes.HandleFunc("GET /awcp/status", e.getStatus)

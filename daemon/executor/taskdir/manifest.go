@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -27,7 +28,9 @@ func ManifestPath(root string) string { return filepath.Join(Own(root), manifest
 // A Manifest is a task's manifest on disk.
 type Manifest struct {
 	// dir stays open, so that a link which the task puts in its place leads no write astray.
-	dir     *os.Root
+	dir *os.Root
+
+	mu      sync.Mutex
 	content protocol.Manifest
 }
 
@@ -53,7 +56,16 @@ func Describe(root string, content protocol.Manifest) (*Manifest, error) {
 
 // Renew records a new expiry, if it can: a task that spoils its own manifest still keeps its lease.
 func (m *Manifest) Renew(expiry time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.content.ExpiresAt = protocol.TimeOf(expiry)
+	_ = m.write()
+}
+
+func (m *Manifest) note(text string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.content.Notes = append(m.content.Notes, text)
 	_ = m.write()
 }
 

@@ -33,6 +33,9 @@ func (h *history) collide(r *record, path string, n *node, kind protocol.NoticeK
 	v := n.last()
 	owners := v.found && (len(n.versions) > 1 || (h.began <= v.file.Mtime && v.file.Mtime <= r.At))
 	tasks := !v.found && (v.born || v.edition != n.versions[len(n.versions)-2].edition)
+	if turn := h.handedOver; turn != nil {
+		owners, tasks = owners && v.file.Mtime >= turn.At, tasks && v.seq > turn.seq
+	}
 	if path != "" && !r.Root.Copy && !delta.InGit(path) && (kind == protocol.NoticeOverwritten && owners || kind == protocol.NoticeOvertaken && tasks) {
 		h.collisions = append(h.collisions, collision{r.Root, path, kind, n, v})
 	}

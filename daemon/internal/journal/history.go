@@ -20,12 +20,14 @@ type history struct {
 	// end is the checkpoint after the last mutation that was no undo's.
 	end int
 	// uncut is set if there has been a mutation since the last checkpoint.
-	uncut      bool
-	pending    *mutation
-	lastAt     int64
-	kept       map[int64]*keptFile
-	unhashed   []int64
-	keptBytes  int64
+	uncut     bool
+	pending   *mutation
+	lastAt    int64
+	kept      map[int64]*keptFile
+	unhashed  []int64
+	keptBytes int64
+	// handedOver is the last pause or resumption. To build on what came before it is no collision.
+	handedOver *record
 	collisions []collision
 }
 
@@ -67,6 +69,10 @@ func (h *history) add(r *record) {
 		}
 		n.last().file = r.Subject.file()
 		h.bind(r.Root, n, r.Subject.file())
+	case kindRemark:
+		if r.Op == protocol.ActionPause || r.Op == protocol.ActionResume {
+			h.handedOver = r
+		}
 	case kindSum:
 		h.kept[r.Offset].sum = r.Sum
 	case kindCheckpoint:

@@ -200,10 +200,15 @@ func (j *Journal) cut() error {
 }
 
 // Seal ends a stretch of work, and returns where the chain has come to.
-func (j *Journal) Seal() (protocol.Seal, error) {
+// over is set if no task can have a removed file open any more.
+func (j *Journal) Seal(over bool) (protocol.Seal, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	err := cmp.Or(j.cut(), j.hashKept(), j.Sync())
+	err := j.cut()
+	if over {
+		err = cmp.Or(err, j.hashKept())
+	}
+	err = cmp.Or(err, j.Sync())
 	return j.chain.seal(), err
 }
 

@@ -79,6 +79,12 @@ func (p *Peer) Renew(ctx context.Context, id string, lease protocol.Lease) error
 	return err
 }
 
+// Order passes an order to a task's executor.
+func (p *Peer) Order(ctx context.Context, id string, order protocol.Order) error {
+	_, err := post(ctx, p, "/tasks/"+id+"/order", order)
+	return err
+}
+
 // Cancel asks the executor to stop a task.
 func (p *Peer) Cancel(ctx context.Context, id string) error {
 	_, err := post(ctx, p, "/cancel/"+id, struct{}{})

@@ -122,7 +122,7 @@ func (d *Device) Detach(files func() []uint64) error {
 		return nil
 	}
 	err := unmount(d.mountpoint)
-	d.writeOut(files)
+	d.WriteOut(files)
 	if err != nil && !d.Gone() {
 		return fmt.Errorf("unmount %s: %w", d.mountpoint, err)
 	}

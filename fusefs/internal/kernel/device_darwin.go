@@ -38,8 +38,8 @@ func unmount(mountpoint string) error { return unix.Unmount(mountpoint, unix.MNT
 // abort has nothing left to do after a forced unmount.
 func (*Device) abort() {}
 
-// writeOut has nothing left to do, since an unmount writes out pages itself.
-func (*Device) writeOut(func() []uint64) {}
+// WriteOut has nothing left to do, since an unmount writes out pages itself.
+func (*Device) WriteOut(func() []uint64) {}
 
 // HasEpochs reports whether the kernel can expire all names at once.
 func HasEpochs(*fuse.Server) bool { return false }

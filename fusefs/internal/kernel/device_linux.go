@@ -160,8 +160,8 @@ func (d *Device) connected() bool {
 	return d.server.InodeNotify(fuse.FUSE_ROOT_ID, -1, 0) == fuse.OK
 }
 
-// writeOut invalidates each file, which waits for its dirty pages. On FUSE syncfs does not.
-func (d *Device) writeOut(files func() []uint64) {
+// WriteOut invalidates each file, which waits for its dirty pages. On FUSE syncfs does not.
+func (d *Device) WriteOut(files func() []uint64) {
 	if d.connected() {
 		for _, handle := range files() {
 			d.server.InodeNotify(handle, 0, 0)

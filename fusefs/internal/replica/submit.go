@@ -1,7 +1,9 @@
 package replica
 
 import (
+	"context"
 	"syscall"
+	"time"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/queue"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
@@ -152,4 +154,27 @@ func (r *Replica) flush(number uint64) {
 		}
 		r.flushing = 0
 	})
+}
+
+// impatient is a Caller that gives up when its context ends.
+type impatient struct{ context.Context }
+
+func (c impatient) Interrupted() <-chan struct{} { return c.Done() }
+func (c impatient) Killed() bool                 { return c.Err() != nil }
+
+// Settle waits until the source has all ops so far, and the kernel has nothing older than the source.
+func (r *Replica) Settle(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// What was refused has been rescued, and is reported when the mount ends.
+	_ = r.sync(impatient{ctx})
+	if err := r.refresh(impatient{ctx}, wire.ID{}); err != nil {
+		return err
+	}
+	if r.config.Lifetime > 0 {
+		for _, dir := range r.tree.ListedDirs() {
+			dir.TrustUntil(time.Time{})
+		}
+	}
+	return r.block(impatient{ctx}, r.config.Kernel.Freshen())
 }

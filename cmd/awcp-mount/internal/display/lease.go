@@ -27,7 +27,7 @@ func List(leases []protocol.Delegation) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tSTATE\tBEGAN\tDIRECTORY\tTASK")
 	for _, l := range leases {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", l.ID[:shortID], l.State, humanize.Time(l.CreatedAt.Time),
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", l.ID[:shortID], state(l), humanize.Time(l.CreatedAt.Time),
 			line(l.Environment.Resources[0].Source, 80), line(l.Task.Description, 40))
 	}
 	return table.Flush()
@@ -42,7 +42,7 @@ func Status(l protocol.Delegation) error {
 		}
 	}
 	row("Lease", l.ID)
-	row("State", string(l.State))
+	row("State", state(l))
 	row("Task", l.Task.Description)
 	row("Peer", l.PeerURL)
 	row("Transport", string(l.Transport))
@@ -78,6 +78,13 @@ func Status(l protocol.Delegation) error {
 	}
 	_, err := io.WriteString(os.Stdout, text.String())
 	return err
+}
+
+func state(l protocol.Delegation) string {
+	if l.Paused {
+		return "paused"
+	}
+	return string(l.State)
 }
 
 func changed(snapshot protocol.Snapshot) string {

@@ -34,7 +34,7 @@ func Run(ctx context.Context, daemon *client.Client, home string, request protoc
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	signals := relaySignals(ctx, stop)
-	request.Listen = "127.0.0.1:0"
+	request.Listen, request.Supervised = "127.0.0.1:0", true
 	renewals := make(chan time.Time, 1)
 	s, err := hold(ctx, daemon, request, func(t *ticket.Ticket) {
 		select {
@@ -67,7 +67,7 @@ func (s *Share) run(ctx context.Context, home string, renewals <-chan time.Time,
 		return 0, err
 	}
 	defer place.release()
-	stopDescribing, err := s.describe(place.root(), renewals)
+	manifest, stopDescribing, err := s.describe(place.root(), renewals)
 	if err != nil {
 		return 0, protocol.ErrorOf(err, protocol.SetupFailed)
 	}
@@ -76,6 +76,13 @@ func (s *Share) run(ctx context.Context, home string, renewals <-chan time.Time,
 	if err != nil {
 		return 0, protocol.ErrorOf(err, protocol.SetupFailed)
 	}
+	command.Post, err = manifest.Open(taskdir.Host{Settle: mount.Settle, Send: func(call protocol.Call) {
+		_ = s.daemon.Pass(ctx, s.Ticket.DelegationID, call) // one that matters is sent again
+	}})
+	if err != nil {
+		return 0, errors.Join(protocol.ErrorOf(err, protocol.SetupFailed), mount.Unmount(context.WithoutCancel(ctx)))
+	}
+	s.post.Store(command.Post)
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
@@ -90,6 +97,7 @@ func (s *Share) run(ctx context.Context, home string, renewals <-chan time.Time,
 	command.Frozen = s.Ticket.Handle.Frozen
 	terminal, notTerminal := term.GetState(syscall.Stdin)
 	status, err := command.Run(running)
+	command.Post.Close()
 	// A command that was ended from outside had no chance to leave the terminal as it found it.
 	if running.Err() != nil && notTerminal == nil && InForeground() {
 		_ = term.Restore(syscall.Stdin, terminal)
@@ -101,17 +109,17 @@ func (s *Share) run(ctx context.Context, home string, renewals <-chan time.Time,
 }
 
 // describe writes the manifest, and keeps its expiry up to date until stop is called.
-func (s *Share) describe(root string, renewals <-chan time.Time) (stop func(), err error) {
+func (s *Share) describe(root string, renewals <-chan time.Time) (manifest *taskdir.Manifest, stop func(), err error) {
 	t, view := s.Ticket, protocol.ViewLive
 	if t.Handle.Frozen {
 		view = protocol.ViewFrozen
 	}
-	manifest, err := taskdir.Describe(root, protocol.Manifest{
+	manifest, err = taskdir.Describe(root, protocol.Manifest{
 		DelegationID: t.DelegationID, Resources: []protocol.ManifestResource{{Name: t.Resource, Mode: t.Lease.AccessMode}},
 		Grants: t.Grants, ExpiresAt: t.Lease.ExpiresAt, View: view,
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var renewer sync.WaitGroup
 	stopped := make(chan struct{})
@@ -126,7 +134,7 @@ func (s *Share) describe(root string, renewals <-chan time.Time) (stop func(), e
 			}
 		}
 	})
-	return func() {
+	return manifest, func() {
 		close(stopped)
 		renewer.Wait()
 	}, nil

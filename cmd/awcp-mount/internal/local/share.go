@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/prompt"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
+	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )
@@ -25,6 +27,7 @@ type Share struct {
 	Ticket *ticket.Ticket
 
 	daemon *client.Client
+	post   atomic.Pointer[taskdir.Post] // nil unless a task is running
 	ended  chan struct{}
 	lease  protocol.Delegation
 	err    error
@@ -56,8 +59,19 @@ func hold(ctx context.Context, daemon *client.Client, request protocol.ShareRequ
 		}
 		return nil, s.err
 	}
-	go daemon.Wait(holding, s.Ticket.DelegationID, prompt.Announce) //nolint:errcheck // Finish tells how the lease ended.
+	go func() {
+		_, _ = daemon.Wait(holding, s.Ticket.DelegationID, s.observe) // Finish tells how the lease ended
+	}()
 	return s, nil
+}
+
+func (s *Share) observe(event protocol.Event) {
+	prompt.Announce(event)
+	if post := s.post.Load(); event.Order != nil && post != nil {
+		post.Obey(*event.Order)
+	} else if event.Order != nil {
+		_ = s.daemon.Pass(context.Background(), event.DelegationID, protocol.Call{ID: event.Order.ID, Kind: protocol.CallObeyed, Error: "the task is not running"})
+	}
 }
 
 // whileCopying explains a long wait, and lets a signal cut it short, until done is called.

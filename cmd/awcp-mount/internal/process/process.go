@@ -34,6 +34,8 @@ type Command struct {
 	// Sandbox, unless it is nil, confines the command to Root and keeps it out of Denied.
 	Sandbox *sandbox.Sandbox
 	Denied  []string
+	// Post is told how to pause the command.
+	Post *taskdir.Post
 	// Env is added to this process's environment.
 	Env []string
 	// ForeignOwner is as for fusefs.Mount.
@@ -70,6 +72,8 @@ func (c *Command) Run(ctx context.Context) (int, error) {
 	if err := errors.Join(cmd.Start(), theirs.Close()); err != nil {
 		return 0, fmt.Errorf("start the command: %w", err)
 	}
+	c.Post.OnPause(func(frozen bool) { freeze(cmd.Process.Pid, frozen) })
+	defer c.Post.OnPause(nil)
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
 	for stop := ctx.Done(); ; {
@@ -90,7 +94,7 @@ func (c *Command) Run(ctx context.Context) (int, error) {
 func (c *Command) environment() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "AWCP_TOKEN=") })
 	// Without its optional lock, "git status" needs no round trip and never gets in the owner's way.
-	env = slices.Concat([]string{"GIT_OPTIONAL_LOCKS=0"}, env, c.Env, []string{"PWD=" + c.Dir, "AWCP_MANIFEST=" + taskdir.ManifestPath(c.Root)})
+	env = slices.Concat([]string{"GIT_OPTIONAL_LOCKS=0"}, env, c.Env, []string{c.offerSelf(), "PWD=" + c.Dir, "AWCP_MANIFEST=" + taskdir.ManifestPath(c.Root)})
 	n, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
 	configure := func(key, value string) {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1), fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, value))

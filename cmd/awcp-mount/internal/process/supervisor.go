@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -112,6 +113,7 @@ func obey(dismissed chan<- struct{}) {
 
 func endTree(childless <-chan struct{}) {
 	signalTree(syscall.SIGTERM)
+	signalTree(syscall.SIGCONT) // it may have been paused
 	for wait, limit := termGrace, time.After(termGrace+killLimit); ; wait = killEvery {
 		select {
 		case <-childless:
@@ -128,19 +130,29 @@ func endTree(childless <-chan struct{}) {
 }
 
 // A relative is a process, and what ties it to others.
-type relative struct{ pid, parent, group int }
+type relative struct {
+	pid, parent, group int
+	still              bool // it is stopped, or dead
+}
 
-// signalTree signals every descendant, and the rest of the group if this process leads one.
-func signalTree(signal syscall.Signal) {
-	self := os.Getpid()
-	children := map[int][]int{}
+// descendants returns all below a process, parents first, and the rest of the group if it leads one.
+func descendants(root int) (tree []relative) {
+	children := map[int][]relative{}
 	for _, p := range processes() {
-		if p.group == self && p.pid != self {
-			p.parent = self
+		if p.group == root && p.pid != root {
+			p.parent = root
 		}
-		children[p.parent] = append(children[p.parent], p.pid)
+		children[p.parent] = append(children[p.parent], p)
 	}
-	for tree := children[self]; len(tree) > 0; tree = append(tree[1:], children[tree[0]]...) {
-		_ = syscall.Kill(tree[0], signal)
+	tree = slices.Clone(children[root])
+	for i := 0; i < len(tree); i++ {
+		tree = append(tree, children[tree[i].pid]...)
+	}
+	return tree
+}
+
+func signalTree(signal syscall.Signal) {
+	for _, p := range descendants(os.Getpid()) {
+		_ = syscall.Kill(p.pid, signal)
 	}
 }

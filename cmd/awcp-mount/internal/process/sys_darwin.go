@@ -23,10 +23,11 @@ func dieWithParent() *syscall.SysProcAttr { return nil }
 func threadDiesWithParent() {}
 
 func processes() []relative {
+	const stopped = 4 // SSTOP, which only SZOMB follows
 	var all []relative
 	infos, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
 	for i := range infos {
-		all = append(all, relative{int(infos[i].Proc.P_pid), int(infos[i].Eproc.Ppid), int(infos[i].Eproc.Pgid)})
+		all = append(all, relative{int(infos[i].Proc.P_pid), int(infos[i].Eproc.Ppid), int(infos[i].Eproc.Pgid), infos[i].Proc.P_stat >= stopped})
 	}
 	return all
 }

@@ -35,6 +35,7 @@ func processes() []relative {
 		p, state := relative{pid: pid}, ""
 		// The program's name comes before, in brackets, and may hold anything.
 		if _, err := fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &p.parent, &p.group); err == nil {
+			p.still = state == "T" || state == "t" || state == "Z"
 			all = append(all, p)
 		}
 	}

@@ -1,0 +1,41 @@
+package delegator
+
+import (
+	"net/http"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+func (d *Delegator) routeSupervision(routes *http.ServeMux) {
+	routes.HandleFunc("GET /approvals", func(w http.ResponseWriter, _ *http.Request) { httpapi.Reply(w, d.Approvals()) })
+	routes.HandleFunc("POST /approvals/{id}", d.postDecision)
+	routes.HandleFunc("POST /delegation/{id}/pause", d.postPause)
+	routes.HandleFunc("POST /delegation/{id}/resume", d.postResume)
+	routes.HandleFunc("POST /delegation/{id}/call", d.postCall)
+}
+
+func (d *Delegator) postDecision(w http.ResponseWriter, r *http.Request) {
+	if decision, ok := httpapi.Parse[protocol.Decision](w, r); ok {
+		decided, err := d.Decide(r.PathValue("id"), decision)
+		answer(w, decided, err)
+	}
+}
+
+func (d *Delegator) postPause(w http.ResponseWriter, r *http.Request) {
+	paused, err := d.Pause(r.PathValue("id"))
+	answer(w, paused, err)
+}
+
+func (d *Delegator) postResume(w http.ResponseWriter, r *http.Request) {
+	if how, ok := httpapi.Parse[protocol.Resumption](w, r); ok {
+		resumed, err := d.Resume(r.Context(), r.PathValue("id"), how)
+		answer(w, resumed, err)
+	}
+}
+
+func (d *Delegator) postCall(w http.ResponseWriter, r *http.Request) {
+	if call, ok := httpapi.Parse[protocol.Call](w, r); ok {
+		answer(w, httpapi.OK{OK: true}, d.Hear(r.PathValue("id"), call))
+	}
+}

@@ -1,0 +1,52 @@
+package executor
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// openPost follows describe. The reference would never answer a call.
+func (j *job) openPost(files transport, start *protocol.Start) (*taskdir.Post, error) {
+	host := taskdir.Host{Settle: files.settle, Send: func(call protocol.Call) { j.emit(protocol.Event{Type: protocol.EventCall, Call: &call}) }}
+	if !start.Listens {
+		host.Settle = func(context.Context) error {
+			return protocol.Errorf(protocol.Declined, "this task's delegator takes no questions or checkpoints")
+		}
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	var err error
+	if j.post, err = j.manifest.Open(host); err != nil {
+		return nil, protocol.ErrorOf(err, protocol.SetupFailed)
+	}
+	return j.post, nil
+}
+
+func (e *Executor) postOrder(w http.ResponseWriter, r *http.Request) {
+	if order, ok := httpapi.Parse[protocol.Order](w, r); ok {
+		e.tell(w, r.PathValue("id"), func(j *job) error {
+			j.mu.Lock()
+			defer j.mu.Unlock()
+			if j.post == nil || j.manifest == nil {
+				return protocol.Errorf(protocol.Declined, "the task is not running")
+			}
+			j.post.Obey(order)
+			return nil
+		})
+	}
+}
+
+func (t *liveTransport) settle(ctx context.Context) error {
+	for _, mount := range t.mounts {
+		if err := mount.Settle(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (*archiveTransport) settle(context.Context) error { return nil }
