@@ -118,7 +118,7 @@ func New(ctx context.Context, mountpoint string, options Options) (*Mount, error
 		end(ErrUnmounted)
 	}()
 	m := &Mount{replica: r, device: device, ending: ending, patience: options.Patience}
-	if !fs.notified || options.SFTP != nil {
+	if !fs.notified {
 		m.unnotified = 2 * shortLifetime // it counts in ticks
 	}
 	return m, nil
