@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -47,7 +48,7 @@ func (d *Delegator) Delegate(ctx context.Context, request protocol.Request) (str
 }
 
 func (d *Delegator) newDelegation(request protocol.Request) (record, error) {
-	address, err := d.address(request)
+	address, err := peer.Resolve(d.config.Home, request.ExecutorURL, request.Token)
 	if err != nil {
 		return record{}, err
 	}
