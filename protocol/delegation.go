@@ -78,6 +78,8 @@ type Delegation struct {
 	Paused bool `json:"paused,omitempty"`
 	// Changes is set once the lease has ended.
 	Changes *Changes `json:"changes,omitempty"`
+	// Recoverable is set if the lease ended without the result of its task, which the executor may still have.
+	Recoverable bool `json:"recoverable,omitempty"`
 
 	SnapshotPolicy    *SnapshotPolicy `json:"snapshotPolicy,omitempty"`
 	Snapshots         []Snapshot      `json:"snapshots,omitempty"`

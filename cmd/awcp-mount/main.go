@@ -60,7 +60,7 @@ func newApp() *cli.App {
 		Commands: []*cli.Command{
 			runCommand(), delegateCommand(), shareCommand(),
 			executorCommand(), mountCommand(),
-			listCommand(), statusCommand(), cancelCommand(), renewCommand(), applyCommand(), discardCommand(), replayCommand(),
+			listCommand(), statusCommand(), cancelCommand(), renewCommand(), recoverCommand(), applyCommand(), discardCommand(), replayCommand(),
 			diffCommand(), logCommand(), undoCommand(), checkpointCommand(), exportCommand(),
 			approvalsCommand(), approveCommand(), denyCommand(), answerCommand(), pauseCommand(), resumeCommand(),
 			reportCommand(), askCommand(),

@@ -142,6 +142,11 @@ func (c *Client) Renew(ctx context.Context, id string, ttl time.Duration) (proto
 	return repeat[protocol.Delegation](ctx, c, http.MethodPost, leaseRoute(id)+"/renew", protocol.Terms{TTL: protocol.Seconds(ttl.Seconds())})
 }
 
+// Recover returns a lease once it has ended. If it is then recoverable, its executor is first asked for the result.
+func (c *Client) Recover(ctx context.Context, id string) (protocol.Delegation, error) {
+	return repeat[protocol.Delegation](ctx, c, http.MethodPost, leaseRoute(id)+"/recover", none{})
+}
+
 // Wait returns a lease once it has ended. Until then it passes observe, unless
 // that is nil, each of the task's events from the first.
 func (c *Client) Wait(ctx context.Context, id string, observe func(protocol.Event)) (protocol.Delegation, error) {

@@ -142,7 +142,7 @@ func (t *archiveTransport) collect(offer, final *protocol.Event) error {
 		err = t.stage(final.Result, final.Type == protocol.EventDone)
 	}
 	if err != nil {
-		return protocol.ErrorOf(err, protocol.TransportError).WithHint("nothing was applied, and the executor keeps the result for now")
+		return protocol.ErrorOf(err, protocol.TransportError).WithHint("nothing was applied; \"awcp-mount recover " + t.id + "\" asks the executor for the result again")
 	}
 	return nil
 }

@@ -90,6 +90,7 @@ func (x *exchange) conduct(auth *protocol.Auth, started chan<- struct{}) (err er
 
 	var final protocol.Event
 	if err = x.start(listening, files, started); err == nil {
+		x.change(func(r *record) { r.Begun = true })
 		defer context.AfterFunc(x.ending, x.passOnEnding)()
 		final, err = x.listen(listening, files.attachments())
 	}

@@ -243,7 +243,10 @@ func (l *lease) finish(result *protocol.Result, err error) {
 		r.Seal, r.Changes = told.seal, &told.changes
 		r.Notices = slices.Concat(r.Notices, told.collisions[:min(maxNotices, len(told.collisions))])
 		r.State, r.Result, r.Error = finalState(v.Error), v.Result, v.Error
-		r.Peer, r.Concluded, r.Verdict, r.Paused = nil, nil, nil, false
+		if r.Recoverable = r.Begun && r.Concluded == nil; !r.Recoverable {
+			r.Peer = nil
+		}
+		r.Concluded, r.Verdict, r.Paused = nil, nil, false
 		l.dropVanished(r)
 	}))
 	l.tidy()

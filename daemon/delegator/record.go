@@ -51,6 +51,8 @@ type record struct {
 	Archive *protocol.Handle `json:"archive,omitempty"`
 	// Sent is set once a START that holds the archive has gone out, so that a restart does not send it all again.
 	Sent bool `json:"sent,omitempty"`
+	// Begun is set once the executor has taken START.
+	Begun bool `json:"begun,omitempty"`
 	// Concluded is the executor's final event, once all of the task's work is here.
 	Concluded *protocol.Event `json:"concluded,omitempty"`
 	// Unstaged is set from when a review's copy is whole until the work in it is in a snapshot, or is discarded.

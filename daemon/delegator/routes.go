@@ -23,6 +23,7 @@ func (d *Delegator) Handler(token string) http.Handler {
 	routes.HandleFunc("GET /delegation/{id}/events", d.getEvents)
 	routes.HandleFunc("POST /delegation/{id}/finish", d.postFinish)
 	routes.HandleFunc("POST /delegation/{id}/renew", d.postRenew)
+	routes.HandleFunc("POST /delegation/{id}/recover", d.postRecover)
 	routes.HandleFunc("GET /delegation/{id}/snapshots", d.getSnapshots)
 	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/apply", d.postApply)
 	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/discard", d.postDiscard)
@@ -153,6 +154,11 @@ func (d *Delegator) postRenew(w http.ResponseWriter, r *http.Request) {
 		renewed, err := d.Renew(r.Context(), r.PathValue("id"), terms.TTL.Duration())
 		answer(w, renewed, err)
 	}
+}
+
+func (d *Delegator) postRecover(w http.ResponseWriter, r *http.Request) {
+	recovered, err := d.Recover(r.Context(), r.PathValue("id"))
+	answer(w, recovered, err)
 }
 
 func (d *Delegator) getSnapshots(w http.ResponseWriter, r *http.Request) {

@@ -182,7 +182,7 @@ func (l *lease) retire(snapshot protocol.Snapshot) error {
 // tidy removes the files that only an open lease, or work that awaits the owner, needs.
 func (l *lease) tidy() {
 	names := []string{exportDir, ownExportDir, reviewExportDir}
-	if r := l.snapshot(); !r.pending() && !r.Unstaged {
+	if r := l.snapshot(); !r.pending() && !r.Unstaged && !r.awaitsArchive() {
 		names = append(names, baseFile, sentFile, snapshotFile, reviewDir)
 	}
 	for _, name := range names {
