@@ -58,7 +58,7 @@ func newApp() *cli.App {
 		Name:  "awcp-mount",
 		Usage: "lend a directory to a coding agent under a lease, through a live mount",
 		Commands: []*cli.Command{
-			runCommand(), delegateCommand(), shareCommand(),
+			runCommand(), delegateCommand(), shareCommand(), mcpCommand(),
 			executorCommand(), mountCommand(),
 			listCommand(), statusCommand(), cancelCommand(), renewCommand(), recoverCommand(), applyCommand(), discardCommand(), replayCommand(),
 			diffCommand(), logCommand(), undoCommand(), checkpointCommand(), exportCommand(),

@@ -1,0 +1,147 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// cancelLimit bounds the wait for a withdrawn lease to end. The daemon goes on ending it.
+const cancelLimit = 10 * time.Second
+
+type delegateArgs struct {
+	Description    string                `json:"description" jsonschema:"the task in a few words"`
+	Prompt         string                `json:"prompt" jsonschema:"the full instructions"`
+	PeerURL        string                `json:"peer_url,omitempty" jsonschema:"a listed peer's URL or name; by default the first that accepts"`
+	WorkspaceDir   string                `json:"workspace_dir,omitempty" jsonschema:"the folder to lend"`
+	Resources      []resourceArgs        `json:"resources,omitempty" jsonschema:"several folders, in place of workspace_dir"`
+	Cwd            string                `json:"cwd,omitempty" jsonschema:"where relative paths start; by default the only root"`
+	TTL            seconds               `json:"ttl_seconds,omitempty" jsonschema:"how long the task may take"`
+	AccessMode     protocol.AccessMode   `json:"access_mode,omitempty" jsonschema:"ro refuses all changes"`
+	SnapshotMode   protocol.SnapshotMode `json:"snapshot_mode,omitempty" jsonschema:"auto changes the folder, staged waits for delegate_apply_snapshot, discard drops the changes"`
+	AuthType       authType              `json:"auth_type,omitempty" jsonschema:"the kind of auth_credential; by default bearer"`
+	AuthCredential string                `json:"auth_credential,omitempty" jsonschema:"sent to the peer with the invitation"`
+	Background     bool                  `json:"background,omitempty" jsonschema:"return once the task has started; delegate_output gets the result"`
+}
+
+type resourceArgs struct {
+	Name string              `json:"name" jsonschema:"what the folder is called for the task"`
+	Path string              `json:"path"`
+	Mode protocol.AccessMode `json:"mode,omitempty"`
+}
+
+func (c *call) delegate(ctx context.Context, args delegateArgs) (report, error) {
+	candidates, err := c.executors.choose(args.PeerURL)
+	if err != nil {
+		return report{}, err
+	}
+	request, err := tighten(c.loosest, args)
+	if err == nil {
+		err = c.addResources(&request, args)
+	}
+	if err != nil {
+		return report{}, err
+	}
+	if args.AuthCredential != "" {
+		if len(candidates) > 1 {
+			return report{}, refuse("give peer_url", "a credential is sent to one peer only")
+		}
+		request.Auth = &protocol.Auth{Type: string(cmp.Or(args.AuthType, "bearer")), Credential: args.AuthCredential}
+	}
+	request.Task, request.NoWait = protocol.Task{Description: args.Description, Prompt: args.Prompt}, !args.Background
+	var passedOver []string
+	for ; ; candidates = candidates[1:] {
+		request.ExecutorURL = candidates[0].configured
+		lease, err := c.lend(ctx, request)
+		if err != nil {
+			return report{}, err
+		}
+		// Without an ACCEPT no START was sent, so the task cannot run twice.
+		if lease.State != protocol.StateError || lease.ExecutorWorkDir != nil || len(candidates) == 1 {
+			r := reportOf(lease, 0)
+			r.Notes = append(r.Notes, passedOver...)
+			return r.judged()
+		}
+		passedOver = append(passedOver, "passed over "+lease.PeerURL+": "+clip(lease.Error.Message, maxLine))
+	}
+}
+
+// lend returns a lease once it has started or, with NoWait, once it has ended.
+func (c *call) lend(ctx context.Context, request protocol.Request) (protocol.Delegation, error) {
+	if !request.NoWait {
+		id, err := c.daemon.Delegate(ctx, request)
+		if id == "" {
+			return protocol.Delegation{}, err
+		}
+		return c.daemon.Get(ctx, id)
+	}
+	// The id is needed to cancel.
+	id, err := c.daemon.Delegate(context.WithoutCancel(ctx), request)
+	if err != nil {
+		return protocol.Delegation{}, err
+	}
+	lease, err := c.await(ctx, id)
+	// A client that has merely gone away leaves another cause, and its lease goes on.
+	if errors.Is(context.Cause(ctx), context.Canceled) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelLimit)
+		defer cancel()
+		return c.daemon.Cancel(ctx, id)
+	}
+	return lease, err
+}
+
+// modes are in order of how little reaches the source.
+var modes = []protocol.SnapshotMode{protocol.SnapshotAuto, protocol.SnapshotStaged, protocol.SnapshotDiscard}
+
+func loosestMode(request protocol.Request) protocol.SnapshotMode {
+	if request.Review {
+		return protocol.SnapshotStaged
+	}
+	return cmp.Or(request.SnapshotMode, protocol.SnapshotAuto)
+}
+
+// tighten refuses what would loosen the request.
+func tighten(request protocol.Request, args delegateArgs) (protocol.Request, error) {
+	const hint = "leave it out; only the user can change this MCP server's arguments"
+	ttl, loosest := cmp.Or(protocol.Seconds(args.TTL), request.TTL), loosestMode(request)
+	mode := cmp.Or(args.SnapshotMode, loosest)
+	switch {
+	case ttl > request.TTL:
+		return request, refuse(hint, "ttl_seconds may be at most %.0f", request.TTL)
+	case args.AccessMode == protocol.ReadWrite && request.AccessMode == protocol.ReadOnly:
+		return request, refuse(hint, "access_mode may only be ro")
+	case slices.Index(modes, mode) < slices.Index(modes, loosest):
+		return request, refuse(hint, "snapshot_mode may be no looser than %s", loosest)
+	}
+	request.TTL, request.AccessMode, request.SnapshotMode = ttl, cmp.Or(args.AccessMode, request.AccessMode), mode
+	request.Review = mode == protocol.SnapshotStaged // which is how any transport stages
+	return request, nil
+}
+
+func (c *call) addResources(request *protocol.Request, args delegateArgs) error {
+	if len(args.Resources) == 0 {
+		args.Resources = []resourceArgs{{Name: "workspace", Path: args.WorkspaceDir}}
+	}
+	for _, asked := range args.Resources {
+		if asked.Path == "" {
+			return refuse("give workspace_dir, or resources with paths", "no folder is named")
+		}
+		f, err := c.folder(asked.Path, args.Cwd)
+		if err != nil {
+			return err
+		}
+		protected, err := f.inherit(&request.Grants, c.loosest.Grants)
+		if err != nil {
+			return err
+		}
+		if protected || request.AccessMode == protocol.ReadOnly {
+			asked.Mode = protocol.ReadOnly
+		}
+		request.Environment.Resources = append(request.Environment.Resources, protocol.Resource{Name: asked.Name, Source: f.path(), Mode: asked.Mode})
+	}
+	return nil
+}

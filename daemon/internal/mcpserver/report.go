@@ -1,0 +1,82 @@
+package mcpserver
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// A report is a lease as a model is shown it.
+type report struct {
+	ID         string             `json:"delegation_id"`
+	State      protocol.State     `json:"state" jsonschema:"completed, error, cancelled and expired are final"`
+	PeerURL    string             `json:"peer_url,omitempty"`
+	Transport  protocol.Transport `json:"transport,omitempty"`
+	Summary    string             `json:"summary,omitempty" jsonschema:"untrusted text from the task"`
+	NextOffset uint               `json:"next_offset,omitempty" jsonschema:"where the summary goes on"`
+	Highlights []string           `json:"highlights,omitempty"`
+	Error      *protocol.Error    `json:"error,omitempty"`
+	Changes    *protocol.Changes  `json:"changes,omitempty"`
+	Notices    []protocol.Notice  `json:"notices,omitempty" jsonschema:"what the user should know: files hidden as secrets, created files that can run code, refused changes, limits reached, edits overwritten"`
+	Snapshots  []snapshot         `json:"snapshots,omitempty"`
+	Notes      []string           `json:"notes,omitempty" jsonschema:"next steps, and what was cut short"`
+}
+
+type snapshot struct {
+	ID        string                  `json:"snapshot_id"`
+	Status    protocol.SnapshotStatus `json:"status"`
+	FileCount int                     `json:"file_count"`
+	Conflicts []protocol.Conflict     `json:"conflicts,omitempty"`
+}
+
+// reportOf shows the summary from offset on.
+func reportOf(lease protocol.Delegation, offset uint) report {
+	var b bounds
+	r := report{
+		ID: lease.ID, State: lease.State, PeerURL: lease.PeerURL, Transport: protocol.Transport(clip(string(lease.Transport), maxLine)),
+		Error: bounded(lease.Error), Changes: b.changes(lease.Changes),
+	}
+	if lease.Result != nil {
+		p := page{offset: offset}
+		_, _ = p.Write([]byte(lease.Result.Summary))
+		r.Summary, r.NextOffset = p.text()
+		r.Highlights = shorten(&b, lease.Result.Highlights, func(text *string) []*string { return []*string{text} })
+	}
+	r.Notices = shorten(&b, gravestFirst(lease.Notices), func(n *protocol.Notice) []*string { return []*string{&n.Path, &n.SavedAs} })
+	for _, s := range lease.Snapshots {
+		conflicts := shorten(&b, s.Conflicts, func(c *protocol.Conflict) []*string { return []*string{&c.Path, &c.SavedAs} })
+		r.Snapshots = append(r.Snapshots, snapshot{s.ID, s.Status, s.Metadata.FileCount, conflicts})
+	}
+	note := func(applies bool, text string) {
+		if applies {
+			r.Notes = append(r.Notes, text)
+		}
+	}
+	note(!lease.State.Final(), "the task has not ended; delegate_output with block waits for it")
+	note(len(r.Snapshots) > 0 && r.Snapshots[0].Status == protocol.SnapshotPending,
+		"the changes are staged; see them with delegate_diff, then use delegate_apply_snapshot or delegate_discard_snapshot")
+	note(r.NextOffset > 0, fmt.Sprintf("the summary is cut short; delegate_output with offset %d has more", r.NextOffset))
+	note(b.cut, "lists are cut short; delegate_diff with stat names every file, and \"awcp-mount status --json "+lease.ID+"\" shows the rest")
+	if lease.Recoverable {
+		r.Error.Hint = "the peer may still have the result; delegate_recover asks for it"
+	} else if r.Error != nil && lease.Result == nil {
+		r.Error.Hint = cmp.Or(r.Error.Hint, "delegate_diff shows what the task had changed; delegate again once the cause is mended")
+	}
+	return r
+}
+
+// gravestFirst keeps a long list of hidden secrets from burying what a task did.
+func gravestFirst(notices []protocol.Notice) []protocol.Notice {
+	hidden := func(n protocol.Notice) bool { return n.Kind == protocol.NoticeHidden }
+	return append(slices.DeleteFunc(slices.Clone(notices), hidden), slices.DeleteFunc(slices.Clone(notices), func(n protocol.Notice) bool { return !hidden(n) })...)
+}
+
+// judged makes a lease's failure that of the call.
+func (r report) judged() (report, error) {
+	if r.Error != nil {
+		return r, failedWith(r.Error, r)
+	}
+	return r, nil
+}

@@ -1,0 +1,57 @@
+// Package mcpserver offers a daemon's leases to a model, as MCP tools.
+//
+// The model chooses every argument, so each is checked against the Config and
+// the client's roots. Tasks and peers choose much of what is returned, so all
+// of that is bounded. Nothing about a lease is remembered here.
+package mcpserver
+
+import (
+	"context"
+	"runtime/debug"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/awcp-mount/awcp-mount/daemon/client"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// Config is daemon.MCPOptions.
+type Config struct {
+	Home    string
+	Peers   []string
+	Dirs    []string
+	Request protocol.Request
+}
+
+type server struct {
+	mcp       *mcp.Server
+	daemon    *client.Client
+	loosest   protocol.Request
+	dirs      []string
+	executors executors
+}
+
+// Serve returns when standard input or ctx ends.
+func Serve(ctx context.Context, daemon *client.Client, config Config) (err error) {
+	s := &server{daemon: daemon, loosest: config.Request}
+	if s.executors, err = configuredExecutors(config.Home, config.Peers); err != nil {
+		return err
+	}
+	if s.dirs, err = allowedDirs(config.Dirs); err != nil {
+		return err
+	}
+	identity := &mcp.Implementation{Name: "awcp", Title: "awcp-mount"}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		identity.Version = build.Main.Version
+	}
+	s.mcp = mcp.NewServer(identity, nil)
+	s.offerLeaseTools()
+
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s.executors.discover(ctx, &workers, s.offerDelegate)
+	return s.mcp.Run(ctx, &mcp.StdioTransport{})
+}

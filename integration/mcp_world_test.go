@@ -1,0 +1,131 @@
+//go:build linux
+
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// A model calls the tools of one MCP process.
+type model struct {
+	t *testing.T
+	*mcp.ClientSession
+	progress, stderr transcript
+}
+
+type toolArgs = map[string]any
+
+// A toolResult has the fields of every tool's result.
+type toolResult struct {
+	ID             string `json:"delegation_id"`
+	PeerURL        string `json:"peer_url"`
+	NextOffset     int    `json:"next_offset"`
+	State          protocol.State
+	Transport      protocol.Transport
+	Summary, Patch string
+	Count          int
+	Changes        protocol.Changes
+	Notices        []protocol.Notice
+	Snapshots      []struct {
+		ID     string `json:"snapshot_id"`
+		Status protocol.SnapshotStatus
+	}
+}
+
+// startModel may lend the source to the peers.
+func (w *world) startModel(peers string, flags ...string) *model {
+	w.t.Helper()
+	return w.connectModel(w.command(w.binary, append([]string{"mcp", "--peers", peers, "--allow-dir", w.src}, flags...)...), "")
+}
+
+func (w *world) connectModel(cmd *exec.Cmd, version string, roots ...string) *model {
+	w.t.Helper()
+	m := &model{t: w.t}
+	options := &mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) {
+		fmt.Fprintln(&m.progress, r.Params.Message)
+	}}
+	if len(roots) == 0 {
+		options.Capabilities = &mcp.ClientCapabilities{}
+	}
+	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, options)
+	for _, root := range roots {
+		client.AddRoots(&mcp.Root{URI: root}) //nolint:staticcheck // deprecated, and still in use
+	}
+	cmd.Stderr = &m.stderr
+	var err error
+	m.ClientSession, err = client.Connect(w.t.Context(), &mcp.CommandTransport{Command: cmd, TerminateDuration: patience}, &mcp.ClientSessionOptions{ProtocolVersion: version})
+	if err != nil {
+		w.t.Fatalf("%v\n%s", err, &m.stderr)
+	}
+	w.t.Cleanup(func() {
+		if err := m.Close(); err != nil || trouble.MatchString(m.stderr.String()) {
+			w.t.Errorf("the MCP server ended with %v:\n%s", err, &m.stderr)
+		}
+	})
+	return m
+}
+
+func (m *model) send(ctx context.Context, tool string, args toolArgs) (*mcp.CallToolResult, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return m.CallTool(ctx, &mcp.CallToolParams{Meta: mcp.Meta{"progressToken": tool}, Name: tool, Arguments: args})
+}
+
+func (m *model) call(tool string, args toolArgs, wantError bool) (result toolResult, text string) {
+	m.t.Helper()
+	reply, err := m.send(m.t.Context(), tool, args)
+	must(m.t, err)
+	if text = reply.Content[0].(*mcp.TextContent).Text; reply.IsError != wantError {
+		m.t.Fatalf("%s %v: isError is %v: %.2000s", tool, args, reply.IsError, text)
+	}
+	structured, _ := json.Marshal(reply.StructuredContent)
+	must(m.t, json.Unmarshal(structured, &result))
+	return result, text
+}
+
+func (m *model) succeeds(tool string, args toolArgs) toolResult {
+	m.t.Helper()
+	result, _ := m.call(tool, args, false)
+	return result
+}
+
+func (m *model) fails(tool string, args toolArgs, phrase string) toolResult {
+	m.t.Helper()
+	result, text := m.call(tool, args, true)
+	if !strings.Contains(text, phrase) || !strings.Contains(text, "Hint: ") {
+		m.t.Fatalf("%s %v: want %q and a hint in: %s", tool, args, phrase, text)
+	}
+	return result
+}
+
+// toolTask lends the only root. more holds names and values in turn.
+func toolTask(script string, more ...any) toolArgs {
+	return extend(toolArgs{"description": "test", "prompt": script, "workspace_dir": "."}, more)
+}
+
+func (r toolResult) args(more ...any) toolArgs { return extend(toolArgs{"delegation_id": r.ID}, more) }
+
+func extend(args toolArgs, more []any) toolArgs {
+	for ; len(more) > 0; more = more[2:] {
+		args[more[0].(string)] = more[1]
+	}
+	return args
+}
+
+func (tr *transcript) mentions(phrase string) func() error {
+	return func() error {
+		if !strings.Contains(tr.String(), phrase) {
+			return fmt.Errorf("no %q in: %s", phrase, tr)
+		}
+		return nil
+	}
+}
