@@ -29,7 +29,11 @@ func (f folder) inherit(grants *protocol.Grants, configured protocol.Grants) (pr
 		return false, refuse("lend a folder above it; "+askForDir, "%q is hidden, or inside a folder that is", f.path())
 	}
 	protect, protected := rebase(atTop.Protect, f.below)
-	grants.Hide, grants.Protect = slices.Concat(grants.Hide, hide), slices.Concat(grants.Protect, protect)
+	ask, asksAll := rebase(atTop.Ask, f.below)
+	if asksAll {
+		ask = []string{"*"}
+	}
+	grants.Hide, grants.Protect, grants.Ask = slices.Concat(grants.Hide, hide), slices.Concat(grants.Protect, protect), slices.Concat(grants.Ask, ask)
 	grants.Allow = slices.DeleteFunc(slices.Clone(grants.Allow), anchored)
 	return protected, nil
 }
