@@ -57,12 +57,16 @@ func TestMCPDeeperFoldersKeepTheGrants(t *testing.T) {
 	m.fails("delegate", toolTask("touch file", "workspace_dir", "docs"), "TASK_FAILED")
 }
 
-func TestMCPCannotApplyPastALimit(t *testing.T) {
+func TestMCPCannotApplyWhatNeedsTheOwner(t *testing.T) {
 	w := newWorld(t)
-	m := w.startModel(w.startExecutor().url, "--transport", "archive", "--max-write", "10")
-	r := m.succeeds("delegate", toolTask("seq 100 > file"))
-	m.fails("delegate_apply_snapshot", r.args("snapshot_id", r.Snapshots[0].ID), "--max-write")
-	must(t, absent(w.at("file"))())
+	url := w.startExecutor().url
+	w.mkdir("src/app")
+	for flag, value := range map[string]string{"--max-write": "10", "--ask": "/app/file"} {
+		m := w.startModel(url, "--transport", "archive", flag, value)
+		r := m.succeeds("delegate", toolTask("seq 100 > file", "workspace_dir", "app"))
+		must(t, absent(w.at("app/file"))())
+		m.fails("delegate_apply_snapshot", r.args("snapshot_id", r.Snapshots[0].ID), flag)
+	}
 }
 
 func TestMCPRoots(t *testing.T) {

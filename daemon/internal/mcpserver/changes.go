@@ -40,10 +40,10 @@ func (c *call) mayWrite() error {
 	return nil
 }
 
-// pastLimits reports whether a copy was changed by more than its grants allow. A live task is stopped at them.
-func pastLimits(lease protocol.Delegation) bool {
+// needsOwner reports whether an archive is past a limit or changes a path under --ask. A live task is stopped at those.
+func needsOwner(lease protocol.Delegation) bool {
 	return lease.Transport == protocol.Archive && slices.ContainsFunc(lease.Notices, func(n protocol.Notice) bool {
-		return n.Kind == protocol.NoticeMaxWrite || n.Kind == protocol.NoticeMaxDeletes
+		return n.Kind == protocol.NoticeMaxWrite || n.Kind == protocol.NoticeMaxDeletes || n.Kind == protocol.NoticeHeld
 	})
 }
 
@@ -52,8 +52,8 @@ func (c *call) apply(ctx context.Context, args snapshotArgs) (report, error) {
 		return report{}, err
 	}
 	lease, err := c.staged(ctx, args)
-	if err == nil && pastLimits(lease) {
-		err = refuse("only the user can apply it, with \"awcp-mount apply "+lease.ID+"\"", "the snapshot is past --max-write or --max-deletes")
+	if err == nil && needsOwner(lease) {
+		err = refuse("only the user can apply it, with \"awcp-mount apply "+lease.ID+"\"", "the snapshot is past --max-write or --max-deletes, or changes a path under --ask")
 	}
 	if err == nil {
 		lease, err = c.daemon.Apply(ctx, lease.ID, protocol.Selection{})
