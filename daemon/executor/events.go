@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 
@@ -11,6 +12,10 @@ import (
 func (j *job) emit(event protocol.Event) {
 	event.DelegationID, event.Timestamp = j.record.ID, protocol.Now()
 	j.events.Append(event)
+}
+
+func (j *job) progress(message string) {
+	j.emit(protocol.Event{Type: protocol.EventStatus, Status: protocol.StatusProgress, Message: fmt.Sprintf("%.4000s", message)})
 }
 
 // output turns what a task prints into events.

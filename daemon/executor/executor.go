@@ -1,9 +1,10 @@
 // Package executor is the side of AWCP that takes a lease, mounts or unpacks
 // what it lends, and runs a task there.
 //
-// An Executor is an http.Handler for the routes under /awcp. The mounts are
-// served by this process, so a task function must not start a child with its
-// working directory in one: see package fusefs.
+// An Executor is an http.Handler for the routes under /awcp, and for its
+// agent card at /.well-known/agent-card.json. The mounts are served by this
+// process, so a task function must not start a child with its working directory
+// in one: see package fusefs.
 package executor
 
 import (
@@ -52,6 +53,8 @@ type Task struct {
 	Post *taskdir.Post
 	// Stdout and Stderr stream to the delegator.
 	Stdout, Stderr io.Writer
+	// Progress tells the delegator what the task is doing, in a line. It does not wait, as a report does.
+	Progress func(message string)
 }
 
 // A TaskFunc does a task. It must return promptly once ctx ends, and leave
@@ -64,6 +67,8 @@ type Config struct {
 	Run TaskFunc
 	// Sandbox is what Run confines a task to. It is advertised, and Run must enforce it. The default is no confinement.
 	Sandbox *protocol.SandboxProfile
+	// Card is served as an A2A agent card.
+	Card Card
 	// WorkDir holds the tasks' folders and records. It serves one Executor at a time.
 	WorkDir string
 	// RescueDir receives changes that could not reach a source. It defaults to a folder in WorkDir.
@@ -124,7 +129,7 @@ func New(config Config) (*Executor, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	e.handler = httpapi.Guard(config.Token, e.routes())
+	e.handler = e.withCard(httpapi.Guard(config.Token, e.routes()))
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	if err := e.recover(); err != nil {
 		return nil, errors.Join(err, e.Close())

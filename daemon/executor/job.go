@@ -226,7 +226,7 @@ func (j *job) newTask(start *protocol.Start) *Task {
 	task := &Task{
 		ID: j.record.ID, Task: j.invite.Task, Root: j.root(), Resources: slices.Clone(j.record.Resources),
 		Manifest: taskdir.ManifestPath(j.root()), Denied: append([]string{j.executor.config.WorkDir, j.executor.config.RescueDir}, start.LocalPaths...),
-		Stdout: output{j, protocol.Stdout}, Stderr: output{j, protocol.Stderr},
+		Stdout: output{j, protocol.Stdout}, Stderr: output{j, protocol.Stderr}, Progress: j.progress,
 		Frozen: start.Handle.Frozen || start.Handle.Transport == protocol.Archive,
 	}
 	first := slices.IndexFunc(task.Resources, func(r protocol.Resource) bool { return r.Mode == protocol.ReadWrite })
