@@ -59,6 +59,11 @@ func (c *Command) Run(ctx context.Context) (int, error) {
 	if rules != nil {
 		defer rules.Close()
 	}
+	stopReturning, err := c.Sandbox.ReturnLogins(sandbox.Task{Root: c.Root, Denied: c.Denied})
+	if err != nil {
+		return 0, err
+	}
+	defer stopReturning()
 	theirs, orders, err := os.Pipe()
 	if err != nil {
 		return 0, err

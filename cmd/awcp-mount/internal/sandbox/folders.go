@@ -48,5 +48,9 @@ func (s *Sandbox) privateFolders(task Task) ([]string, error) {
 		}
 		env = append(env, c.variable+"="+path)
 	}
-	return env, errors.Join(os.Mkdir(temp, 0o700), os.Mkdir(private, 0o700))
+	err := errors.Join(os.Mkdir(temp, 0o700), os.Mkdir(private, 0o700))
+	if state, dir := s.options.State, stateDir(task.Root); state.Variable != "" {
+		env, err = append(env, state.Variable+"="+dir), errors.Join(err, state.furnish(dir, task.Denied))
+	}
+	return env, err
 }

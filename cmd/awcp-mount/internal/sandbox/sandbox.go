@@ -23,6 +23,7 @@ type Options struct {
 	Denied    []string
 	Writable  []string
 	NoNetwork bool
+	State     State
 }
 
 // A Sandbox is what this machine can enforce of some Options. A nil one confines nothing.
