@@ -16,11 +16,15 @@ import (
 
 func executorCommand() *cli.Command {
 	return &cli.Command{
-		Name: "executor", Category: forExecuting, ArgsUsage: "-- COMMAND...",
-		Usage: "take delegations, and run COMMAND for each",
+		Name: "executor", Category: forExecuting, ArgsUsage: "--agent NAME or -- COMMAND...",
+		Usage: "take delegations, and run an agent or COMMAND for each",
 		Description: "COMMAND starts in the first writable resource, with the prompt on standard input. Its output\n" +
-			"streams back, its standard output is the summary, and a non-zero exit fails the task.\n\nExample: awcp-mount executor -- sh",
+			"streams back, its standard output is the summary, and a non-zero exit fails the task.\n\nExamples: awcp-mount executor --agent claude\n          awcp-mount executor -- sh",
 		Flags: append([]cli.Flag{
+			agentFlag(),
+			&cli.StringFlag{Name: "name", Usage: "put `NAME` on the agent card, which needs no token", DefaultText: "the agent's"},
+			&cli.StringFlag{Name: "description", Usage: "put `TEXT` on the agent card", DefaultText: "the agent's"},
+			&cli.StringSliceFlag{Name: "skill", Usage: "list `NAME[=DESCRIPTION]` on the agent card"},
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:10200", Usage: "serve on `ADDR`"},
 			&cli.StringFlag{Name: "work-dir", Usage: "mount under `DIR`", DefaultText: "$AWCP_HOME/work/PORT"},
 			&cli.BoolFlag{Name: "no-auth", Usage: "take tasks from anyone on this machine, with no token", DisableDefaultText: true},
@@ -38,11 +42,8 @@ func executorCommand() *cli.Command {
 
 func serveExecutor(c *cli.Context) error {
 	args, command := splitCommand(c)
-	if len(args) > 0 || len(command) == 0 {
+	if len(args) > 0 || (len(command) == 0 && !c.IsSet("agent")) {
 		return usage(c, "executor needs %s", c.Command.ArgsUsage)
-	}
-	if err := process.Check(command[0]); err != nil {
-		return err
 	}
 	config, err := executorConfig(c)
 	if err != nil {
@@ -52,15 +53,12 @@ func serveExecutor(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	secrets := []string{home}
-	if key := cmp.Or(c.String("tls-key"), c.String("tls-cert")); key != "" {
-		secrets = append(secrets, key)
-	}
-	box, err := newSandbox(c, secrets...)
-	if err != nil {
+	if command, err = setTask(c, &config, home, command); err != nil {
 		return err
 	}
-	config.Run, config.Sandbox = process.Task(command, box), box.Profile()
+	if err := describe(c, &config.Card); err != nil {
+		return err
+	}
 	return daemon.ServeExecutor(untilStopped(c.Context), daemon.ExecutorOptions{
 		Home: home, Config: config, Listen: c.String("listen"), Advertise: c.String("advertise"),
 		CertFile: c.String("tls-cert"), KeyFile: c.String("tls-key"),
@@ -74,6 +72,44 @@ func serveExecutor(c *cli.Context) error {
 			display.Notice("Executor listening at %s\nEach task runs: %s", url, strings.Join(command, " "))
 		},
 	})
+}
+
+// setTask returns the whole command that each task runs.
+func setTask(c *cli.Context, config *executor.Config, home string, command []string) ([]string, error) {
+	preset, err := loadPreset(c, home)
+	if err != nil {
+		return nil, err
+	}
+	secrets := []string{home}
+	if key := cmp.Or(c.String("tls-key"), c.String("tls-cert")); key != "" {
+		secrets = append(secrets, key)
+	}
+	box, err := newSandbox(c, preset, secrets...)
+	if err != nil {
+		return nil, err
+	}
+	if config.Sandbox = box.Profile(); preset == nil {
+		config.Run = process.Task(command, box)
+		return command, process.Check(command[0])
+	}
+	command, err = preset.Argv(false, box, command)
+	config.Run, config.Card = preset.Around(process.Task(command, box)), preset.Card
+	return command, err
+}
+
+func describe(c *cli.Context, card *executor.Card) error {
+	card.Name, card.Description = cmp.Or(c.String("name"), card.Name), cmp.Or(c.String("description"), card.Description)
+	if c.IsSet("skill") {
+		card.Skills = nil
+	}
+	for _, skill := range c.StringSlice("skill") {
+		name, description, _ := strings.Cut(skill, "=")
+		if name = strings.TrimSpace(name); name == "" {
+			return usage(c, "--skill needs a name, as in --skill 'review=Finds bugs in Go'")
+		}
+		card.Skills = append(card.Skills, executor.Skill{Name: name, Description: strings.TrimSpace(description)})
+	}
+	return nil
 }
 
 func executorConfig(c *cli.Context) (executor.Config, error) {

@@ -1,11 +1,17 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
+	"io"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/local"
 	"github.com/awcp-mount/awcp-mount/daemon"
@@ -17,16 +23,22 @@ const statusRunFailed = 125
 
 func runCommand() *cli.Command {
 	return &cli.Command{
-		Name: "run", Category: forLending, ArgsUsage: "DIR -- COMMAND...",
-		Usage:       "lend DIR to a command on this machine",
-		Description: "The command runs in a mount of DIR, on this terminal. The exit status is the command's,\nor 125 if the lease failed.\n\nExample: awcp-mount run . -- git status",
-		Flags:       append(leaseFlags("24h"), sandboxFlags()...),
+		Name: "run", Category: forLending, ArgsUsage: "DIR -- COMMAND... or --agent NAME DIR",
+		Usage:       "lend DIR to a command or an agent on this machine",
+		Description: "The command runs in a mount of DIR, on this terminal. The exit status is the command's,\nor 125 if the lease failed.\n\nExamples: awcp-mount run . -- git status\n          awcp-mount run --agent claude .",
+		Flags: slices.Concat([]cli.Flag{
+			agentFlag(),
+			&cli.StringFlag{Name: "prompt", Usage: "give the agent the one task `TEXT`", DefaultText: "standard input, unless it is a terminal"},
+		}, leaseFlags("24h"), sandboxFlags()),
 		Action: func(c *cli.Context) error {
 			args, command := splitCommand(c)
-			if len(args) != 1 || len(command) == 0 {
+			if len(args) != 1 || (len(command) == 0 && !c.IsSet("agent")) {
 				return usage(c, "run needs %s", c.Command.ArgsUsage)
 			}
-			request, err := shareRequest(c, args[0], strings.Join(command, " "))
+			if c.IsSet("prompt") && !c.IsSet("agent") {
+				return usage(c, "--prompt needs --agent")
+			}
+			request, err := shareRequest(c, args[0], cmp.Or(c.String("agent"), strings.Join(command, " ")))
 			if err != nil {
 				return err
 			}
@@ -47,7 +59,7 @@ func run(c *cli.Context, request protocol.ShareRequest, command []string) (int, 
 	if err != nil {
 		return 0, err
 	}
-	box, err := newSandbox(c, home, request.Dir)
+	job, err := newJob(c, home, request.Dir, command)
 	if err != nil {
 		return 0, err
 	}
@@ -55,7 +67,30 @@ func run(c *cli.Context, request protocol.ShareRequest, command []string) (int, 
 	if err != nil {
 		return 0, err
 	}
-	return local.Run(c.Context, client, home, request, command, box)
+	return local.Run(c.Context, client, home, request, job)
+}
+
+func newJob(c *cli.Context, home, dir string, command []string) (*local.Job, error) {
+	preset, err := loadPreset(c, home)
+	if err != nil {
+		return nil, err
+	}
+	box, err := newSandbox(c, preset, home, dir)
+	if err != nil || preset == nil {
+		return local.Command(command, box), err
+	}
+	interactive := !c.IsSet("prompt") && term.IsTerminal(int(os.Stdin.Fd()))
+	if command, err = preset.Argv(interactive, box, command); err != nil || interactive {
+		return local.Command(command, box), err
+	}
+	prompt := []byte(c.String("prompt"))
+	if !c.IsSet("prompt") {
+		prompt, err = io.ReadAll(os.Stdin)
+	}
+	if err == nil && len(bytes.TrimSpace(prompt)) == 0 {
+		err = usage(c, "the prompt is empty; give one with --prompt or on standard input, or use a terminal")
+	}
+	return local.Task(command, box, preset, string(prompt)), err
 }
 
 func shareRequest(c *cli.Context, dir, description string) (protocol.ShareRequest, error) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/agent"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
 )
@@ -18,8 +19,8 @@ func sandboxFlags() []cli.Flag {
 	}
 }
 
-// newSandbox returns nil if tasks are not to be confined, or cannot be.
-func newSandbox(c *cli.Context, denied ...string) (*sandbox.Sandbox, error) {
+// newSandbox returns nil if tasks are not to be confined, or cannot be. preset may be nil.
+func newSandbox(c *cli.Context, preset *agent.Preset, denied ...string) (*sandbox.Sandbox, error) {
 	options := sandbox.Options{Denied: denied, Writable: c.StringSlice("writable"), NoNetwork: c.Bool("no-network")}
 	switch {
 	case slices.Contains(options.Writable, ""):
@@ -28,6 +29,9 @@ func newSandbox(c *cli.Context, denied ...string) (*sandbox.Sandbox, error) {
 		return nil, usage(c, "--no-network is part of the sandbox, so it cannot go with --no-sandbox")
 	case c.Bool("no-sandbox"):
 		return nil, nil
+	}
+	if err := preset.Open(&options); err != nil {
+		return nil, err
 	}
 	box, err := sandbox.New(options)
 	if err == nil && box.Shortfall() != "" {

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/process"
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
 	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
@@ -26,8 +25,8 @@ import (
 const stopGrace = 5 * time.Second
 
 // Run lends a directory to a command on this machine, through a mount, and
-// returns the command's exit status. An error means that the lease failed. box may be nil.
-func Run(ctx context.Context, daemon *client.Client, home string, request protocol.ShareRequest, argv []string, box *sandbox.Sandbox) (int, error) {
+// returns the command's exit status. An error means that the lease failed.
+func Run(ctx context.Context, daemon *client.Client, home string, request protocol.ShareRequest, job *Job) (int, error) {
 	if err := fusefs.Check(); err != nil {
 		return 0, err
 	}
@@ -46,13 +45,11 @@ func Run(ctx context.Context, daemon *client.Client, home string, request protoc
 	if err != nil {
 		return 0, err
 	}
-	status, err := s.run(ctx, home, renewals, &process.Command{
-		Argv: argv, Sandbox: box, Env: []string{"AWCP_DELEGATION_ID=" + s.Ticket.DelegationID},
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals,
-	})
-	outcome := protocol.Outcome{Summary: "the command exited with status 0", Error: protocol.ErrorOf(err, protocol.TransportError)}
-	if err == nil && status != 0 {
-		outcome.Error = process.Failure(status)
+	job.command.Env, job.command.Signals = []string{"AWCP_DELEGATION_ID=" + s.Ticket.DelegationID}, signals
+	status, err := s.run(ctx, home, renewals, &job.command)
+	outcome := protocol.Outcome{Error: protocol.ErrorOf(err, protocol.TransportError)}
+	if err == nil {
+		outcome, status = job.conclude(status)
 	}
 	ended := s.Finish(context.WithoutCancel(ctx), outcome)
 	if err == nil && protocol.CodeOf(ended) != protocol.TaskFailed {
