@@ -56,6 +56,7 @@ func (w *world) connectModel(cmd *exec.Cmd, version string, roots ...string) *mo
 	if len(roots) == 0 {
 		options.Capabilities = &mcp.ClientCapabilities{}
 	}
+	options.ElicitationHandler = w.elicit
 	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, options)
 	for _, root := range roots {
 		client.AddRoots(&mcp.Root{URI: root}) //nolint:staticcheck // deprecated, and still in use

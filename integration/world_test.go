@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -17,6 +18,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -30,6 +33,8 @@ type world struct {
 	user *syscall.Credential
 	// daemon is nil in a world that leaves it to be started on demand.
 	daemon *process
+	// elicit, if set, is the user of the MCP clients that connect from now on.
+	elicit func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error)
 	// watchdog kills all processes, which frees whatever hangs in a mount.
 	watchdog *time.Timer
 

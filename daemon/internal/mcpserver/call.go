@@ -20,6 +20,7 @@ type call struct {
 	*server
 	request *mcp.CallToolRequest
 	roots   []string
+	round   round
 	// notified counts the progress notifications, whose number must rise.
 	notified float64
 }
@@ -48,7 +49,14 @@ func offer[In, Out any](s *server, handle func(*call, context.Context, In) (Out,
 		if question != nil {
 			return question, out, nil
 		}
-		if out, err = handle(&call{server: s, request: request, roots: roots}, ctx, in); err != nil {
+		c := &call{server: s, request: request, roots: roots}
+		if err = c.takeDecision(ctx); err == nil {
+			out, err = handle(c, ctx, in)
+		}
+		if asked, ok := errors.AsType[elicitation](err); ok {
+			return c.ask(asked.Approval), out, nil
+		}
+		if err != nil {
 			slog.Info("failed", "tool", tool.Name, "code", protocol.CodeOf(err))
 			return errorResult(err), out, nil
 		}

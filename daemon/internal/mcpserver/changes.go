@@ -91,12 +91,30 @@ func (c *call) diff(ctx context.Context, args diffArgs) (result patch, err error
 	if err != nil {
 		return result, err
 	}
+	if err := c.hidesAsMuch(lease); err != nil {
+		return result, err
+	}
 	p := page{offset: args.Offset}
 	err = c.daemon.Diff(ctx, lease.ID, protocol.DiffRequest{Selection: protocol.Selection{Paths: args.Paths}, Stat: args.Stat}, &p)
 	if result.Patch, result.NextOffset = p.text(); result.NextOffset > 0 {
 		result.Note = fmt.Sprintf("cut short of %d bytes; call again with offset %d, or with paths", p.total, result.NextOffset)
 	}
 	return result, err
+}
+
+// hidesAsMuch refuses a lease of the user's own whose task could see what this server hides.
+func (c *call) hidesAsMuch(lease protocol.Delegation) error {
+	var grants protocol.Grants
+	for _, resource := range lease.Environment.Resources {
+		f, _ := c.locate(resource.Source)
+		if _, err := f.inherit(&grants, c.loosest.Grants); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(slices.Concat(c.loosest.Grants.Hide, grants.Hide), func(pattern string) bool { return !slices.Contains(lease.Grants.Hide, pattern) }) {
+		return refuse("the user can see it with \"awcp-mount diff\"", "that lease did not hide all that this server does")
+	}
+	return nil
 }
 
 type undone struct {

@@ -35,6 +35,13 @@ type resourceArgs struct {
 }
 
 func (c *call) delegate(ctx context.Context, args delegateArgs) (report, error) {
+	if c.round.lease != "" { // it has been started already
+		lease, err := c.attend(ctx, c.round.lease)
+		if err != nil {
+			return report{}, err
+		}
+		return c.reportOf(ctx, lease, 0).judged()
+	}
 	candidates, err := c.executors.choose(args.PeerURL)
 	if err != nil {
 		return report{}, err
@@ -62,7 +69,7 @@ func (c *call) delegate(ctx context.Context, args delegateArgs) (report, error) 
 		}
 		// Without an ACCEPT no START was sent, so the task cannot run twice.
 		if lease.State != protocol.StateError || lease.ExecutorWorkDir != nil || len(candidates) == 1 {
-			r := reportOf(lease, 0)
+			r := c.reportOf(ctx, lease, 0)
 			r.Notes = append(r.Notes, passedOver...)
 			return r.judged()
 		}
@@ -84,6 +91,11 @@ func (c *call) lend(ctx context.Context, request protocol.Request) (protocol.Del
 	if err != nil {
 		return protocol.Delegation{}, err
 	}
+	return c.attend(ctx, id)
+}
+
+// attend is await, and cancels the lease along with the call.
+func (c *call) attend(ctx context.Context, id string) (protocol.Delegation, error) {
 	lease, err := c.await(ctx, id)
 	// A client that has merely gone away leaves another cause, and its lease goes on.
 	if errors.Is(context.Cause(ctx), context.Canceled) {

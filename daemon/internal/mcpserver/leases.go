@@ -27,13 +27,16 @@ func (c *call) output(ctx context.Context, args outputArgs) (report, error) {
 	if err == nil && args.Block && !lease.State.Final() {
 		waiting, stop := context.WithTimeout(ctx, protocol.Seconds(cmp.Or(args.Timeout, 60)).Duration())
 		defer stop()
-		_, _ = c.await(waiting, lease.ID) // Get tells how things stand, also once the time is up
+		// Get tells how things stand, also once the time is up.
+		if _, err := c.await(waiting, lease.ID); errors.As(err, new(elicitation)) {
+			return report{}, err
+		}
 		lease, err = c.daemon.Get(ctx, lease.ID)
 	}
 	if err != nil {
 		return report{}, err
 	}
-	return reportOf(lease, args.Offset).judged()
+	return c.reportOf(ctx, lease, args.Offset).judged()
 }
 
 type recoverArgs struct {

@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -29,6 +30,18 @@ type snapshot struct {
 	Status    protocol.SnapshotStatus `json:"status"`
 	FileCount int                     `json:"file_count"`
 	Conflicts []protocol.Conflict     `json:"conflicts,omitempty"`
+}
+
+// reportOf adds what a task that has not ended is waiting for.
+func (c *call) reportOf(ctx context.Context, lease protocol.Delegation, offset uint) report {
+	r := reportOf(lease, offset)
+	if !lease.State.Final() {
+		waiting := c.waiting(ctx, lease.ID)
+		for _, a := range waiting[:min(len(waiting), 5)] {
+			r.Notes = append(r.Notes, instruction(a))
+		}
+	}
+	return r
 }
 
 // reportOf shows the summary from offset on.

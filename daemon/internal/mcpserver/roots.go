@@ -7,19 +7,29 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
+const rootsKey = "roots"
+
+//nolint:staticcheck // roots are deprecated, and still how a client names its project
+func rootsQuestion(request *mcp.CallToolRequest) mcp.InputRequestMap {
+	if able := request.ClientCapabilities(); able == nil || able.RootsV2 == nil {
+		return mcp.InputRequestMap{}
+	}
+	return mcp.InputRequestMap{rootsKey: &mcp.ListRootsParams{}}
+}
+
 // clientRoots returns the client's folders, or else the result that asks for
 // them, after which the SDK repeats the call. Each call asks anew, so a root
 // that the user has taken away is gone at once.
 //
 //nolint:staticcheck // roots are deprecated, and still how a client names its project
 func clientRoots(request *mcp.CallToolRequest) (dirs []string, question *mcp.CallToolResult) {
-	const key = "roots"
-	if able := request.ClientCapabilities(); able == nil || able.RootsV2 == nil {
+	questions := rootsQuestion(request)
+	if len(questions) == 0 {
 		return nil, nil
 	}
-	answer, answered := request.Params.InputResponses[key].(*mcp.ListRootsResult)
+	answer, answered := request.Params.InputResponses[rootsKey].(*mcp.ListRootsResult)
 	if !answered {
-		return nil, &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{key: &mcp.ListRootsParams{}}}
+		return nil, &mcp.CallToolResult{InputRequests: questions}
 	}
 	if answer == nil {
 		return nil, nil

@@ -32,7 +32,7 @@ func Installed(name string) bool { return name == "node_modules" || name == "sit
 // RunsCode reports whether the owner's tools take commands from a file or folder with that folded name.
 func RunsCode(name string) bool {
 	switch name {
-	case File, ".husky", ".gitmodules", ".gitconfig", ".mcp.json", ".envrc", ".vscode", ".idea", ".claude",
+	case File, ".husky", ".gitmodules", ".gitconfig", ".mcp.json", ".envrc", ".vscode", ".idea", ".claude", ".codex", ".gemini",
 		".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout":
 		return true
 	}

@@ -21,7 +21,10 @@ func (p *Preset) Around(run executor.TaskFunc) executor.TaskFunc {
 
 // Prompt puts together all that an agent is told. It reads only the task's text, Root, Dir and Resources.
 func Prompt(task *executor.Task) string {
-	text := task.Prompt + "\n\nThe working directory is lent to you for this task; the file $AWCP_MANIFEST has the terms. Your last message goes to its owner as the summary.\n"
+	text := task.Prompt + "\n\nThe working directory is lent to you for this task; the file $AWCP_MANIFEST has the terms. Your last message goes to its owner as the summary.\n" +
+		"To keep the owner informed, run `awcp-mount report --intent TEXT` before a step (also --reasoning TEXT, --progress 0..1, --confidence 0..1) " +
+		"and `awcp-mount report --checkpoint NAME` after one; it prints any notes from the owner. " +
+		"If only the owner can decide something, `awcp-mount ask QUESTION` waits for the answer and prints it.\n"
 	for _, resource := range task.Resources {
 		if path := filepath.Join(task.Root, resource.Name); path != task.Dir {
 			text += fmt.Sprintf("Also lent (%s): %s\n", resource.Mode, path)
