@@ -79,6 +79,7 @@ func ServeDelegator(ctx context.Context, options DelegatorOptions) error {
 	routes := http.NewServeMux()
 	routes.Handle("/", d.Handler(token))
 	routes.Handle("POST /approvals/", notForTasks(d, d.Handler(token)))
+	routes.Handle("POST /page", httpapi.Guard(token, notForTasks(d, holdPage(ctx, d))))
 	server := &http.Server{Handler: routes, ConnContext: withConn}
 	if options.OnDemand {
 		routes.Handle("POST /leave", httpapi.Guard(token, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { leave() })))

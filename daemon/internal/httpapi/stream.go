@@ -54,3 +54,14 @@ func ReadStream(response *http.Response, read func(io.Reader) error) error {
 	}
 	return nil
 }
+
+// WithoutTrailers is for browsers, which cannot read one. It breaks off a
+// Stream that fails late, so that a part is not taken for the whole.
+func WithoutTrailers(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if next.ServeHTTP(w, r); w.Header().Get(failureTrailer) != "" {
+			_ = http.NewResponseController(w).Flush()
+			panic(http.ErrAbortHandler)
+		}
+	})
+}

@@ -1,0 +1,47 @@
+import { h, name } from './dom.js';
+import { ended } from './state.js';
+import { date, path, plural, subject, tally } from './words.js';
+
+const notices = {
+  hidden: 'Hidden from the task as secrets',
+  created: 'Made by the task, and can run code or hold secrets',
+  refused: 'Left out of the result, as hidden or protected',
+  held: 'Waits for you to apply it',
+  maxWrite: 'Reached --max-write at',
+  maxDeletes: 'Reached --max-deletes at',
+  maxJournal: 'The journal was full at',
+  overwritten: 'The task overwrote your change to',
+  overtaken: 'You overwrote the task’s change to',
+};
+
+const fact = (label, value) => value && h('div', {}, h('dt', {}, label), h('dd', {}, value));
+const passage = (label, value) => value && h('div.wide', {}, h('dt', {}, label), h('dd.prose', {}, value));
+
+function noticed(lease) {
+  return Object.entries(notices).flatMap(([kind, words]) => {
+    const about = (lease.notices ?? []).filter((notice) => notice.kind === kind && notice.path);
+    return about.length ? h('p', {}, `${words}: `, about.map((notice, i) => [i && ', ', subject(lease, notice)])) : [];
+  });
+}
+
+const conflict = (lease, c) =>
+  h('p', {}, subject(lease, c), c.savedAs ? [': the task’s version is ', name(path(lease, c.resource, c.savedAs))] : ': the task deleted it, and yours is kept');
+
+// summary returns the terms of a description list.
+export function summary(lease) {
+  const snapshot = lease.snapshots?.at(-1);
+  const warnings = noticed(lease);
+  return [
+    lease.environment.resources.map((resource) => fact(resource.mode === 'ro' ? 'Source, read-only' : 'Source', name(resource.source))),
+    fact('Peer', lease.peerUrl),
+    fact('Began', date(lease.createdAt)),
+    ended(lease) ? fact('Ended', date(lease.updatedAt)) : fact('Expires', lease.activeLease && date(lease.activeLease.expiresAt)),
+    fact('Changes', lease.changes && (tally(lease.changes) || 'none')),
+    fact('Result', snapshot && [plural(snapshot.metadata.fileCount, 'change'), `, ${snapshot.status}`, snapshot.appliedCount && `, ${snapshot.appliedCount} applied`]),
+    passage('Prompt', lease.task.prompt !== lease.task.description && lease.task.prompt.slice(0, 20000)),
+    passage('Failure', lease.error && [lease.error.message, lease.error.hint && `; ${lease.error.hint}`]),
+    passage('Summary', lease.result?.summary.slice(0, 20000)),
+    passage('Notices', warnings.length && warnings),
+    passage('Conflicts', snapshot?.conflicts?.map((c) => conflict(lease, c))),
+  ];
+}
