@@ -5,7 +5,7 @@ set -eu
 
 missing=
 for need in cc:gcc make:make git:git fusermount3:fuse3 sshfs:sshfs sftp:openssh-client /usr/sbin/sshd:openssh-server \
-	openssl:openssl rsync:rsync sqlite3:sqlite3 npm:npm; do
+	openssl:openssl rsync:rsync sqlite3:sqlite3 npm:npm chromium:chromium; do
 	command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 [ -n "$missing" ] || exit 0

@@ -1,0 +1,170 @@
+//go:build linux
+
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+)
+
+const pageURL = `(http://127\.0\.0\.1:\d+/#\S+)\n`
+
+func TestThePageSupervisesATask(t *testing.T) {
+	needPrograms(t, "chromium")
+	w := newWorld(t)
+	const markup = "<img src=x onerror=window.ran=1>"
+	w.sh(w.src, "echo old | tee held notes kept")
+	task := w.task(`echo new > held; echo new > notes; echo new > kept; echo '`+markup+`' > '`+markup+"\u202e"+`'
+		awcp-mount report --intent '<script>window.ran=1</script>'
+		test "$(awcp-mount ask '`+markup+`')" = blue
+		until awcp-mount report | grep -q 'go on'; do sleep 0.05; done`, "--ask", "held")
+	w.asked("truncate", "held")
+	b := w.browse(w.start("ui", "--no-open").says(pageURL))
+	b.presses(".leases a", "")
+	b.presses(".request button", "Approve for lease")
+	eventually(t, holds(w.at("held"), "new\n"))
+
+	b.shows(".request", markup)
+	b.shows(".entry", markup+"⟨U+202E⟩")
+	b.shows(".entry.report", "<script>window.ran=1</script>")
+	b.until("!window.ran && !document.querySelector('#columns :is(img, script)')")
+	b.types(".request input", "", "blue"+kb.Enter)
+	b.types("input[type=search]", "", "owner answer")
+	b.shows(".count", "1 of")
+	b.types(".rows", "", kb.End)
+	b.shows(".detail", "blue")
+
+	b.confirms("Pause")
+	b.presses("main button", "Resume")
+	b.types("dialog input", "", "go on"+kb.Enter)
+	task.succeeds()
+	b.shows(".title", "completed")
+
+	b.presses(".tabs a", "Changes")
+	b.presses("summary", markup)
+	b.shows(".line.plus", markup)
+	b.until("!window.ran && !document.querySelector('#columns img')")
+	b.presses("summary", markup)
+	b.presses("summary", "notes")
+	b.shows(".line.minus", "-old")
+	b.confirms("Undo this file")
+	w.prints(w.src, "cat held notes", "new\nold")
+	b.confirms("Take this undo back")
+	w.prints(w.src, "cat held notes", "new\nnew")
+	put(t, w.at("kept"), "the owner's")
+	b.confirms("Undo all")
+	b.shows(".outcome", "Left kept")
+	w.prints(w.src, "cat *", "old\nthe owner'sold")
+
+	w.task("rm held; echo new > 'é \"1\"'; echo new > other", "--review").succeeds()
+	b.presses("header a", "Leases")
+	b.presses(".leases li:has(.staged) a", "")
+	b.presses(".tabs a", "Changes")
+	b.presses("summary", `é "1"`)
+	b.confirms("Apply this file")
+	b.confirms("Discard")
+	b.shows(".facts", "discarded")
+	w.prints(w.src, "ls | cat", "held\nkept\nnotes\né \"1\"")
+}
+
+// answers returns a check of the status that a request gets. headers are names and values in turn.
+func answers(status int, method, url string, headers ...string) func() error {
+	return func() error {
+		request, _ := http.NewRequest(method, url, nil)
+		for i := 0; i < len(headers); i += 2 {
+			request.Header.Set(headers[i], headers[i+1])
+		}
+		request.Host, request.Close = request.Header.Get("Host"), true
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if policy := response.Header.Get("Content-Security-Policy"); response.StatusCode != status || !strings.Contains(policy, "frame-ancestors 'none'") {
+			return fmt.Errorf("%s %s %q: %s with the policy %q, want %d", method, url, headers, response.Status, policy, status)
+		}
+		return nil
+	}
+}
+
+func TestThePageIsGuarded(t *testing.T) {
+	w := newWorld(t)
+	ui := w.start("ui", "--no-open", "--listen", freeAddress())
+	base, token, _ := strings.Cut(ui.says(pageURL), "/#")
+	const auth = "Authorization"
+	bearer := "Bearer " + token
+	for _, check := range []func() error{
+		answers(http.StatusOK, "GET", base+"/", "Sec-Fetch-Site", "cross-site"),
+		answers(http.StatusOK, "GET", base+"/delegations", auth, bearer, "Origin", base),
+		answers(http.StatusUnauthorized, "GET", base+"/delegations"),
+		answers(http.StatusUnauthorized, "GET", base+"/delegations", auth, "Bearer "+w.sh(w.home, "cat daemon.token")),
+		answers(http.StatusForbidden, "GET", base+"/", "Host", "example.invalid"),
+		answers(http.StatusForbidden, "GET", base+"/delegations", auth, bearer, "Host", "example.invalid"),
+		answers(http.StatusForbidden, "POST", base+"/approvals/last", auth, bearer, "Origin", "http://example.invalid"),
+		answers(http.StatusForbidden, "POST", base+"/approvals/last", auth, bearer, "Sec-Fetch-Site", "same-site"),
+		answers(http.StatusMethodNotAllowed, "POST", base+"/delegate", auth, bearer),
+		answers(http.StatusMethodNotAllowed, "POST", base+"/share", auth, bearer),
+		answers(http.StatusMethodNotAllowed, "POST", base+"/page", auth, bearer),
+		answers(http.StatusNotFound, "GET", base+"/peers", auth, bearer),
+	} {
+		if err := check(); err != nil {
+			t.Error(err)
+		}
+	}
+	w.start("ui", "--no-open", "--listen", "0.0.0.0:0").fails("loopback only")
+	w.start("ui", "--no-open", "nothing").fails("nothing")
+	w.task(w.binary+" ui --no-open", "--no-sandbox").fails("a task cannot")
+
+	ui.stop()
+	eventually(t, func() error {
+		if answers(http.StatusOK, "GET", base+"/")() == nil {
+			return fmt.Errorf("%s is still served", base)
+		}
+		return nil
+	})
+}
+
+func TestThePageOutlivesItsDaemon(t *testing.T) {
+	w := newWorld(t)
+	ui := w.start("ui", "--no-open", "--listen", freeAddress())
+	base, token, _ := strings.Cut(ui.says(pageURL), "/#")
+	w.killDaemon()
+	eventually(t, answers(http.StatusOK, "GET", base+"/approvals", "Authorization", "Bearer "+token))
+	ui.stop()
+}
+
+func TestTheBrowserIsNotGivenTheToken(t *testing.T) {
+	w := newWorld(t)
+	w.sh(w.mkdir("bin"), `printf '#!/bin/sh\necho "$@" > "$0.new"; mv "$0.new" "$0.args"' > xdg-open; chmod +x xdg-open`)
+	cmd := w.command(w.binary, "ui")
+	cmd.Env = append(cmd.Env, "PATH="+w.path("bin")+":"+os.Getenv("PATH"))
+	ui := w.launch(cmd)
+	url := ui.says(pageURL)
+	eventually(t, exists(w.path("bin", "xdg-open.args")))
+	file := w.sh(w.dir, "cat bin/xdg-open.args")
+	w.prints(w.home, fmt.Sprintf("echo $PWD/*.html; stat -c %%a *.html; grep -cF %q *.html", url), file+"\n600\n1")
+	ui.stop()
+	if exists(file)() == nil {
+		t.Errorf("%s is left", file)
+	}
+}
+
+func TestThePageDrawsOnlyTheRowsInSight(t *testing.T) {
+	needPrograms(t, "chromium")
+	w := newWorld(t)
+	w.task("mkdir $(seq -f d%g. 500)").succeeds()
+	b := w.browse(w.start("ui", "last", "--no-open").says(pageURL))
+	b.shows(".entry", "d500.")
+	b.until("document.querySelectorAll('.entry').length < 100")
+	b.types("input[type=search]", "", "d7.")
+	b.shows(".entry", "d7.")
+	b.run(chromedp.KeyEvent(strings.Repeat(kb.Backspace, 3)))
+	b.types(".rows", "", kb.Home)
+	b.shows(".entry[aria-selected=true]", "d1.")
+}
