@@ -44,7 +44,7 @@ func TestApproveOnceDenyAndApproveForTheLease(t *testing.T) {
 	task.says("awcp-mount approve " + id)
 	must(t, holds(w.at("held/a"), "old\n")())
 	w.start("approve", id).succeeds()
-	w.start("deny", w.asked("write", "held/a"), "--reason", "enough").succeeds()
+	w.start("deny", w.asked("append", "held/a"), "--reason", "enough").succeeds()
 	w.start("answer", w.asked("remove", "held/b"), "go on").fails("no question")
 	w.start("deny", "last").succeeds()
 	w.start("approve", "--lease", w.asked("rename", "held/b")).succeeds()
@@ -146,4 +146,48 @@ func TestAskHoldsOnEveryTransport(t *testing.T) {
 	w.prints(w.src, "ls", "b")
 	w.start("apply", "last").succeeds()
 	w.prints(w.src, "ls", "")
+}
+
+func TestAnApprovalCoversNoMoreThanItSays(t *testing.T) {
+	w := newWorld(t)
+	w.sh(w.src, "mkdir m sec; echo old | tee m/a sec/k")
+	task := w.task(`echo more >> m/a; printf X | dd of=m/a conv=notrunc || :; touch m/a; chmod 777 m/a || :
+		echo new > m/x; mv m/x sec/k || :`, "--ask", "sec/", "--ask", "m/")
+	w.start("approve", w.asked("append", "m/a")).succeeds()
+	w.start("deny", w.asked("write", "m/a")).succeeds()
+	w.start("approve", w.asked("setattr", "m/a")).succeeds()
+	w.start("deny", w.asked("setattr", "m/a")).succeeds()
+	w.start("approve", "--lease", w.asked("create", "m/x")).succeeds()
+	w.start("deny", w.asked("rename", "m/x")).succeeds()
+	task.succeeds()
+	w.prints(w.src, "stat -c %a m/a; cat m/a sec/k", "644\nold\nmore\nold")
+}
+
+func TestAHeldWriteNeitherBlocksNorCrossesAPause(t *testing.T) {
+	w := newWorld(t)
+	put(t, w.at("a"), "old\n")
+	task := w.task("cat a; echo task >> a", "--ask", "a")
+	id := w.asked("append", "a")
+	w.start("pause", "last").succeeds()
+	w.sh(w.src, "echo owner >> a")
+	w.start("resume", "last").succeeds()
+	w.start("pause", "last").succeeds()
+	w.start("approve", id).succeeds()
+	w.prints(w.src, "cat a", "old\nowner")
+	w.start("resume", "last").succeeds()
+	task.succeeds()
+	w.prints(w.src, "cat a", "old\nowner\ntask")
+}
+
+func TestCtrlCReachesATaskThatWaitsOrIsPaused(t *testing.T) {
+	w := newWorld(t)
+	put(t, w.at("a"), "old")
+	p, keyboard := w.onTerminal("run", w.src, "--ask", "a", "--", "sh", "-c", "trap 'exit 7' INT; echo task >> a; while :; do sleep 0.01; done")
+	w.asked("append", "a")
+	w.start("pause", "last").succeeds()
+	_, _ = io.WriteString(keyboard, "\x03")
+	if status := p.wait(); status != 7 {
+		t.Errorf("status %d: %v", status, p)
+	}
+	must(t, holds(w.at("a"), "old")())
 }

@@ -19,7 +19,7 @@ type Approval struct {
 	ID           string       `json:"id"`
 	DelegationID string       `json:"delegationId"`
 	Kind         ApprovalKind `json:"kind"`
-	// Action, Resource, Path and NewPath are as in an Entry. Rule is the pattern that matched.
+	// Action, Resource, Path and NewPath are as in an Entry, except that Action may be append. Rule is the pattern that matched.
 	Action   string `json:"action,omitempty"`
 	Resource string `json:"resource,omitempty"`
 	Path     string `json:"path,omitempty"`

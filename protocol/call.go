@@ -39,8 +39,10 @@ type Report struct {
 	Checkpoint string `json:"checkpoint,omitempty"`
 }
 
-// MaxCallText bounds each text of a Call, in bytes.
-const MaxCallText = 64 << 10
+const (
+	maxCallID   = 64
+	maxCallText = 64 << 10
+)
 
 // Validate refuses a call that is past a limit.
 func (c *Call) Validate() error {
@@ -49,7 +51,10 @@ func (c *Call) Validate() error {
 			return Errorf(InvalidRequest, "%v is not from 0 to 1", *fraction).WithHint("write 0.8 or 80%")
 		}
 	}
-	if max(len(c.ID), len(c.Intent), len(c.Reasoning), len(c.Message), len(c.Checkpoint), len(c.Question), len(c.Error)) > MaxCallText {
+	if len(c.ID) > maxCallID {
+		return invalid("a call's id is longer than %d bytes", maxCallID)
+	}
+	if max(len(c.Intent), len(c.Reasoning), len(c.Message), len(c.Checkpoint), len(c.Question), len(c.Error)) > maxCallText {
 		return Errorf(InvalidRequest, "the text is longer than 64 KiB").WithHint("put it in a file, and name that")
 	}
 	return nil

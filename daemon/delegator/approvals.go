@@ -38,7 +38,14 @@ type lift struct {
 type approver struct{ *lease }
 
 func (a approver) Ask(ctx context.Context, asked protocol.Approval) bool {
-	return a.ask(ctx, asked).Approve
+	const pollEvery = 20 * time.Millisecond
+	approved := a.ask(ctx, asked).Approve
+	// The source stands still during a pause. A delegator that is stopping must
+	// not seem to deny: the mount asks the next one, once its link is cut.
+	for ctx.Err() == nil && (a.delegator.ctx.Err() != nil || (approved && a.snapshot().Halted && a.ending.Err() == nil)) {
+		time.Sleep(pollEvery)
+	}
+	return approved
 }
 
 func (a approver) Lifted(asked protocol.Approval) bool {
@@ -52,8 +59,14 @@ func (l *lease) ask(ctx context.Context, asked protocol.Approval) protocol.Decis
 	asked.CreatedAt, asked.ExpiresAt = protocol.Now(), protocol.TimeOf(time.Now().Add(timeout))
 	r := &request{asked, make(chan protocol.Decision, 1)}
 	l.mu.Lock()
-	crowded := len(l.waiting) >= maxWaiting
+	l.asking++
+	crowded := l.asking > maxWaiting
 	l.mu.Unlock()
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.asking--
+	}()
 	if crowded {
 		return protocol.Decision{Reason: "too many requests are waiting"}
 	}
@@ -76,6 +89,9 @@ func (l *lease) ask(ctx context.Context, asked protocol.Approval) protocol.Decis
 		lapse = "the task has ended"
 	case <-l.ending.Done():
 		lapse = "the lease is ending"
+	}
+	if l.delegator.ctx.Err() != nil {
+		lapse = "the daemon is stopping, and the next one asks again"
 	}
 	if !l.withdraw(r) {
 		return <-r.decided

@@ -61,7 +61,8 @@ func (l *lease) hear(call protocol.Call) {
 			obeyed <- call
 		}
 	case reply != nil:
-		l.delegator.workers.Go(func() { _ = l.order(l.access, *reply) })
+		c.replies[call.ID] = nil
+		l.delegator.workers.Go(func() { l.send(*reply) })
 	case heard:
 	case len(c.replies) >= maxCalls:
 		l.end(protocol.Outcome{Error: protocol.Errorf(protocol.TaskFailed, "the task made more than %d checkpoints and questions", maxCalls)})
@@ -87,10 +88,14 @@ func (l *lease) reply(call protocol.Call) {
 	if l.delegator.ctx.Err() != nil {
 		return
 	}
-	l.calls.mu.Lock()
-	l.calls.replies[call.ID] = &reply
-	l.calls.mu.Unlock()
+	l.send(reply)
+}
+
+func (l *lease) send(reply protocol.Order) {
 	_ = l.order(l.access, reply) // if it is lost, the call comes again
+	l.calls.mu.Lock()
+	defer l.calls.mu.Unlock()
+	l.calls.replies[reply.ID] = &reply
 }
 
 // takeReport puts each part of a report in the journal, and shows it to those who follow the lease.

@@ -46,6 +46,7 @@ type lease struct {
 	record  record
 	renewed chan struct{}
 	waiting []*request
+	asking  int // counts also those that are about to wait
 }
 
 func (l *lease) path(name string) string { return filepath.Join(l.delegator.leaseDir(l.id), name) }

@@ -47,7 +47,8 @@ func (l *lease) pause(actor protocol.Actor, checkpoint string) error {
 		return err
 	}
 	if err := l.command(protocol.Order{Kind: protocol.OrderPause}); err != nil {
-		return protocol.ErrorOf(fmt.Errorf("the task could not be paused: %w", err), protocol.TransportError)
+		return protocol.ErrorOf(fmt.Errorf("the task could not be paused: %w", err), protocol.TransportError).
+			WithHint("it may be frozen all the same; pause it again, or run \"awcp-mount resume " + l.id + "\"")
 	}
 	l.remark(protocol.Entry{Actor: protocol.ActorOwner, Action: protocol.ActionPause})
 	err := l.checkpoint(actor, checkpoint)

@@ -36,7 +36,7 @@ func (d *Dir) Permits(path string, isDir bool) (allowed, notable bool) {
 
 // Asks reports whether a change to a file needs the owner's approval.
 func (d *Dir) Asks(path string, isDir bool) bool {
-	return d.gate.Grant != nil && d.gate.Grant.Asks(path, isDir) != ""
+	return d.gate.Grant != nil && d.gate.Grant.Asks().Match(path, isDir)
 }
 
 // Create makes a file that only its owner may use, and fails if the name is taken.

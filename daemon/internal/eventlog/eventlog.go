@@ -22,8 +22,9 @@ import (
 const (
 	header = `{"version":1}` + "\n"
 
-	// Once a log is maxSize long, further events are dropped.
+	// Once a log is maxSize long, output is dropped. What steers the task has a reserve.
 	maxSize = 256 << 20
+	reserve = 64 << 20
 )
 
 // line is one logged event. Origin is the ID that it had in the peer's log.
@@ -82,10 +83,12 @@ func (l *Log) Append(event protocol.Event) {
 	defer l.mu.Unlock()
 	origin := event.ID
 	l.origin = max(l.origin, origin)
-	if l.file == nil || l.full {
+	chatter := event.Type == protocol.EventOutput || event.Type == protocol.EventStatus
+	if l.file == nil || (l.full && chatter) || l.size >= maxSize+reserve {
 		return
 	}
-	if l.full = l.size >= maxSize; l.full {
+	if chatter && l.size >= maxSize {
+		l.full = true
 		event = protocol.Event{
 			DelegationID: event.DelegationID, Type: protocol.EventStatus, Timestamp: event.Timestamp,
 			Status: protocol.StatusProgress, Message: "the task's output is past 256 MiB; the rest is not shown",

@@ -11,10 +11,11 @@ import (
 const ownerPace = time.Second
 
 // Saw implements witness.Journal.
-func (r *recorder) Saw(seen witness.Sight) {
+func (r *recorder) Saw(look func() (witness.Sight, bool)) {
 	r.turn.Lock()
 	defer r.turn.Unlock()
-	if r.pay() != nil || !r.hasRoom(1) || !r.history.isNews(r.root, seen) {
+	seen, visible := look()
+	if !visible || r.pay() != nil || !r.hasRoom(1) || !r.history.isNews(r.root, seen) {
 		return
 	}
 	n := r.history.lookup(r.root, seen.Path).holder()

@@ -16,8 +16,8 @@ type Journal interface {
 	Opened(Sight) error
 	// Refused is told of a mutation that the grants do not allow.
 	Refused(op Op, path string, cause error)
-	// Saw is told of a name that someone has changed, perhaps through the export.
-	Saw(Sight)
+	// Saw is told of a name that someone has changed, perhaps through an export. It calls look between two mutations.
+	Saw(look func() (Sight, bool))
 	// Keeps reports whether the journal has given the file a name of its own, through Mutation.Link.
 	Keeps(Key) bool
 	// Sync makes all that has been recorded durable.

@@ -25,6 +25,7 @@ type Notifier struct {
 	known   func(handle uint64) bool
 	jobs    map[uint64]*job // not begun
 	running map[uint64]*job
+	stalled map[uint64]int
 	waiting []uint64
 	workers int
 }
@@ -33,7 +34,7 @@ type Notifier struct {
 type job struct {
 	content  bool
 	names    map[string]bool
-	revisits []string
+	revisits map[uint64]string // by handle
 	done     chan struct{}
 }
 
@@ -65,9 +66,30 @@ func (n *Notifier) InvalidateEntry(dir uint64, name string) {
 	})
 }
 
-// Revisit looks up a path in the mount, after dir's invalidations.
-func (n *Notifier) Revisit(dir uint64, path string) {
-	n.add(dir, func(j *job) { j.revisits = append(j.revisits, path) })
+// Revisit looks up child's path in the mount after dir's invalidations, if the kernel knows child by then.
+func (n *Notifier) Revisit(dir, child uint64, path string) {
+	n.add(dir, func(j *job) {
+		if j.revisits == nil {
+			j.revisits = map[uint64]string{}
+		}
+		j.revisits[child] = path
+	})
+}
+
+// Stall says that a call on a file may keep its pages locked for long, until done is called. Freshen does not wait for it.
+func (n *Notifier) Stall(handle uint64) (done func()) {
+	count := func(more int) {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		if n.stalled == nil {
+			n.stalled = map[uint64]int{}
+		}
+		if n.stalled[handle] += more; n.stalled[handle] == 0 {
+			delete(n.stalled, handle)
+		}
+	}
+	count(1)
+	return func() { count(-1) }
 }
 
 func (n *Notifier) add(handle uint64, change func(*job)) {
@@ -120,6 +142,11 @@ func (n *Notifier) send(handle uint64, j *job) {
 	for name := range j.names {
 		server.EntryNotify(handle, name)
 	}
+	for child, path := range j.revisits {
+		if n.known(child) {
+			_ = unix.Lstat(filepath.Join(n.device.mountpoint, path), new(unix.Stat_t))
+		}
+	}
 	offset := int64(-1)
 	if j.content {
 		offset = 0
@@ -131,9 +158,6 @@ func (n *Notifier) send(handle uint64, j *job) {
 			break
 		}
 		time.Sleep(pause)
-	}
-	for _, path := range j.revisits {
-		_ = unix.Lstat(filepath.Join(n.device.mountpoint, path), new(unix.Stat_t))
 	}
 }
 
@@ -161,7 +185,7 @@ func (n *Notifier) Freshen() <-chan struct{} {
 		for handle, j := range jobs {
 			if len(j.names)+len(j.revisits) > 0 {
 				dirs[handle] = true
-			} else if !dirs[handle] {
+			} else if !dirs[handle] && n.stalled[handle] == 0 {
 				files = append(files, j.done)
 			}
 		}

@@ -36,7 +36,7 @@ func (r *Replica) submitApproved(caller Caller, op *wire.Op) error {
 			return err
 		}
 		q := r.post(wire.Request{Kind: wire.RequestApproval, Seq: op.Seq})
-		if err := r.await(caller, q.over); err != nil {
+		if err := r.awaitOwner(caller, op, q); err != nil {
 			if r.conn != nil {
 				r.conn.Request(wire.Request{Kind: wire.RequestWithdraw, Seq: op.Seq})
 			}
@@ -50,4 +50,11 @@ func (r *Replica) submitApproved(caller Caller, op *wire.Op) error {
 		}
 		op = new(*op) // the queue keeps the first until it is durable
 	}
+}
+
+func (r *Replica) awaitOwner(caller Caller, op *wire.Op, q *question) error {
+	if n := r.tree.ByID(op.File.ID); n != nil {
+		defer r.config.Kernel.Stall(n.Handle)()
+	}
+	return r.await(caller, q.over)
 }

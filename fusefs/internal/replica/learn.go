@@ -156,10 +156,16 @@ func (o observer) EntryChanged(dir *tree.Node, name string) {
 	if dir.Known() && dir.Served {
 		o.config.Kernel.InvalidateEntry(dir.Handle, name)
 	}
-	// Until the kernel finds a moved directory again, getcwd fails inside it.
-	if child != nil && child.Mode.IsDir() && child.Known() && dir.Within(o.tree.Root) {
+	if child == nil || !child.Mode.IsDir() || !dir.Within(o.tree.Root) {
+		return
+	}
+	if child.Known() {
 		o.config.Kernel.InvalidateNode(child.Handle) // its listing has the old parent as ".."
-		o.config.Kernel.Revisit(dir.Handle, child.Path())
+	}
+	// Until the kernel finds a directory again, getcwd fails inside it. A task can
+	// enter a new one before the invalidation of its name has been sent.
+	if child.Known() || (dir.Known() && dir.Served) {
+		o.config.Kernel.Revisit(dir.Handle, child.Handle, child.Path())
 	}
 }
 

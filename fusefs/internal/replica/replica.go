@@ -37,7 +37,9 @@ type Kernel interface {
 	InvalidateAttr(handle uint64)
 	InvalidateEntry(dir uint64, name string)
 	// Revisit looks a path up, after the invalidations so far.
-	Revisit(dir uint64, path string)
+	Revisit(dir, child uint64, path string)
+	// Stall keeps Freshen from waiting for a file, until done is called.
+	Stall(handle uint64) (done func())
 	// EntryPending reports whether an InvalidateEntry has yet to take effect.
 	EntryPending(dir uint64, name string) bool
 	// Freshen returns a channel that is closed once nothing invalidated so far

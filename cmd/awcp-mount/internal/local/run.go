@@ -32,7 +32,8 @@ func Run(ctx context.Context, daemon *client.Client, home string, request protoc
 	}
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	signals := relaySignals(ctx, stop)
+	interrupts := make(chan struct{}, 1)
+	signals := relaySignals(ctx, stop, interrupts)
 	request.Listen, request.Supervised = "127.0.0.1:0", true
 	renewals := make(chan time.Time, 1)
 	s, err := hold(ctx, daemon, request, func(t *ticket.Ticket) {
@@ -46,6 +47,7 @@ func Run(ctx context.Context, daemon *client.Client, home string, request protoc
 		return 0, err
 	}
 	job.command.Env, job.command.Signals = []string{"AWCP_DELEGATION_ID=" + s.Ticket.DelegationID}, signals
+	go s.freeOn(ctx, interrupts)
 	status, err := s.run(ctx, home, renewals, &job.command)
 	outcome := protocol.Outcome{Error: protocol.ErrorOf(err, protocol.TransportError)}
 	if err == nil {
@@ -137,9 +139,28 @@ func (s *Share) describe(root string, renewals <-chan time.Time) (manifest *task
 	}, nil
 }
 
+// freeOn lets a signal reach a task that is paused, or is waiting for approval.
+func (s *Share) freeOn(ctx context.Context, interrupts <-chan struct{}) {
+	for id := s.Ticket.DelegationID; ; {
+		select {
+		case <-interrupts:
+		case <-ctx.Done():
+			return
+		}
+		waiting, _ := s.daemon.Approvals(ctx)
+		for _, request := range waiting {
+			if request.DelegationID == id {
+				_, _ = s.daemon.Decide(ctx, request.ID, protocol.Decision{}) // it may just have been answered
+			}
+		}
+		_, _ = s.daemon.Resume(ctx, id, protocol.Resumption{}) // it is seldom paused
+	}
+}
+
 // relaySignals returns the signals that the command would have got had it been
 // run directly. It calls stop if the command outstays one that asks it to end.
-func relaySignals(ctx context.Context, stop func()) <-chan syscall.Signal {
+// It tells interrupts of each.
+func relaySignals(ctx context.Context, stop func(), interrupts chan<- struct{}) <-chan syscall.Signal {
 	caught, relayed := make(chan os.Signal, 4), make(chan syscall.Signal, 4)
 	signal.Notify(caught, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) {
@@ -149,6 +170,10 @@ func relaySignals(ctx context.Context, stop func()) <-chan syscall.Signal {
 		for {
 			select {
 			case s := <-caught:
+				select {
+				case interrupts <- struct{}{}:
+				default:
+				}
 				if s == syscall.SIGTERM || s == syscall.SIGHUP {
 					time.AfterFunc(stopGrace, stop)
 				} else if InForeground() {

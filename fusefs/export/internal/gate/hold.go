@@ -16,6 +16,10 @@ const (
 	passIdle = 5 * time.Second
 	// The kernel cuts a long write at multiples of page.
 	page = 4096
+	// An approval whose op does not come again within passLimit is void.
+	passLimit = time.Minute
+
+	actionAppend = "append"
 )
 
 // An Approver is export.Approver, for one resource.
@@ -33,8 +37,9 @@ func (*Held) Unwrap() error { return wire.ErrHeld }
 
 // A pass is an approval for once, by the request that it answered.
 type pass struct {
-	// used is when the change last went on. It is zero until the op that asked is sent again.
-	used time.Time
+	// used is set once the op that asked has been sent again.
+	used  bool
+	until time.Time
 }
 
 // A reason to ask is a rule, unless that is empty.
@@ -53,11 +58,11 @@ func (g *Gate) Await(ctx context.Context, held *Held) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for request, p := range g.passes {
-		if !p.used.IsZero() && time.Since(p.used) > passIdle {
+		if time.Now().After(p.until) {
 			delete(g.passes, request)
 		}
 	}
-	g.passes[held.Request] = &pass{}
+	g.passes[held.Request] = &pass{until: time.Now().Add(passLimit)}
 	return nil
 }
 
@@ -68,6 +73,9 @@ func (g *Gate) hold(m *mutation) (pastLimit bool, err error) {
 		return false, nil
 	}
 	request := protocol.Approval{Action: string(verb(m.op)), Path: m.path()}
+	if m.op.Has(wire.Append) {
+		request.Action = actionAppend
+	}
 	if m.NewName.Dir != nil {
 		request.NewPath = m.NewName.Path()
 	} else if request.Path == "" && m.Open != nil {
@@ -88,30 +96,33 @@ func (g *Gate) hold(m *mutation) (pastLimit bool, err error) {
 		passes = append(passes, p)
 	}
 	for _, p := range passes {
-		p.used = time.Now()
+		p.used, p.until = true, time.Now().Add(passIdle)
 	}
 	return pastLimit, nil
 }
 
-// askedBy returns the pattern, if any, that makes a mutation wait.
+// askedBy returns a pattern, if any, that makes a mutation wait and that the owner has not lifted.
 func (g *Gate) askedBy(m *mutation) string {
+	ask := g.Grant.Asks().Without(func(rule string) bool { return g.Approver.Lifted(protocol.Approval{Rule: rule}) })
 	switch {
+	case len(ask) == 0:
+		return ""
 	case m.op.Kind == wire.OpRename && m.op.Has(wire.Exchange):
-		return cmp.Or(g.Grant.AsksOfMove(m.Name.Path(), m.NewName.Path()), g.Grant.AsksOfMove(m.NewName.Path(), m.Name.Path()))
+		return cmp.Or(g.Grant.AsksOfMove(ask, m.Name.Path(), m.NewName.Path()), g.Grant.AsksOfMove(ask, m.NewName.Path(), m.Name.Path()))
 	case m.op.Kind == wire.OpRename:
-		return g.Grant.AsksOfMove(m.Name.Path(), m.NewName.Path())
+		return g.Grant.AsksOfMove(ask, m.Name.Path(), m.NewName.Path())
 	case m.op.Kind == wire.OpLink:
-		return cmp.Or(g.Grant.Asks(m.File.Path(), false), g.Grant.Asks(m.Name.Path(), false))
+		return cmp.Or(ask.Which(m.File.Path(), false), ask.Which(m.Name.Path(), false))
 	case m.Name.Dir != nil:
-		return g.Grant.Asks(m.Name.Path(), m.op.Kind == wire.OpRmdir || m.op.Mode.IsDir())
+		return ask.Which(m.Name.Path(), m.op.Kind == wire.OpRmdir || m.op.Mode.IsDir())
 	case m.File.Dir != nil:
-		return g.Grant.Asks(m.File.Path(), statOf(m.File).Mode.IsDir())
+		return ask.Which(m.File.Path(), statOf(m.File).Mode.IsDir())
 	case m.pinned:
 		return ""
 	case m.openPath == "": // it has been moved while it was open, to who knows where
-		return g.Grant.FirstAsk()
+		return ask.First()
 	}
-	return g.Grant.Asks(m.openPath, false)
+	return ask.Which(m.openPath, false)
 }
 
 // limitOf returns the limit, if any, that a mutation would pass and that the owner wants to be asked about.
@@ -127,15 +138,16 @@ func (g *Gate) limitOf(m *mutation) (limit reason) {
 
 // passFor returns the approval that the mutation was waiting for, or that of the change which it is part of.
 func (g *Gate) passFor(request protocol.Approval, m *mutation) *pass {
-	if p := g.passes[request]; p != nil && p.used.IsZero() {
+	p := g.passes[request]
+	if p != nil && time.Now().Before(p.until) && (!p.used || (request.Action == actionAppend && m.continues())) {
 		return p
 	}
 	if !m.continues() {
 		return nil
 	}
-	for _, began := range []witness.Op{witness.Create, witness.Truncate, witness.Write, witness.Allocate, witness.SetAttr} {
+	for _, began := range []witness.Op{witness.Create, witness.Truncate, witness.Write, witness.Allocate} {
 		request.Action = string(began)
-		if p := g.passes[request]; p != nil && time.Since(p.used) < passIdle && (began != witness.SetAttr || m.Open == nil) {
+		if p := g.passes[request]; p != nil && p.used && time.Now().Before(p.until) {
 			return p
 		}
 	}

@@ -26,16 +26,17 @@ func (g *Gate) refused(op *wire.Op, path string, cause error) {
 	}
 }
 
-// Saw records a change that may be the owner's. It looks again, between two mutations.
+// Saw records a change that may be the owner's.
 func (g *Gate) Saw(entry confine.Entry) {
 	if g.Journal == nil {
 		return
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if st, err := entry.Stat(); err == nil || (errors.Is(err, syscall.ENOENT) && !errors.Is(err, confine.ErrVeiled)) {
-		g.Journal.Saw(witness.Sight{Path: entry.Path(), File: st.Describe()})
-	}
+	g.Journal.Saw(func() (witness.Sight, bool) {
+		st, err := entry.Stat()
+		return witness.Sight{Path: entry.Path(), File: st.Describe()}, err == nil || (errors.Is(err, syscall.ENOENT) && !errors.Is(err, confine.ErrVeiled))
+	})
 }
 
 // Names returns how many names a file has, apart from the journal's.

@@ -5,28 +5,24 @@ import (
 	"io/fs"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/rules"
 )
 
 // AsksAtAll reports whether any mutation could need the owner's approval.
 func (g *Grant) AsksAtAll() bool { return len(g.ask) > 0 || g.config.AskAtLimit }
 
-// Asks returns the pattern, if any, by which a change at rel needs approval.
-func (g *Grant) Asks(rel string, isDir bool) string { return g.ask.Which(rel, isDir) }
+// Asks returns the patterns by which a change needs approval.
+func (g *Grant) Asks() rules.Patterns { return g.ask }
 
-// FirstAsk is Asks for a file that could be anywhere.
-func (g *Grant) FirstAsk() string { return cmp.Or(g.config.Ask...) }
-
-// AsksOfMove is Asks for a file and all below it, where they are and where they would go.
-func (g *Grant) AsksOfMove(from, to string) (pattern string) {
-	if len(g.ask) > 0 {
-		// Move has refused what cannot be listed.
-		_ = g.walk(from, func(rel string, st *confine.Stat) error {
-			if pattern = cmp.Or(g.Asks(rel, st.Mode.IsDir()), g.Asks(to+rel[len(from):], st.Mode.IsDir())); pattern != "" {
-				return fs.SkipAll
-			}
-			return nil
-		})
-	}
+// AsksOfMove returns one of ask, if any, that covers a file or something below it, where they are or where they would go.
+func (g *Grant) AsksOfMove(ask rules.Patterns, from, to string) (pattern string) {
+	// Move has refused what cannot be listed.
+	_ = g.walk(from, func(rel string, st *confine.Stat) error {
+		if pattern = cmp.Or(ask.Which(rel, st.Mode.IsDir()), ask.Which(to+rel[len(from):], st.Mode.IsDir())); pattern != "" {
+			return fs.SkipAll
+		}
+		return nil
+	})
 	return pattern
 }
 

@@ -59,7 +59,7 @@ func (a *application) run() {
 		a.noteHeld(a.op.Seq, held)
 	}
 	if err != nil && a.pinnedNow != nil {
-		a.unpin(a.pinnedNow)
+		a.takePinBack()
 	}
 	if err != nil && !a.op.Has(wire.Awaited) {
 		a.emit(wire.Fact{Kind: wire.FactHalted, Seq: a.op.Seq, Epoch: a.op.Epoch, Errno: wire.ErrnoOf(err)})

@@ -83,3 +83,14 @@ func (s *Session) repin() {
 		}
 	}
 }
+
+// takePinBack follows an op that failed. The spare name has moved the file's ctime, which is no change of the owner's.
+func (a *application) takePinBack() {
+	f := a.pinnedNow
+	a.unpin(f)
+	if seen, err := a.visitAny(f); err == nil {
+		if seen.entry.Dir.Close(); f.resembles(seen.stat, 0) {
+			f.stamp, f.own = seen.stat.Stamp, true
+		}
+	}
+}
