@@ -46,6 +46,8 @@ type Terms struct {
 	Grants Grants `json:"grants,omitzero"`
 	// Review has the task work on a private copy, whose changes wait to be applied.
 	Review bool `json:"review,omitempty"`
+	// MinTrust, from 0 to 1, makes the lease a review unless the peer has an established Trust of that score in each writable resource.
+	MinTrust *float64 `json:"minTrust,omitempty"`
 	// AskTimeout is how long a request waits for the owner before it is denied. It defaults to 10 minutes.
 	AskTimeout Seconds `json:"askTimeoutSeconds,omitempty"`
 	// MaxJournal bounds the bytes that the lease's journal holds. It defaults to 10 GiB, and a negative number is no limit.
@@ -74,6 +76,8 @@ type Delegation struct {
 	Grants    Grants    `json:"grants,omitzero"`
 	Notices   []Notice  `json:"notices,omitempty"`
 	Review    bool      `json:"review,omitempty"`
+	// ReviewReason is set if it was Terms.MinTrust that made the lease a review.
+	ReviewReason string `json:"reviewReason,omitempty"`
 	// Paused is set while the task of a running lease is frozen.
 	Paused bool `json:"paused,omitempty"`
 	// Changes is set once the lease has ended.
@@ -102,6 +106,8 @@ type ShareRequest struct {
 	// Advertise is the HOST or HOST:PORT at which the other side reaches Listen, if that differs.
 	Advertise   string `json:"advertise,omitempty"`
 	Description string `json:"description"`
+	// Program is the command that the asker runs in the share, if any. Trust goes by its base name.
+	Program string `json:"program,omitempty"`
 	// Supervised says that the asker runs a task, passes its calls on, and obeys the orders among the lease's events.
 	Supervised bool `json:"supervised,omitempty"`
 	Terms

@@ -34,6 +34,12 @@ const (
 	ActionLapse   = "lapse"
 	ActionPause   = "pause"
 	ActionResume  = "resume"
+	// These three are the owner's word on a task's work. The mutations that they make have actors of their own.
+	ActionApply   = "apply"
+	ActionDiscard = "discard"
+	ActionUndo    = "undo"
+	// ActionEnd has the state that the lease ended in as its Text.
+	ActionEnd = "end"
 	// These four are the parts of a Report.
 	ActionIntent     = "intent"
 	ActionReasoning  = "reasoning"
@@ -105,6 +111,9 @@ type Changes struct {
 	Paths []Change `json:"paths,omitempty"`
 }
 
+// Total leaves out git's own files, which a mere "git status" can change.
+func (c Changes) Total() int { return c.Deleted + c.Modified + c.Renamed + c.Added }
+
 // A Selection names some of a lease's files, each with all below it. An empty one names all.
 type Selection struct {
 	// Paths are absolute, or relative to Dir if that leads into a source. Any
@@ -134,7 +143,19 @@ type UndoRequest struct {
 	// To is a checkpoint. It defaults to CheckpointStart.
 	To string `json:"to,omitempty"`
 	// KeepBoth puts the earlier version beside each file that has to be left.
-	KeepBoth bool `json:"keepBoth,omitempty"`
+	KeepBoth bool   `json:"keepBoth,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+// An ApplyRequest asks a delegator to merge staged changes into the source.
+type ApplyRequest struct {
+	Selection
+	Reason string `json:"reason,omitempty"`
+}
+
+// A DiscardRequest asks a delegator to drop staged changes.
+type DiscardRequest struct {
+	Reason string `json:"reason,omitempty"`
 }
 
 // Undone is the result of an undo.

@@ -12,9 +12,9 @@ func discardCommand() *cli.Command {
 		Name: "discard", Category: forChanges, ArgsUsage: "ID",
 		Usage:       "drop a lease's staged result",
 		Description: "Example: awcp-mount discard last",
-		Flags:       []cli.Flag{jsonFlag()},
+		Flags:       []cli.Flag{reasonFlag(), jsonFlag()},
 		Action: onLease(func(c *cli.Context, daemon *client.Client, id string) (protocol.Delegation, error) {
-			return daemon.Discard(c.Context, id)
+			return daemon.Discard(c.Context, id, protocol.DiscardRequest{Reason: c.String("reason")})
 		}),
 	}
 }

@@ -41,6 +41,7 @@ func leaseFlags(ttl string) []cli.Flag {
 		&cli.StringFlag{Name: "ttl", Value: ttl, Usage: "end the lease after `DURATION`, such as 30m or 2h"},
 		&cli.BoolFlag{Name: "read-only", Usage: "refuse all changes", DisableDefaultText: true},
 		&cli.BoolFlag{Name: "review", Usage: "lend a private copy, whose changes wait for \"apply\"", DisableDefaultText: true},
+		&cli.StringFlag{Name: "min-trust", Usage: "make it a review unless the peer's trust is at least `SCORE`, such as 0.8 or 80%"},
 		strictFlag(),
 		&cli.StringSliceFlag{Name: "hide", Usage: "keep what matches `GLOB`, as in .gitignore, from the task"},
 		&cli.StringSliceFlag{Name: "protect", Usage: "make what matches `GLOB` read-only"},
@@ -60,15 +61,16 @@ func leaseTerms(c *cli.Context) (protocol.Terms, error) {
 	if c.Bool("read-only") {
 		terms.AccessMode = protocol.ReadOnly
 	}
-	var writeErr, deletesErr, journalErr error
+	var writeErr, deletesErr, journalErr, trustErr error
 	terms.Grants = protocol.Grants{Hide: c.StringSlice("hide"), Protect: c.StringSlice("protect"), Allow: c.StringSlice("allow")}
 	terms.Grants.MaxWrite, writeErr = amount(c, "max-write")
 	terms.Grants.MaxDeletes, deletesErr = amount(c, "max-deletes")
 	terms.MaxJournal, journalErr = limit(c, "max-journal")
+	terms.MinTrust, trustErr = fraction(c, "min-trust")
 	terms.Grants.Ask, terms.Grants.AskAtLimit = c.StringSlice("ask"), c.Bool("ask-at-limit")
 	patience, askErr := duration(c, "ask-timeout")
 	terms.AskTimeout = protocol.Seconds(patience.Seconds())
-	return terms, cmp.Or(err, writeErr, deletesErr, journalErr, askErr)
+	return terms, cmp.Or(err, writeErr, deletesErr, journalErr, askErr, trustErr)
 }
 
 func word(c *cli.Context, flag string) string {

@@ -62,7 +62,7 @@ func newApp() *cli.App {
 			executorCommand(), mountCommand(),
 			listCommand(), statusCommand(), cancelCommand(), renewCommand(), recoverCommand(), applyCommand(), discardCommand(), replayCommand(),
 			diffCommand(), logCommand(), undoCommand(), checkpointCommand(), exportCommand(),
-			approvalsCommand(), approveCommand(), denyCommand(), answerCommand(), uiCommand(), pauseCommand(), resumeCommand(),
+			approvalsCommand(), approveCommand(), denyCommand(), answerCommand(), uiCommand(), pauseCommand(), resumeCommand(), trustCommand(),
 			reportCommand(), askCommand(),
 			peerCommand(), daemonCommand(),
 		},

@@ -42,6 +42,7 @@ func runCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
+			request.Program = command[0]
 			status, err := run(c, request, command)
 			if _, misused := errors.AsType[exit](err); misused {
 				return err

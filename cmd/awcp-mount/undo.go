@@ -17,7 +17,7 @@ func undoCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "to", Usage: "go back to `CHECKPOINT`", Value: protocol.CheckpointStart},
 			&cli.BoolFlag{Name: "keep-both", Usage: "put the earlier version beside each file that you have changed since", DisableDefaultText: true},
-			jsonFlag(),
+			reasonFlag(), jsonFlag(),
 		},
 		Action: onPaths(undo),
 	}
@@ -28,7 +28,7 @@ func undo(c *cli.Context, daemon *client.Client, id string, paths protocol.Selec
 	if err != nil {
 		return err
 	}
-	undone, err := daemon.Undo(c.Context, lease.ID, protocol.UndoRequest{Selection: paths, To: c.String("to"), KeepBoth: c.Bool("keep-both")})
+	undone, err := daemon.Undo(c.Context, lease.ID, protocol.UndoRequest{Selection: paths, To: c.String("to"), KeepBoth: c.Bool("keep-both"), Reason: c.String("reason")})
 	switch {
 	case err != nil:
 	case c.Bool("json"):

@@ -128,13 +128,13 @@ func (c *Client) Cancel(ctx context.Context, id string) (protocol.Delegation, er
 }
 
 // Apply merges the selected changes of a lease's pending snapshot into the source.
-func (c *Client) Apply(ctx context.Context, id string, selection protocol.Selection) (protocol.Delegation, error) {
-	return act(ctx, c, id, http.MethodPost, "/snapshots/last/apply", selection)
+func (c *Client) Apply(ctx context.Context, id string, request protocol.ApplyRequest) (protocol.Delegation, error) {
+	return act(ctx, c, id, http.MethodPost, "/snapshots/last/apply", request)
 }
 
 // Discard drops a lease's pending snapshot.
-func (c *Client) Discard(ctx context.Context, id string) (protocol.Delegation, error) {
-	return act(ctx, c, id, http.MethodPost, "/snapshots/last/discard", none{})
+func (c *Client) Discard(ctx context.Context, id string, request protocol.DiscardRequest) (protocol.Delegation, error) {
+	return act(ctx, c, id, http.MethodPost, "/snapshots/last/discard", request)
 }
 
 // Renew makes a running lease last for ttl from now, or for its first TTL again if that is zero.

@@ -11,6 +11,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/trust"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -25,12 +26,21 @@ func (p positions) has(i int) bool {
 // Apply merges the selected changes of a lease's pending snapshot into the
 // source. snapshotID may be "last". The owner's own changes survive; the
 // snapshot lists any conflicts, and stays pending while it has changes left.
-func (d *Delegator) Apply(id, snapshotID string, selection protocol.Selection) (protocol.Delegation, error) {
-	return d.settle(id, snapshotID, func(l *lease) error {
+func (d *Delegator) Apply(id, snapshotID string, request protocol.ApplyRequest) (protocol.Delegation, error) {
+	return d.settle(id, snapshotID, request.Reason, func(l *lease) error {
 		if err := l.stageCopy(nil); err != nil {
 			return err
 		}
-		return l.apply(func(r *record, changes []*archive.Change) (positions, error) { return r.choose(changes, selection) })
+		if err := l.apply(func(r *record, changes []*archive.Change) (positions, error) {
+			return r.choose(changes, request.Selection)
+		}); err != nil {
+			return err
+		}
+		l.settling.Lock()
+		defer l.settling.Unlock()
+		r := l.snapshot()
+		l.feedback(protocol.ActionApply, request.Reason, trust.Event{Withheld: r.withheld(), Places: r.conflicts()})
+		return nil
 	})
 }
 

@@ -211,6 +211,7 @@ func (l *lease) decide(match func(*request) bool, decision protocol.Decision) (f
 			}
 		}
 		l.remarkOn(protocol.ActorOwner, action, r.Approval, decision.Reason)
+		l.enterDecision(action, r.Approval, decision.Reason)
 		if !decision.Approve && decision.Reason != "" && r.Kind != protocol.ApprovalQuestion {
 			l.tell(fmt.Sprintf("I denied the %s of %q: %s", r.Action, r.Path, decision.Reason))
 		}

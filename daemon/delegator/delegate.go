@@ -15,6 +15,9 @@ import (
 func (d *Delegator) Delegate(ctx context.Context, request protocol.Request) (string, error) {
 	r, err := d.newDelegation(request)
 	if err == nil {
+		err = d.holdToTrust(&r)
+	}
+	if err == nil {
 		err = d.approve(ctx, r)
 	}
 	if err == nil {

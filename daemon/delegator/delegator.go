@@ -20,6 +20,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/trust"
 	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )
@@ -62,6 +63,7 @@ type Delegator struct {
 	config  Config
 	ca      *sshca.CA
 	records *store.Store[record]
+	ledger  *trust.Ledger
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -87,6 +89,9 @@ func Open(config Config) (*Delegator, error) {
 	if d.records, err = store.Open[record](filepath.Join(config.Home, "leases.db")); err != nil {
 		return nil, err
 	}
+	if d.ledger, err = trust.Open(filepath.Join(config.Home, "trust.db")); err != nil {
+		return nil, errors.Join(err, d.records.Close())
+	}
 	d.ctx, d.stop = context.WithCancelCause(context.Background())
 	if d.ca, err = sshca.Open(filepath.Join(config.Home, "ca.key")); err == nil {
 		err = d.resume()
@@ -104,7 +109,7 @@ func (d *Delegator) Close() error {
 	d.stop(ErrClosed)
 	d.mu.Unlock()
 	d.workers.Wait()
-	return d.records.Close()
+	return errors.Join(d.ledger.Close(), d.records.Close())
 }
 
 func (d *Delegator) leaseDir(id string) string { return filepath.Join(d.config.Home, "leases", id) }

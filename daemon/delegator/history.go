@@ -107,6 +107,9 @@ func (d *Delegator) Undo(id string, request protocol.UndoRequest) (undone protoc
 	if err != nil {
 		return undone, err
 	}
+	if len(request.Reason) > maxReason {
+		return undone, errTooLong
+	}
 	err = d.work(func() error {
 		l.settling.Lock()
 		defer l.settling.Unlock()
@@ -125,6 +128,9 @@ func (d *Delegator) Undo(id string, request protocol.UndoRequest) (undone protoc
 					return l.openExport(toMerge, journalOf)
 				},
 			})
+			if err == nil && (undone.Checkpoint != "" || request.Reason != "") {
+				l.feedback(protocol.ActionUndo, request.Reason, r.undoEvent(undone.Changes, j.Reverted()))
+			}
 			return err
 		})
 	})

@@ -237,9 +237,11 @@ func (l *lease) finish(result *protocol.Result, err error) {
 	if v.Error == nil {
 		l.move(protocol.StateRunning) // an executor need not have sent a status
 	}
+	l.remarkEnding(finalState(v.Error))
 	told := l.account()
 	l.settling.Lock()
 	defer l.settling.Unlock()
+	l.enterEnding(finalState(v.Error), told)
 	l.warn(l.save(func(r *record) {
 		r.Seal, r.Changes = told.seal, &told.changes
 		r.Notices = slices.Concat(r.Notices, told.collisions[:min(maxNotices, len(told.collisions))])

@@ -29,6 +29,8 @@ type record struct {
 	MaxJournal int64            `json:"maxJournal,omitempty"`
 	AskTimeout protocol.Seconds `json:"askTimeoutSeconds,omitempty"`
 	Lifted     []lift           `json:"lifted,omitempty"`
+	MinTrust   *float64         `json:"minTrust,omitempty"`
+	Program    string           `json:"program,omitempty"`
 	// Halted is set if the task may be frozen, although a pause did not go through. Stepping has its next checkpoint pause it.
 	Halted     bool `json:"halted,omitempty"`
 	Stepping   bool `json:"stepping,omitempty"`
@@ -80,7 +82,7 @@ func randomHex(bytes int) string {
 
 // newRecord checks what is to be lent, and describes a lease of it.
 func (d *Delegator) newRecord(resources []protocol.Resource, task protocol.Task, terms protocol.Terms) (record, error) {
-	r := record{Strict: terms.Strict, MaxJournal: terms.MaxJournal, AskTimeout: terms.AskTimeout, Delegation: protocol.Delegation{
+	r := record{Strict: terms.Strict, MaxJournal: terms.MaxJournal, AskTimeout: terms.AskTimeout, MinTrust: terms.MinTrust, Delegation: protocol.Delegation{
 		ID: idPrefix + randomHex(16), State: protocol.StateCreated, Task: task, Grants: terms.Grants, Review: terms.Review,
 		Environment: protocol.Environment{Resources: slices.Clone(resources)},
 		LeaseConfig: protocol.LeaseConfig{TTL: cmp.Or(terms.TTL, defaultTTL), AccessMode: cmp.Or(terms.AccessMode, protocol.ReadWrite)},

@@ -170,15 +170,17 @@ func (d *Delegator) getSnapshots(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d *Delegator) postApply(w http.ResponseWriter, r *http.Request) {
-	if selection, ok := httpapi.Parse[protocol.Selection](w, r); ok {
-		_, err := d.Apply(r.PathValue("id"), r.PathValue("snapshot"), selection)
+	if request, ok := httpapi.Parse[protocol.ApplyRequest](w, r); ok {
+		_, err := d.Apply(r.PathValue("id"), r.PathValue("snapshot"), request)
 		answer(w, httpapi.OK{OK: true}, err)
 	}
 }
 
 func (d *Delegator) postDiscard(w http.ResponseWriter, r *http.Request) {
-	_, err := d.Discard(r.PathValue("id"), r.PathValue("snapshot"))
-	answer(w, httpapi.OK{OK: true}, err)
+	if request, ok := httpapi.Parse[protocol.DiscardRequest](w, r); ok {
+		_, err := d.Discard(r.PathValue("id"), r.PathValue("snapshot"), request)
+		answer(w, httpapi.OK{OK: true}, err)
+	}
 }
 
 func (d *Delegator) getPeers(w http.ResponseWriter, _ *http.Request) {

@@ -13,6 +13,12 @@ func (d *Delegator) routeSupervision(routes *http.ServeMux) {
 	routes.HandleFunc("POST /delegation/{id}/pause", d.postPause)
 	routes.HandleFunc("POST /delegation/{id}/resume", d.postResume)
 	routes.HandleFunc("POST /delegation/{id}/call", d.postCall)
+	routes.HandleFunc("GET /trust", d.getTrust)
+}
+
+func (d *Delegator) getTrust(w http.ResponseWriter, r *http.Request) {
+	all, err := d.Trust(protocol.TrustRequest{Peer: r.URL.Query().Get("peer"), Dir: r.URL.Query().Get("dir")})
+	answer(w, all, err)
 }
 
 func (d *Delegator) postDecision(w http.ResponseWriter, r *http.Request) {

@@ -39,6 +39,12 @@ func (d *Delegator) Share(ctx context.Context, request protocol.ShareRequest, re
 		return err
 	}
 	r.Transport, r.Listen, r.Supervised = protocol.Mount, request.Listen, request.Supervised
+	// A share that is resumed stays what it was, whatever has become of the score.
+	if r.Program = request.Program; request.Resume == "" {
+		if err := d.holdToTrust(&r); err != nil {
+			return err
+		}
+	}
 	if _, err := httpapi.Advertised(request.Advertise, "localhost:1"); err != nil {
 		return err
 	}
@@ -86,7 +92,7 @@ func (d *Delegator) resumeShare(id string, asked record, h *hold) (*lease, error
 	// The directory is compared by inode: the same path may hold another by now.
 	if r := l.snapshot(); !r.State.Final() && r.Listen == asked.Listen && r.Inodes[0] == asked.Inodes[0] &&
 		r.Environment.Resources[0] == asked.Environment.Resources[0] && r.LeaseConfig == asked.LeaseConfig && r.Strict == asked.Strict &&
-		r.Review == asked.Review && reflect.DeepEqual(r.Rules, asked.Rules) {
+		r.Review == (asked.Review || r.ReviewReason != "") && reflect.DeepEqual(r.MinTrust, asked.MinTrust) && reflect.DeepEqual(r.Rules, asked.Rules) {
 		if r.Verdict != nil { // the holder waits for the staging
 			return l, nil
 		}

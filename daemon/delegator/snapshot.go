@@ -101,16 +101,31 @@ func (r *record) pending() bool {
 }
 
 // Discard drops a lease's pending snapshot. snapshotID may be "last".
-func (d *Delegator) Discard(id, snapshotID string) (protocol.Delegation, error) {
-	return d.settle(id, snapshotID, (*lease).discard)
+func (d *Delegator) Discard(id, snapshotID string, request protocol.DiscardRequest) (protocol.Delegation, error) {
+	return d.settle(id, snapshotID, request.Reason, func(l *lease) error {
+		l.settling.Lock()
+		defer l.settling.Unlock()
+		// What is no longer pending is left as it is, as the reference does.
+		if r := l.snapshot(); !r.pending() && !r.Unstaged {
+			return nil
+		}
+		dropped := l.unapplied()
+		if err := l.dropStaged(); err != nil {
+			return err
+		}
+		l.feedback(protocol.ActionDiscard, request.Reason, dropped)
+		return nil
+	})
 }
 
-func (d *Delegator) settle(id, snapshotID string, do func(*lease) error) (protocol.Delegation, error) {
+func (d *Delegator) settle(id, snapshotID, reason string, do func(*lease) error) (protocol.Delegation, error) {
 	l, err := d.find(id)
 	if err != nil {
 		return protocol.Delegation{}, err
 	}
 	switch r := l.snapshot(); {
+	case len(reason) > maxReason:
+		err = errTooLong
 	case !r.State.Final():
 		err = protocol.Errorf(protocol.InvalidRequest, "the lease %s is still %s", r.ID, r.State).WithHint("wait for it, or cancel it")
 	case !r.hasSnapshot(snapshotID):
@@ -149,10 +164,14 @@ func (l *lease) recover() {
 	}
 }
 
-// discard leaves a snapshot that is no longer pending as it is, as the reference does.
 func (l *lease) discard() error {
 	l.settling.Lock()
 	defer l.settling.Unlock()
+	return l.dropStaged()
+}
+
+// dropStaged is called with l.settling held.
+func (l *lease) dropStaged() error {
 	r := l.snapshot()
 	if r.Unstaged {
 		defer l.tidy()

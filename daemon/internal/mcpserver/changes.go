@@ -56,7 +56,7 @@ func (c *call) apply(ctx context.Context, args snapshotArgs) (report, error) {
 		err = refuse("only the user can apply it, with \"awcp-mount apply "+lease.ID+"\"", "the snapshot is past --max-write or --max-deletes, or changes a path under --ask")
 	}
 	if err == nil {
-		lease, err = c.daemon.Apply(ctx, lease.ID, protocol.Selection{})
+		lease, err = c.daemon.Apply(ctx, lease.ID, protocol.ApplyRequest{})
 	}
 	return reportOf(lease, 0), err
 }
@@ -64,7 +64,7 @@ func (c *call) apply(ctx context.Context, args snapshotArgs) (report, error) {
 func (c *call) discard(ctx context.Context, args snapshotArgs) (report, error) {
 	lease, err := c.staged(ctx, args)
 	if err == nil {
-		lease, err = c.daemon.Discard(ctx, lease.ID)
+		lease, err = c.daemon.Discard(ctx, lease.ID, protocol.DiscardRequest{})
 	}
 	return reportOf(lease, 0), err
 }

@@ -59,6 +59,21 @@ func (s *Store[R]) Put(id string, record *R) error {
 	return s.update(func(b *bolt.Bucket) error { return b.Put([]byte(id), value) })
 }
 
+// Append is Put under a new id, which All lists after those of earlier calls.
+func (s *Store[R]) Append(record *R) error {
+	value, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return s.update(func(b *bolt.Bucket) error {
+		n, err := b.NextSequence()
+		if err != nil {
+			return err
+		}
+		return b.Put(fmt.Appendf(nil, "%016x", n), value)
+	})
+}
+
 // Delete removes records. Those that do not exist are ignored.
 func (s *Store[R]) Delete(ids ...string) error {
 	return s.update(func(b *bolt.Bucket) error {

@@ -10,6 +10,9 @@ import (
 // notices returns a sentence for each kind of notice that a lease has, with up to shown paths in each.
 func notices(l protocol.Delegation, shown int) []string {
 	var sentences []string
+	if l.ReviewReason != "" {
+		sentences = append(sentences, "this lease is a review, since "+l.ReviewReason)
+	}
 	for _, kind := range []struct {
 		protocol.NoticeKind
 		format string
