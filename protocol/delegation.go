@@ -23,6 +23,9 @@ type Request struct {
 	// default it is served on the address that this machine reaches the executor from.
 	Listen    string `json:"listen,omitempty"`
 	Advertise string `json:"advertise,omitempty"`
+	// Continue names a lease that has ended, whose story is added to the prompt. The executor, the resources,
+	// the prompt, the access mode and MinTrust then default to what carries it on, and its grants still hold.
+	Continue string `json:"continue,omitempty"`
 	// NoWait has the request answered as soon as there is a lease, before the task has started.
 	NoWait bool `json:"noWait,omitempty"`
 }
@@ -78,6 +81,9 @@ type Delegation struct {
 	Review    bool      `json:"review,omitempty"`
 	// ReviewReason is set if it was Terms.MinTrust that made the lease a review.
 	ReviewReason string `json:"reviewReason,omitempty"`
+	// Continues is the id of an earlier lease. The executor then gets ComposedPrompt, and Task keeps the owner's own.
+	Continues      string `json:"continues,omitempty"`
+	ComposedPrompt string `json:"composedPrompt,omitempty"`
 	// Paused is set while the task of a running lease is frozen.
 	Paused bool `json:"paused,omitempty"`
 	// Changes is set once the lease has ended.

@@ -23,6 +23,7 @@ func delegateCommand() *cli.Command {
 		Flags: append(leaseFlags("1h"),
 			&cli.StringFlag{Name: "peer", Usage: "the executor's `URL`, or its name from \"peer add\""},
 			&cli.StringFlag{Name: "prompt", Usage: "the task, as `TEXT`"},
+			&cli.StringFlag{Name: "continue", Usage: "tell the task what became of the lease `ID`, and default to its peer, resources and grants"},
 			&cli.StringFlag{Name: "token", EnvVars: []string{"AWCP_TOKEN"}, Usage: "the executor's `TOKEN`", DefaultText: "this home's, on loopback"},
 			&cli.BoolFlag{Name: "detach", Usage: "print the lease's id once the task has started, and return", DisableDefaultText: true},
 			jsonFlag(),

@@ -18,8 +18,8 @@ func delegationRequest(c *cli.Context) (protocol.Request, error) {
 		Transport: protocol.Transport(word(c, "transport")), SnapshotMode: protocol.SnapshotMode(word(c, "snapshot-mode")),
 		Listen: c.String("listen"), Advertise: c.String("advertise"), NoWait: !c.Bool("detach"),
 	}
-	if request.ExecutorURL == "" || !c.IsSet("prompt") || len(arguments(c)) == 0 {
-		return request, usage(c, "delegate needs --peer URL, --prompt TEXT and a directory")
+	if request.Continue = c.String("continue"); request.Continue == "" && (c.IsSet("continue") || request.ExecutorURL == "" || !c.IsSet("prompt") || len(arguments(c)) == 0) {
+		return request, usage(c, "delegate needs --peer URL, --prompt TEXT and a directory, or --continue ID")
 	}
 	for _, arg := range arguments(c) {
 		resource, err := parseResource(c, arg)
@@ -30,6 +30,9 @@ func delegationRequest(c *cli.Context) (protocol.Request, error) {
 	}
 	var errs [4]error
 	request.Terms, errs[0] = leaseTerms(c)
+	if request.Continue != "" && !c.IsSet("read-only") {
+		request.AccessMode = ""
+	}
 	request.Limits.MaxTotalBytes, errs[1] = limit(c, "max-size")
 	request.Limits.MaxFileCount, errs[2] = limit(c, "max-files")
 	request.Limits.MaxSingleFileBytes, errs[3] = limit(c, "max-file-size")

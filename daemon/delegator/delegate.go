@@ -13,7 +13,7 @@ import (
 // the task has been started. If a lease was made and failed to start, it
 // returns both the id and the failure. ctx bounds only the start.
 func (d *Delegator) Delegate(ctx context.Context, request protocol.Request) (string, error) {
-	r, err := d.newDelegation(request)
+	r, err := d.newContinuation(ctx, request)
 	if err == nil {
 		err = d.holdToTrust(&r)
 	}

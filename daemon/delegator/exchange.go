@@ -119,6 +119,7 @@ func (x *exchange) invite(auth *protocol.Auth) error {
 	if r.Transport == "" {
 		wanted = protocol.Requirements{Transport: protocol.Archive, Preferred: protocol.Mount}
 	}
+	r.Task.Prompt = cmp.Or(r.ComposedPrompt, r.Task.Prompt)
 	x.move(protocol.StateInvited)
 	accept, err := x.peer.Invite(x.ending, &protocol.Invite{
 		Header: protocol.NewHeader(protocol.TypeInvite, x.id), Task: r.Task, Lease: r.LeaseConfig, Retention: r.Retention,

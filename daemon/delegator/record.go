@@ -31,6 +31,8 @@ type record struct {
 	Lifted     []lift           `json:"lifted,omitempty"`
 	MinTrust   *float64         `json:"minTrust,omitempty"`
 	Program    string           `json:"program,omitempty"`
+	// Prompts are the owner's for the leases that this one continues.
+	Prompts []string `json:"prompts,omitempty"`
 	// Halted is set if the task may be frozen, although a pause did not go through. Stepping has its next checkpoint pause it.
 	Halted     bool `json:"halted,omitempty"`
 	Stepping   bool `json:"stepping,omitempty"`

@@ -88,7 +88,7 @@ func (w words) listing(l protocol.Delegation, c protocol.Changes, shown int) str
 		}
 		text += name(l, change.Resource, change.Path)
 	}
-	if more := c.Deleted + c.Modified + c.Renamed + c.Added - min(shown, len(c.Paths)); more > 0 {
+	if more := c.Total() - min(shown, len(c.Paths)); more > 0 {
 		text += fmt.Sprintf("\n  and %s more", humanize.Comma(int64(more)))
 	}
 	return text

@@ -44,6 +44,7 @@ func Status(l protocol.Delegation) error {
 	row("Lease", l.ID)
 	row("State", state(l))
 	row("Task", l.Task.Description)
+	row("Continues", l.Continues)
 	row("Peer", l.PeerURL)
 	row("Transport", string(l.Transport))
 	for _, resource := range l.Environment.Resources {
