@@ -38,13 +38,14 @@ var errClosed = errors.New("the link was closed")
 
 // A Link is one live connection. It is safe for concurrent use.
 type Link struct {
-	conn     net.Conn
-	ssh      ssh.Conn
-	lanes    [Lanes]*yamux.Session // on the client only
-	accepted chan Stream
-	sessions atomic.Int32
-	login    *ssh.Permissions       // on the server only
-	renewed  atomic.Pointer[string] // on the client only
+	conn      *watchedConn
+	ssh       ssh.Conn
+	lanes     [Lanes]*yamux.Session // on the client only
+	accepted  chan Stream
+	sessions  atomic.Int32
+	login     *ssh.Permissions       // on the server only
+	renewed   atomic.Pointer[string] // on the client only
+	roundTrip atomic.Int64
 
 	ctx     context.Context
 	end     context.CancelCauseFunc
@@ -59,7 +60,7 @@ type Stream struct {
 }
 
 func newLink(conn net.Conn) *Link {
-	l := &Link{conn: &watchedConn{conn}, accepted: make(chan Stream)}
+	l := &Link{conn: &watchedConn{Conn: conn}, accepted: make(chan Stream)}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	return l
 }
@@ -86,12 +87,14 @@ func (l *Link) supervise(conn ssh.Conn, requests <-chan *ssh.Request) {
 		tick := time.NewTicker(heartbeat)
 		defer tick.Stop()
 		for {
+			// Asking for a reply makes stock clients, which send no heartbeat, speak too.
+			sent := time.Now()
+			if _, _, err := conn.SendRequest("keepalive@openssh.com", true, nil); err != nil {
+				return
+			}
+			l.roundTrip.Store(int64(time.Since(sent)))
 			select {
 			case <-tick.C:
-				// Asking for a reply makes stock clients, which send no heartbeat, speak too.
-				if _, _, err := conn.SendRequest("keepalive@openssh.com", true, nil); err != nil {
-					return
-				}
 			case <-l.ctx.Done():
 				return
 			}
@@ -107,6 +110,12 @@ func (l *Link) answer(requests <-chan *ssh.Request) {
 		_ = request.Reply(request.Type == renewRequest, nil)
 	}
 }
+
+// RoundTrip returns how long the latest heartbeat took to be answered, or zero until the first has been.
+func (l *Link) RoundTrip() time.Duration { return time.Duration(l.roundTrip.Load()) }
+
+// Heard returns when the peer's latest byte arrived.
+func (l *Link) Heard() time.Time { return time.Unix(0, l.conn.heard.Load()) }
 
 // Login returns what the server's configuration noted of the client.
 func (l *Link) Login() *ssh.Permissions { return l.login }
@@ -144,11 +153,16 @@ func (l *Link) Close() {
 // counts as life, so a slow link that is full of data is not mistaken for a dead one.
 type watchedConn struct {
 	net.Conn
+	heard atomic.Int64
 }
 
 func (c *watchedConn) Read(p []byte) (int, error) {
 	if err := c.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil {
 		return 0, err
 	}
-	return c.Conn.Read(p)
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.heard.Store(time.Now().UnixNano())
+	}
+	return n, err
 }

@@ -84,6 +84,8 @@ type Delegation struct {
 	// Continues is the id of an earlier lease. The executor then gets ComposedPrompt, and Task keeps the owner's own.
 	Continues      string `json:"continues,omitempty"`
 	ComposedPrompt string `json:"composedPrompt,omitempty"`
+	// Freshness is set while a live mount is served, in the answer to a request for this one lease.
+	Freshness *Freshness `json:"freshness,omitempty"`
 	// Paused is set while the task of a running lease is frozen.
 	Paused bool `json:"paused,omitempty"`
 	// Changes is set once the lease has ended.

@@ -211,7 +211,7 @@ func (d *Delegator) Get(id string) (protocol.Delegation, error) {
 	if err != nil {
 		return protocol.Delegation{}, err
 	}
-	return l.snapshot().Delegation, nil
+	return l.shown(), nil
 }
 
 // Wait returns a lease once it has ended. Until then it passes observe, unless

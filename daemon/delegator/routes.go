@@ -127,7 +127,7 @@ func (d *Delegator) named(w http.ResponseWriter, r *http.Request) *lease {
 
 func (d *Delegator) getDelegation(w http.ResponseWriter, r *http.Request) {
 	if l := d.named(w, r); l != nil {
-		httpapi.Reply(w, l.snapshot().Delegation)
+		httpapi.Reply(w, l.shown())
 	}
 }
 

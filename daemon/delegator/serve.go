@@ -27,8 +27,9 @@ const (
 // A server serves a lease's directories on the connections that it dials or accepts.
 type server struct {
 	*export.Export
-	lease *lease
-	login *ssh.ServerConfig
+	lease    *lease
+	login    *ssh.ServerConfig
+	contacts contacts
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -116,6 +117,7 @@ func (s *server) close() error {
 func (s *server) serve(conn net.Conn) {
 	if link, err := mux.Server(s.ctx, conn, s.login); err == nil {
 		defer context.AfterFunc(s.ctx, func() { link.Fail(s.ctx.Err()) })()
+		defer s.contacts.add(link)()
 		s.workers.Go(func() { s.keepCertified(link) })
 		_ = s.Serve(link) // the other side redials, or has left
 	}

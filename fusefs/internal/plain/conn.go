@@ -193,6 +193,8 @@ func (c *Conn) serve(request wire.Request) {
 		c.facts.put(wire.Fact{Kind: wire.FactWelcome, Terms: &wire.Terms{ReadOnly: c.readOnly, UID: unknown, GID: unknown}})
 	case wire.RequestList, wire.RequestRefresh:
 		err = c.refresh(request.File)
+	case wire.RequestBacklog: // SFTP has no way to say it
+		return
 	case wire.RequestSpace:
 		answer.Space = new(wire.Space)
 		err = c.repeat(func(client *sftp.Client) error {

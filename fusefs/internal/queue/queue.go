@@ -94,6 +94,9 @@ func (q *Queue) Epoch() uint32 { return q.epoch }
 // Acked is the number of the last op whose result is known.
 func (q *Queue) Acked() uint64 { return q.ackSeq }
 
+// Unacked counts the ops whose results are not known.
+func (q *Queue) Unacked() int { return len(q.items) - q.acked }
+
 // Take returns the next frame of ops to send, which may be empty.
 func (q *Queue) Take() []*wire.Op {
 	var ops []*wire.Op

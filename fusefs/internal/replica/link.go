@@ -88,7 +88,9 @@ func (r *Replica) keepAttached() {
 func (r *Replica) serve(conn Conn) (err error) {
 	r.attach(conn)
 	var workers sync.WaitGroup
-	workers.Go(func() { r.sendOps(conn) })
+	busy := make(chan struct{}, 1)
+	workers.Go(func() { r.sendOps(conn, busy) })
+	workers.Go(func() { r.reportBacklog(conn, busy) })
 	workers.Go(func() {
 		select {
 		case <-r.ctx.Done():
@@ -193,7 +195,7 @@ func (r *Replica) refresh(caller Caller, file wire.ID) error {
 	}
 }
 
-func (r *Replica) sendOps(conn Conn) {
+func (r *Replica) sendOps(conn Conn, busy chan struct{}) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -202,6 +204,7 @@ func (r *Replica) sendOps(conn Conn) {
 		case <-conn.Context().Done():
 			return
 		}
+		signal(busy)
 		timer.Reset(linger)
 		select {
 		case <-timer.C:

@@ -19,6 +19,7 @@ const (
 	RequestFlushed  RequestKind = 9  // all the ops that the mount had at the FactFlush numbered Seq have been applied
 	RequestApproval RequestKind = 10 // answer once the owner has decided on the op Seq, which was held
 	RequestWithdraw RequestKind = 11 // the process that waited for that answer has been killed
+	RequestBacklog  RequestKind = 12 // the mount holds Seq ops that are not acknowledged; a link starts at none
 )
 
 // A Request is what a mount sends on the changes stream.
@@ -30,7 +31,7 @@ type Request struct {
 	// Rescued is set in a goodbye if some of the mount's changes never arrived.
 	Rescued bool  `cbor:"5,keyasint,omitempty"`
 	Lock    *Lock `cbor:"6,keyasint,omitempty"`
-	// Seq numbers a flush or an op.
+	// Seq numbers a flush or an op, or counts ops.
 	Seq uint64 `cbor:"7,keyasint,omitempty"`
 }
 

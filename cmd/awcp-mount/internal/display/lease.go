@@ -47,6 +47,7 @@ func Status(l protocol.Delegation) error {
 	row("Continues", l.Continues)
 	row("Peer", l.PeerURL)
 	row("Transport", string(l.Transport))
+	row("Link", freshness(l.Freshness))
 	for _, resource := range l.Environment.Resources {
 		if l.LeaseConfig.AccessMode == protocol.ReadOnly {
 			resource.Mode = protocol.ReadOnly

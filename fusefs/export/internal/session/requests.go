@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"sync"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
@@ -72,6 +73,7 @@ func (s *Session) attach(link *mux.Link, out *outbox, hello wire.Hello) {
 	}
 	s.locks.free()
 	s.link, s.out = link, out
+	s.backlog.Store(0)
 	s.emit(wire.Fact{Kind: wire.FactWelcome, Terms: s.gate.Terms()})
 	for _, fact := range s.gate.Greet(s.id, hello) {
 		s.emit(fact)
@@ -89,6 +91,7 @@ func (s *Session) detach(out *outbox) {
 	if s.out == out {
 		s.locks.free()
 		s.link, s.out = nil, nil
+		s.backlog.Store(unlinked)
 	}
 }
 
@@ -119,6 +122,9 @@ func (s *Session) serveRequest(out *outbox, request wire.Request, walks chan<- u
 		}
 	case wire.RequestFlushed:
 		return s.do(func() { s.flushed = max(s.flushed, request.Seq) })
+	case wire.RequestBacklog:
+		s.backlog.Store(int64(min(request.Seq, math.MaxInt32)))
+		return nil
 	case wire.RequestApproval:
 		return s.do(func() { s.awaitApproval(out, request) })
 	case wire.RequestWithdraw:

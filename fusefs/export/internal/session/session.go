@@ -19,6 +19,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/watch"
@@ -31,6 +32,9 @@ var (
 	errClosed   = errors.New("the session is closed")
 )
 
+// unlinked is the backlog of a session that has no link.
+const unlinked = -1
+
 // A Session is safe for concurrent use.
 type Session struct {
 	id      wire.SessionID
@@ -39,7 +43,8 @@ type Session struct {
 
 	stop     context.CancelFunc
 	workers  sync.WaitGroup
-	unsynced chan int // sizes of applied frames, for the syncer
+	unsynced chan int     // sizes of applied frames, for the syncer
+	backlog  atomic.Int64 // apart from mu, which a slow disk can hold for long
 
 	mu     sync.Mutex
 	closed bool
@@ -73,6 +78,7 @@ func Open(id wire.SessionID, g *gate.Gate, scratch string, maxWatches int) (*Ses
 		return nil, err
 	}
 	s := &Session{id: id, gate: g, scratch: scratch, watcher: watcher, locks: locks{}, held: map[uint64]*heldOp{}, shadow: newShadow(st), unsynced: make(chan int, 1)}
+	s.backlog.Store(unlinked)
 	s.repin()
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
@@ -115,6 +121,12 @@ func (s *Session) Attached() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.out != nil
+}
+
+// Backlog returns how many ops the mount last said were unacknowledged, if it has a link.
+func (s *Session) Backlog() (n int, linked bool) {
+	n = int(s.backlog.Load())
+	return n, n != unlinked
 }
 
 // AnnounceEnd asks the mount to drain and say goodbye.
