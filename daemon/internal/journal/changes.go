@@ -63,13 +63,6 @@ func (j *Journal) Summary(inCopy bool) protocol.Changes {
 	return delta.Summarize(j.compare(inCopy, span{0, j.history.end}, false))
 }
 
-// Reverted sums up how far undos have taken the sources from the end of the task's work.
-func (j *Journal) Reverted() protocol.Changes {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return delta.Summarize(j.compare(false, span{j.history.end, j.history.segment() + 1}, false))
-}
-
 // completely compares the spans, and again if a file that has changed or moved turns out to have other names.
 func (r *Reader) completely(inCopy bool, spans []span) [][]delta.Change {
 	changes := make([][]delta.Change, len(spans))
