@@ -24,7 +24,7 @@ func TestJournalLogAndSummary(t *testing.T) {
 			t.Errorf("no time in %+v", e)
 		}
 	}
-	want := []string{"task create added false", "task write edited false", "task rename moved false", "task remove zapped false", "task remove guarded true"}
+	want := []string{"task create added false", "task write edited false", "task rename moved false", "task remove zapped false", "task remove guarded true", "task end  false"}
 	if !slices.Equal(got, want) {
 		t.Errorf("the log is %q, want %q", got, want)
 	}

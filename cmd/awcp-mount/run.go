@@ -42,7 +42,9 @@ func runCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			request.Program = command[0]
+			if request.Program = word(c, "agent"); request.Program == "" && len(command) > 0 {
+				request.Program = command[0]
+			}
 			status, err := run(c, request, command)
 			if _, misused := errors.AsType[exit](err); misused {
 				return err
