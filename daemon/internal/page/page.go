@@ -31,6 +31,7 @@ var routes = []string{
 	"POST /delegation/{id}/resume",
 	"POST /delegation/{id}/snapshots/last/apply",
 	"POST /delegation/{id}/snapshots/last/discard",
+	"GET /trust",
 	"GET /approvals",
 	"POST /approvals/{id}",
 }

@@ -4,11 +4,12 @@
 import { address, link } from './address.js';
 import { refreshApprovals } from './approvals.js';
 import { fill, h } from './dom.js';
+import { heatView } from './heat.js';
 import { leaseView } from './lease.js';
 import { leasesView } from './leases.js';
 
 const pollEvery = 1000;
-const views = new Map([['', leasesView], ['lease', leaseView]]);
+const views = new Map([['', leasesView], ['lease', leaseView], ['heat', heatView]]);
 const main = document.querySelector('main');
 let view, ending;
 
@@ -19,7 +20,7 @@ function navigate() {
   view = (views.get(kind) ?? leasesView)(route, ending.signal);
   main.replaceChildren(view.element);
   const tab = (label, target) => h('a', { href: link(target), 'aria-current': kind === target && 'page' }, label);
-  fill(document.querySelector('nav'), tab('Leases', ''));
+  fill(document.querySelector('nav'), tab('Leases', ''), tab('Interventions', 'heat'));
 }
 
 async function refresh() {

@@ -38,6 +38,7 @@ export function summary(lease) {
     ended(lease) ? fact('Ended', date(lease.updatedAt)) : fact('Expires', lease.activeLease && date(lease.activeLease.expiresAt)),
     fact('Changes', lease.changes && (tally(lease.changes) || 'none')),
     fact('Result', snapshot && [plural(snapshot.metadata.fileCount, 'change'), `, ${snapshot.status}`, snapshot.appliedCount && `, ${snapshot.appliedCount} applied`]),
+    passage('In review', lease.reviewReason),
     passage('Prompt', lease.task.prompt !== lease.task.description && lease.task.prompt.slice(0, 20000)),
     passage('Failure', lease.error && [lease.error.message, lease.error.hint && `; ${lease.error.hint}`]),
     passage('Summary', lease.result?.summary.slice(0, 20000)),

@@ -5,7 +5,8 @@ import { undoable } from './state.js';
 import { clock, number, percent, plural, size, subject } from './words.js';
 
 const marks = {
-  checkpoint: 'checkpoint', pause: 'checkpoint', resume: 'checkpoint',
+  checkpoint: 'checkpoint', pause: 'checkpoint', resume: 'checkpoint', end: 'checkpoint',
+  apply: 'checkpoint', discard: 'checkpoint', undo: 'checkpoint',
   request: 'asking', approve: 'asking', deny: 'asking', answer: 'asking', lapse: 'asking',
   intent: 'report', progress: 'report', confidence: 'report', reasoning: 'report',
 };
