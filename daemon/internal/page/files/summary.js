@@ -1,6 +1,6 @@
 import { h, name } from './dom.js';
 import { ended } from './state.js';
-import { date, path, plural, subject, tally } from './words.js';
+import { clock, date, path, plural, subject, tally } from './words.js';
 
 const notices = {
   hidden: 'Hidden from the task as secrets',
@@ -27,6 +27,12 @@ function noticed(lease) {
 const conflict = (lease, c) =>
   h('p', {}, subject(lease, c), c.savedAs ? [': the task’s version is ', name(path(lease, c.resource, c.savedAs))] : ': the task deleted it, and yours is kept');
 
+const freshness = ({ connected, roundTripMs = 0, lastContact, inFlight }) => [
+  connected ? `${+roundTripMs.toFixed(1)} ms round trip` : 'no link',
+  !connected && lastContact && ` since ${clock(lastContact)}`,
+  inFlight !== undefined && `, ${plural(inFlight, 'operation')} in flight`,
+];
+
 // summary returns the terms of a description list.
 export function summary(lease) {
   const snapshot = lease.snapshots?.at(-1);
@@ -36,6 +42,7 @@ export function summary(lease) {
     fact('Peer', lease.peerUrl),
     fact('Began', date(lease.createdAt)),
     ended(lease) ? fact('Ended', date(lease.updatedAt)) : fact('Expires', lease.activeLease && date(lease.activeLease.expiresAt)),
+    fact('The task’s view', lease.freshness && freshness(lease.freshness)),
     fact('Changes', lease.changes && (tally(lease.changes) || 'none')),
     fact('Result', snapshot && [plural(snapshot.metadata.fileCount, 'change'), `, ${snapshot.status}`, snapshot.appliedCount && `, ${snapshot.appliedCount} applied`]),
     passage('In review', lease.reviewReason),
