@@ -64,7 +64,10 @@ func TestMountBehavesLikeADisk(t *testing.T) {
 		playAlike(s.t, newPlayer(plain, seed), newPlayer(s.in(name), seed), moves)
 		must(s.t, sameTrees(plain, s.in(name)))
 		eventually(s.t, func() error { return errors.Join(sameTrees(plain, s.at(name)), sameTimes(s.at(name), s.in(name))) })
-		must(s.t, os.RemoveAll(plain))
+		// A last move that changes nothing, such as a chmod to the same mode, must arrive before the folder goes.
+		root, err := os.Open(s.mnt)
+		must(s.t, err)
+		must(s.t, errors.Join(root.Sync(), root.Close(), os.RemoveAll(plain)))
 	}, func(s *shared) { s.mount.stop() })
 }
 
