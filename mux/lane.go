@@ -2,6 +2,7 @@ package mux
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"time"
 
@@ -57,14 +58,17 @@ func (c *laneConn) Read(p []byte) (int, error) {
 // Write joins a frame's header to its body. Yamux writes them one after the
 // other from one goroutine, and SSH would make a packet of each.
 func (c *laneConn) Write(p []byte) (int, error) {
-	if len(c.held) == 0 {
-		if len(p) == yamuxHeaderSize && p[1] == yamuxTypeData && binary.BigEndian.Uint32(p[8:]) > 0 {
-			c.held = append(c.held, p...)
-			return len(p), nil
-		}
-		return c.channel.Write(p)
+	if len(c.held) == 0 && len(p) == yamuxHeaderSize && p[1] == yamuxTypeData && binary.BigEndian.Uint32(p[8:]) > 0 {
+		c.held = append(c.held, p...)
+		return len(p), nil
 	}
-	joined := min(len(p), sshPacketSize-yamuxHeaderSize)
+	c.link.conn.cork()
+	n, err := c.send(p)
+	return n, errors.Join(err, c.link.conn.uncork())
+}
+
+func (c *laneConn) send(p []byte) (int, error) {
+	joined := min(len(p), sshPacketSize-len(c.held))
 	packet := append(c.held, p[:joined]...)
 	c.held = packet[:0]
 	if _, err := c.channel.Write(packet); err != nil {

@@ -38,7 +38,7 @@ var errClosed = errors.New("the link was closed")
 
 // A Link is one live connection. It is safe for concurrent use.
 type Link struct {
-	conn      *watchedConn
+	conn      *carrier
 	ssh       ssh.Conn
 	lanes     [Lanes]*yamux.Session // on the client only
 	accepted  chan Stream
@@ -60,7 +60,7 @@ type Stream struct {
 }
 
 func newLink(conn net.Conn) *Link {
-	l := &Link{conn: &watchedConn{Conn: conn}, accepted: make(chan Stream)}
+	l := &Link{conn: newCarrier(conn), accepted: make(chan Stream)}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	return l
 }
@@ -147,22 +147,4 @@ func (l *Link) Fail(reason error) {
 func (l *Link) Close() {
 	l.Fail(errClosed)
 	l.workers.Wait()
-}
-
-// watchedConn fails a read when the peer has been silent for too long. Any byte
-// counts as life, so a slow link that is full of data is not mistaken for a dead one.
-type watchedConn struct {
-	net.Conn
-	heard atomic.Int64
-}
-
-func (c *watchedConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil {
-		return 0, err
-	}
-	n, err := c.Conn.Read(p)
-	if n > 0 {
-		c.heard.Store(time.Now().UnixNano())
-	}
-	return n, err
 }
