@@ -153,7 +153,7 @@ func (o observer) EntryChanged(dir *tree.Node, name string) {
 	if child != nil {
 		delete(o.gone, child)
 	}
-	if dir.Known() && dir.Served {
+	if dir.Shows(name) {
 		o.config.Kernel.InvalidateEntry(dir.Handle, name)
 	}
 	if child == nil || !child.Mode.IsDir() || !dir.Within(o.tree.Root) {
@@ -164,7 +164,7 @@ func (o observer) EntryChanged(dir *tree.Node, name string) {
 	}
 	// Until the kernel finds a directory again, getcwd fails inside it. A task can
 	// enter a new one before the invalidation of its name has been sent.
-	if child.Known() || (dir.Known() && dir.Served) {
+	if child.Known() || dir.Shows(name) {
 		o.config.Kernel.Revisit(dir.Handle, child.Handle, child.Path())
 	}
 }

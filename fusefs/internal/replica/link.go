@@ -119,8 +119,8 @@ func (r *Replica) attach(conn Conn) {
 	r.conn, r.questions, r.listings = conn, map[uint64]*question{}, map[wire.ID]*question{}
 	r.queue.Rewind()
 	conn.Request(wire.Request{Kind: wire.RequestHello, Hello: &wire.Hello{Resumed: r.resumed, Acked: r.queue.Acked(), Epoch: r.queue.Epoch()}})
-	if !r.tree.Root.Listed() {
-		conn.Request(wire.Request{Kind: wire.RequestList, File: wire.RootID})
+	if !r.tree.Root.Followed() {
+		r.post(wire.Request{Kind: wire.RequestList, File: wire.RootID})
 	}
 	r.resync()
 	for range walksInFlight {
@@ -148,7 +148,7 @@ func (r *Replica) resync() {
 	r.synced = false
 	r.resyncs++
 	round := r.resyncs
-	for _, dir := range r.tree.ListedDirs() {
+	for _, dir := range r.tree.FollowedDirs() {
 		r.conn.Request(wire.Request{Kind: wire.RequestList, File: dir.ID})
 	}
 	r.post(wire.Request{Kind: wire.RequestRefresh}).then = func(*wire.Fact) {

@@ -33,8 +33,8 @@ func infoOf(n *tree.Node) Info {
 }
 
 // entry describes n, which may be nil, as an entry of dir, and counts the reference that the kernel takes.
-func (r *Replica) entry(dir, n *tree.Node) Info {
-	dir.Served = true
+func (r *Replica) entry(dir *tree.Node, name string, n *tree.Node) Info {
+	dir.Serve(name)
 	var info Info
 	if n != nil {
 		r.tree.Remember(n)
@@ -62,63 +62,6 @@ func (r *Replica) node(handle uint64) (*tree.Node, error) {
 	return nil, syscall.ESTALE
 }
 
-// listed returns a directory once all its entries are known.
-func (r *Replica) listed(caller Caller, handle uint64) (*tree.Node, error) {
-	dir, err := r.node(handle)
-	if err == nil && !dir.Mode.IsDir() {
-		err = syscall.ENOTDIR
-	}
-	for err == nil && !dir.Listed() {
-		if dir.Orphan {
-			return nil, syscall.ENOENT
-		}
-		err = r.requestListing(caller, dir)
-	}
-	if errors.Is(err, syscall.ESTALE) {
-		err = syscall.ENOENT // the owner has removed it
-	}
-	return dir, err
-}
-
-// current is listed, and lists again if the listing has outlived Config.Lifetime.
-func (r *Replica) current(caller Caller, handle uint64) (*tree.Node, error) {
-	began, dir := time.Now(), r.tree.ByHandle(handle)
-	if r.config.Lifetime == 0 || dir == nil || !dir.Mode.IsDir() || (dir.Listed() && !dir.Expired()) {
-		return r.listed(caller, handle)
-	}
-	// A directory whose making is still queued has nothing of the owner's in it.
-	if dir.Listed() && !r.tree.Unborn(dir) {
-		if err := r.refresh(caller, dir.ID); errors.Is(err, syscall.EINTR) {
-			return nil, err
-		}
-	}
-	dir, err := r.listed(caller, handle)
-	if err == nil {
-		const share = 5 // of the task's time, at most, goes into listing one directory
-		dir.TrustUntil(time.Now().Add(max(r.config.Lifetime, share*time.Since(began))))
-	}
-	return dir, err
-}
-
-func (r *Replica) requestListing(caller Caller, dir *tree.Node) error {
-	if err := r.connected(caller); err != nil {
-		return err
-	}
-	q := r.listings[dir.ID]
-	if q == nil {
-		q = r.post(wire.Request{Kind: wire.RequestList, File: dir.ID})
-		q.then = func(*wire.Fact) {
-			delete(r.listings, dir.ID)
-			r.walk(false) // what lies below is likely to be wanted next
-		}
-		r.listings[dir.ID] = q
-	}
-	if err := r.await(caller, func() bool { return dir.Listed() || q.over() }); err != nil || dir.Listed() || q.lost {
-		return err
-	}
-	return q.answer.Errno.Err()
-}
-
 // catchUp makes a strict mount learn of every change made before the call.
 func (r *Replica) catchUp(caller Caller, file wire.ID) error {
 	if !r.config.Strict {
@@ -141,14 +84,14 @@ func (r *Replica) Lookup(caller Caller, parent uint64, name string) (Info, error
 	if err := r.catchUp(caller, wire.ID{}); err != nil {
 		return Info{}, err
 	}
-	dir, err := r.current(caller, parent)
+	dir, err := r.current(caller, parent, name)
 	if err != nil {
 		return Info{}, err
 	}
 	if entry := dir.Entry(name); entry != nil {
 		entry.Shown = entry.Node
 	}
-	return r.entry(dir, dir.Child(name)), nil
+	return r.entry(dir, name, dir.Child(name)), nil
 }
 
 // Forget drops references that the kernel held.
@@ -184,7 +127,7 @@ func (r *Replica) Stat(caller Caller, handle uint64) (Info, error) {
 	}
 	if err == nil && r.config.Lifetime > 0 && n.Named() {
 		if dir, _ := n.Place(); dir != nil {
-			_, _ = r.current(caller, dir.Handle) // an open file outlives its directory
+			_, _ = r.current(caller, dir.Handle, allNames) // an open file outlives its directory
 		}
 	}
 	if err != nil {
@@ -215,9 +158,9 @@ func (r *Replica) ReadDir(caller Caller, handle, cookie uint64, add func(DirEntr
 	}
 	list := r.current
 	if cookie != 0 {
-		list = r.listed
+		list = r.knowing
 	}
-	dir, err := list(caller, handle)
+	dir, err := list(caller, handle, allNames)
 	if err != nil {
 		return err
 	}
@@ -234,7 +177,7 @@ func (r *Replica) ReadDir(caller Caller, handle, cookie uint64, add func(DirEntr
 	var current *tree.Entry
 	lookup := func() Info {
 		current.Shown = current.Node
-		return r.entry(dir, current.Node)
+		return r.entry(dir, current.Name, current.Node)
 	}
 	for current = range dir.Entries(cookie) {
 		if !add(DirEntry{current.Name, current.Cookie, current.Node.ID.Ino, current.Node.Mode, lookup}) {

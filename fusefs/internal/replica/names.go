@@ -51,7 +51,7 @@ func (r *Replica) Make(caller Caller, parent uint64, name string, file NewFile) 
 	if err := r.submit(caller, op, (op.Has(wire.Exclusive) && !dir.Private()) || unusual || r.doubtful(dir)); err != nil {
 		return Info{}, err
 	}
-	return r.entry(dir, n), nil
+	return r.entry(dir, name, n), nil
 }
 
 // Link gives a file another name.
@@ -79,7 +79,7 @@ func (r *Replica) Link(caller Caller, handle, parent uint64, name string) (Info,
 	if err := r.submit(caller, op, !dir.Private() || n.Volume != dir.Volume || n.Nlink > manyLinks || r.doubtful(dir, n)); err != nil {
 		return Info{}, err
 	}
-	return r.entry(dir, n), nil
+	return r.entry(dir, name, n), nil
 }
 
 // Unlink removes a name that is not a directory's.

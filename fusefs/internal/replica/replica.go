@@ -94,7 +94,7 @@ type Replica struct {
 	spaceStamp time.Time
 }
 
-// Start returns a Replica once it has the root's listing.
+// Start returns a Replica once the root's listing has begun.
 func Start(ctx context.Context, config Config) (*Replica, error) {
 	r := &Replica{
 		config: config, cache: cache.New(cacheBudget), locks: locks{},
@@ -111,8 +111,8 @@ func Start(ctx context.Context, config Config) (*Replica, error) {
 	stop := context.AfterFunc(ctx, func() { r.abort(context.Cause(ctx)) })
 	r.mu.Lock()
 	err := r.await(nil, func() bool { return r.synced })
-	if err == nil {
-		_, err = r.listed(nil, tree.RootHandle)
+	if err == nil && !r.tree.Root.Followed() {
+		_, err = r.knowing(nil, tree.RootHandle, allNames)
 	}
 	r.mu.Unlock()
 	if stop() && err == nil {

@@ -30,7 +30,7 @@ func (r *Replica) admit(caller Caller, dirs ...uint64) ([]*tree.Node, error) {
 		nodes, ready := make([]*tree.Node, len(dirs)), true
 		for i, handle := range dirs {
 			if nodes[i] = r.tree.ByHandle(handle); nodes[i] == nil || !nodes[i].Listed() {
-				if _, err := r.listed(caller, handle); err != nil {
+				if _, err := r.knowing(caller, handle, allNames); err != nil {
 					return nil, err
 				}
 				ready = false
@@ -172,7 +172,7 @@ func (r *Replica) Settle(ctx context.Context) error {
 		return err
 	}
 	if r.config.Lifetime > 0 {
-		for _, dir := range r.tree.ListedDirs() {
+		for _, dir := range r.tree.FollowedDirs() {
 			dir.TrustUntil(time.Time{})
 		}
 	}

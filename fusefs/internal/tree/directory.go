@@ -24,19 +24,62 @@ type Entry struct {
 	round uint32
 }
 
+// An extent says how much of a directory is known.
+type extent uint8
+
+const (
+	unlisted extent = iota
+	partial         // its listing has begun, and its changes are reported
+	listed
+)
+
 type directory struct {
 	byName  map[string]*Entry
 	order   []*Entry // by cookie
 	cookies uint64
 	round   uint32 // counts listings
-	listed  bool
+	extent  extent
+	peeked  map[string]bool // names whose presence or absence is known while the listing is partial
 	private bool
 	veiled  bool
 	expires time.Time
 }
 
 // Listed reports whether n is a directory whose entries are all known.
-func (n *Node) Listed() bool { return n.dir != nil && n.dir.listed }
+func (n *Node) Listed() bool { return n.dir != nil && n.dir.extent == listed }
+
+// Followed reports whether n is a directory whose listing has at least begun.
+func (n *Node) Followed() bool { return n.dir != nil && n.dir.extent != unlisted }
+
+// Knows reports whether Child can be trusted for that name.
+func (n *Node) Knows(name string) bool {
+	if n.dir.extent != partial {
+		return n.Listed()
+	}
+	entry := n.Entry(name)
+	return n.dir.peeked[name] || (entry != nil && entry.round == n.dir.round)
+}
+
+// Serve records that the kernel may be told about a name, which must be known.
+// While a listing is partial, the names still to come are no news to the kernel.
+func (n *Node) Serve(name string) {
+	if n.dir.extent != partial {
+		n.Served = true
+		return
+	}
+	if n.dir.peeked == nil {
+		n.dir.peeked = map[string]bool{}
+	}
+	n.dir.peeked[name] = true
+}
+
+// Shows reports whether the kernel may have anything cached that depends on a name.
+func (n *Node) Shows(name string) bool { return n.Known() && (n.Served || n.dir.peeked[name]) }
+
+func (n *Node) setExtent(e extent) {
+	n.Served = n.Served || len(n.dir.peeked) > 0
+	n.dir.extent, n.dir.peeked = e, nil
+}
 
 // Private reports whether the task made the directory and nobody else has touched it.
 func (n *Node) Private() bool { return n.dir.private }

@@ -20,14 +20,19 @@ func (t *Tree) Learn(fact *wire.Fact) (fresh *Node) {
 	case wire.FactVeiled:
 		dir.dir.veiled, dir.dir.private = true, false
 	case wire.FactListBegin:
-		dir.dir.round++
+		if dir.dir.round++; !dir.Followed() {
+			dir.setExtent(partial)
+		}
 	case wire.FactListEnd:
-		t.prune(dir)
-		dir.dir.listed = true
+		if dir.Followed() { // or else the listing began before the tree had the directory
+			t.prune(dir)
+			dir.setExtent(listed)
+		}
 	case wire.FactUnlisted:
 		dir.dir.round++
 		t.prune(dir)
-		dir.dir.listed, dir.dir.private = false, false
+		dir.setExtent(unlisted)
+		dir.dir.private = false
 		t.observer.NodeChanged(dir)
 		t.collect(dir)
 	default:

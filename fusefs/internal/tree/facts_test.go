@@ -47,6 +47,26 @@ func FuzzFacts(f *testing.F) {
 				}
 			}
 		}
-		picture.ListedDirs()
+		picture.FollowedDirs()
 	})
+}
+
+func TestOnlyAListingSeenFromItsStartIsTrusted(t *testing.T) {
+	picture := tree.New(tree.Owner{}, deaf{})
+	root := picture.Root
+	learn := func(kind wire.FactKind) { picture.Learn(&wire.Fact{Kind: kind, Dir: wire.RootID}) }
+	if learn(wire.FactListEnd); root.Listed() {
+		t.Fatal("an end alone made a listing")
+	}
+	learn(wire.FactListBegin)
+	picture.Learn(&wire.Fact{Kind: wire.FactEntry, Dir: wire.RootID, Name: "early", Attr: &wire.Attr{ID: wire.ID{Ino: 7}, Mode: wire.Regular}})
+	if !root.Knows("early") || root.Knows("late") {
+		t.Fatalf("a partial listing knows early %v, late %v", root.Knows("early"), root.Knows("late"))
+	}
+	if root.Serve("early"); !root.Shows("early") || root.Shows("late") {
+		t.Fatalf("the kernel is taken to have early %v, late %v", root.Shows("early"), root.Shows("late"))
+	}
+	if learn(wire.FactListEnd); !root.Knows("late") || !root.Shows("early") {
+		t.Fatalf("a whole listing knows late %v, shows early %v", root.Knows("late"), root.Shows("early"))
+	}
 }

@@ -72,7 +72,8 @@ func (t *Tree) Apply(op *wire.Op) {
 	case wire.OpMake:
 		n.Atime, n.Mtime, n.madeBy = op.Stamp, op.Stamp, op.Seq
 		if n.dir != nil {
-			n.dir.listed, n.dir.private = true, true
+			n.setExtent(listed)
+			n.dir.private = true
 		}
 		t.change(dir, op.Name, n, op.Stamp)
 	case wire.OpLink:
@@ -130,7 +131,8 @@ func (t *Tree) rename(op *wire.Op, n, dir *Node) {
 func (t *Tree) unlinked(n *Node, now wire.Time) {
 	n.Ctime = now
 	if n.dir != nil {
-		n.Nlink, n.dir.listed = 0, false
+		n.setExtent(unlisted)
+		n.Nlink = 0
 	} else if n.Nlink > 0 {
 		n.Nlink--
 	}

@@ -27,7 +27,7 @@ type Node struct {
 	SetID wire.Mode
 	// Orphan is set once the task has removed the node's last name.
 	Orphan bool
-	// Served is set once the kernel has been told anything about the entries of a directory.
+	// Served is set once the kernel may have been told about any of the entries of a directory.
 	Served bool
 
 	dir     *directory
@@ -138,7 +138,7 @@ func (t *Tree) collect(n *Node) {
 		t.observer.NodeReleased(n)
 	}
 	// A directory that the owner is moving keeps its entries until the export unlists it.
-	if n.holds == 0 && (n.dir == nil || (!n.dir.listed && len(n.dir.byName) == 0)) && t.nodes[n.ID] == n {
+	if n.holds == 0 && (n.dir == nil || (!n.Followed() && len(n.dir.byName) == 0)) && t.nodes[n.ID] == n {
 		delete(t.nodes, n.ID)
 		t.observer.NodeDropped(n)
 	}
@@ -201,11 +201,11 @@ func (t *Tree) KnownFiles() []uint64 {
 	return handles
 }
 
-// ListedDirs returns the directories whose listing is held, parents first.
-func (t *Tree) ListedDirs() []*Node {
+// FollowedDirs returns the directories whose changes are reported, parents first.
+func (t *Tree) FollowedDirs() []*Node {
 	var dirs []*Node
 	for _, n := range t.nodes {
-		if n.Listed() && (n == t.Root || n.names == 0 || !n.parent.Listed()) {
+		if n.Followed() && (n == t.Root || n.names == 0 || !n.parent.Followed()) {
 			dirs = append(dirs, n)
 		}
 	}
@@ -217,7 +217,7 @@ func (t *Tree) ListedDirs() []*Node {
 		next := len(all)
 		for all = append(all, top); next < len(all); next++ {
 			for entry := range all[next].Entries(0) {
-				if entry.Node.Listed() {
+				if entry.Node.Followed() {
 					all = append(all, entry.Node)
 				}
 			}

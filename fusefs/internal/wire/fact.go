@@ -9,7 +9,7 @@ type RequestKind uint8
 // Each request with a Tag gets a FactAnswer, after the facts that it caused.
 const (
 	RequestHello    RequestKind = 1 // opens the stream, with Hello
-	RequestList     RequestKind = 2 // list the directory File, and report its changes from now on
+	RequestList     RequestKind = 2 // list the directory File, and report its changes from now on; with a Tag, only some more of it, starting with Name
 	RequestWalk     RequestKind = 3 // list some more of the tree
 	RequestRefresh  RequestKind = 4 // report all changes so far, looking afresh at File if it is set
 	RequestSpace    RequestKind = 5
@@ -32,7 +32,10 @@ type Request struct {
 	Rescued bool  `cbor:"5,keyasint,omitempty"`
 	Lock    *Lock `cbor:"6,keyasint,omitempty"`
 	// Seq numbers a flush or an op, or counts ops.
-	Seq uint64 `cbor:"7,keyasint,omitempty"`
+	Seq  uint64 `cbor:"7,keyasint,omitempty"`
+	Name string `cbor:"8,keyasint,omitempty"`
+	// Begun is set if the mount has had the start of File's listing.
+	Begun bool `cbor:"9,keyasint,omitempty"`
 }
 
 // Hello tells the export where a mount stands.

@@ -119,8 +119,9 @@ func (a *application) resolveName(into *operand, dirID wire.ID, name string) err
 	if err != nil {
 		return err
 	}
-	if f.listing == nil {
-		_, err = a.list(f, dir)
+	// A listing that ended after the op would lack what the op made.
+	if !f.complete() {
+		_, err = a.list(f, dir, whole)
 	}
 	if err == nil {
 		err = a.refuseOtherSpelling(place{f, name}, dir)

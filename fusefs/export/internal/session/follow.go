@@ -66,13 +66,14 @@ func (s *Session) patrol(ctx context.Context, every time.Duration, rest time.Dur
 				dirs = choose()
 			}
 		})
-		for len(dirs) > 0 {
+		for current := (scan{}); len(dirs) > 0; {
 			s.awaitRoom()
 			var worked time.Duration
 			_ = s.do(func() {
 				for began := time.Now(); len(dirs) > 0 && worked < stint; worked = time.Since(began) {
-					s.rescan(dirs[0])
-					dirs = dirs[1:]
+					if current.dir = dirs[0]; s.scanSome(&current, walkStep) {
+						current, dirs = scan{}, dirs[1:]
+					}
 				}
 				s.settleShadow()
 			})

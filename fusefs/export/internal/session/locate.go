@@ -100,7 +100,7 @@ func (s *Session) locate(id wire.ID, reach func(*file) error) error {
 			s.catchUp()
 		case tries == 1:
 			s.rescanPolled()
-			s.frontier = append(s.frontier, s.top)
+			s.frontier.add(s.top)
 		case more:
 			more = s.walk()
 		// The owner may have moved it again since the last look.

@@ -73,6 +73,7 @@ func (s *Session) attach(link *mux.Link, out *outbox, hello wire.Hello) {
 	}
 	s.locks.free()
 	s.link, s.out = link, out
+	s.links++
 	s.backlog.Store(0)
 	s.emit(wire.Fact{Kind: wire.FactWelcome, Terms: s.gate.Terms()})
 	for _, fact := range s.gate.Greet(s.id, hello) {
@@ -100,7 +101,7 @@ func (s *Session) serveRequest(out *outbox, request wire.Request, walks chan<- u
 	var step func() error
 	switch request.Kind {
 	case wire.RequestList:
-		step = func() error { return s.listOnDemand(request.File) }
+		step = func() error { return s.listOnDemand(request) }
 	case wire.RequestRefresh:
 		step = func() error { return s.refresh(request.File) }
 	case wire.RequestSpace:
@@ -163,25 +164,6 @@ func (s *Session) serveWalks(tags <-chan uint64) {
 			s.emit(wire.Fact{Kind: wire.FactAnswer, Seq: tag, More: more})
 		})
 	}
-}
-
-func (s *Session) listOnDemand(id wire.ID) error {
-	f, dir, err := s.findDir(id)
-	if err == nil {
-		defer dir.Close()
-		st, _ := dir.Stat()
-		// The mount may have missed this, and no parent's listing has the root.
-		s.emit(wire.Fact{Kind: wire.FactChanged, Attr: sighting{f, dir.Self(), st}.attr()})
-		_, err = s.list(f, dir)
-		s.frontier = append(s.takeFresh(), s.frontier...)
-		s.rewatchMoved()
-		return err
-	}
-	if f := s.files[id]; f != nil {
-		s.unlist(f, err)
-	}
-	s.emit(wire.Fact{Kind: wire.FactUnlisted, Dir: id, Errno: wire.ErrnoOf(err)})
-	return err
 }
 
 func (s *Session) refresh(id wire.ID) error {

@@ -49,6 +49,7 @@ type Session struct {
 	mu     sync.Mutex
 	closed bool
 	link   *mux.Link
+	links  int     // how many there have been
 	out    *outbox // nil while there is no link
 	// flushes is the last that has been asked of the mount, and flushed the last that it has done.
 	flushes, flushed uint64

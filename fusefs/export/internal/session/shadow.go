@@ -34,6 +34,8 @@ type place struct {
 
 type listing struct {
 	entries   map[string]*file
+	rest      []string      // names that are still to be sent
+	link      int           // the one that the listing began on, as Session.links counts
 	veiled    bool          // the mount has been told that it has hidden entries
 	watchPath string        // empty if the directory is polled instead
 	scanned   confine.Stamp // the directory's own, before it was last read
@@ -47,8 +49,7 @@ type shadow struct {
 	polled  map[*file]bool
 	pins    int
 
-	// frontier holds directories that may be unlisted, the most wanted first.
-	frontier []*file
+	frontier frontier
 	// fresh holds directories that have appeared since the last walk.
 	fresh []*file
 	// loose holds files that have lost a name, and are dropped unless they turn up.
