@@ -4,6 +4,7 @@
 package cache
 
 import (
+	"bytes"
 	"container/list"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
@@ -166,7 +167,7 @@ func (b *Block) patch(p patch) {
 
 func (c *Cache) patch(b *Block, p patch) {
 	if b.Loading {
-		b.patches = append(b.patches, p)
+		b.patches = append(b.patches, patch{p.offset, bytes.Clone(p.data)})
 		return
 	}
 	before := cap(b.data)
@@ -176,7 +177,7 @@ func (c *Cache) patch(b *Block, p patch) {
 	}
 }
 
-// Apply gives op its effect on a file that is size bytes long before it.
+// Apply gives op its effect on a file that is size bytes long before it. It keeps none of op's data.
 func (c *Cache) Apply(op *wire.Op, size int64) {
 	file := op.File.ID
 	newSize, _ := op.Predict(size, 0)

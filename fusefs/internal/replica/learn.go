@@ -106,6 +106,7 @@ func (r *Replica) takeLateEffect(op *wire.Op) {
 func (r *Replica) durable(seq uint64) {
 	for _, item := range r.queue.Durable(seq) {
 		r.unhold(item)
+		r.spares.reclaim(item.Op)
 	}
 }
 

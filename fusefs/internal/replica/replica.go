@@ -79,6 +79,7 @@ type Replica struct {
 	workers   sync.WaitGroup
 	opsQueued chan struct{}
 	opsUrgent chan struct{}
+	spares    spares
 
 	mu       sync.Mutex
 	progress chan struct{} // closed on any news from the source; nil while nobody waits

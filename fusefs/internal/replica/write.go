@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"bytes"
 	"errors"
 	"syscall"
 
@@ -38,7 +37,7 @@ func (r *Replica) unsure(n *tree.Node, size int64) bool {
 
 // Write writes data, which it does not keep.
 func (r *Replica) Write(caller Caller, handle uint64, offset int64, data []byte, kind WriteKind) error {
-	op := &wire.Op{Kind: wire.OpWrite, Offset: offset, Size: int64(len(data)), Data: bytes.Clone(data)}
+	op := &wire.Op{Kind: wire.OpWrite, Offset: offset, Size: int64(len(data)), Data: r.spares.clone(data)}
 	if err := op.Check(); err != nil {
 		return err
 	}
