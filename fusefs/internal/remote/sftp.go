@@ -27,28 +27,35 @@ type sftpLane struct {
 }
 
 type handle struct {
-	open  func() (*sftp.File, error)
-	users int
-	idle  *time.Timer
+	opened chan struct{}
+	file   *sftp.File // nil if it could not be opened
+	users  int
+	idle   *time.Timer
 }
 
-// Stream reads a part of a large file, on the lane whose turn it is. Any
-// error but ErrLinkLost is vague, as SFTP's are; Fetch gives the exact one.
+var errNotOpen = errors.New("the file is not open on this lane")
+
+// Stream reads a part of a large file, on the lane whose turn it is. After an
+// error, use Fetch: SFTP's errors are vague, and Stream does not wait out the
+// round trips that open a file.
 func (c *Conn) Stream(r wire.Range, turn int64) ([]byte, error) {
 	index := int(turn % wire.DataLanes)
 	lane := &c.readers[index]
-	lane.start.Do(func() { lane.client, lane.err = c.startSFTP(index) })
-	if lane.err != nil {
-		return nil, c.fail(lane.err)
-	}
-	h := lane.acquire(r.File)
+	h, first := lane.acquire(r.File)
 	defer lane.release(r.File, h)
-	data := make([]byte, r.Size)
-	n := 0
-	file, err := h.open()
-	if err == nil {
-		n, err = file.ReadAt(data, r.Offset)
+	if first {
+		go c.openHandle(index, r.File, h) // it ends with the link
 	}
+	select {
+	case <-h.opened:
+	default:
+		return nil, errNotOpen
+	}
+	if h.file == nil {
+		return nil, errNotOpen
+	}
+	data := make([]byte, r.Size)
+	n, err := h.file.ReadAt(data, r.Offset)
 	if c.link.Context().Err() != nil {
 		return nil, ErrLinkLost
 	}
@@ -56,6 +63,17 @@ func (c *Conn) Stream(r wire.Range, turn int64) ([]byte, error) {
 		return nil, err
 	}
 	return data[:n], nil
+}
+
+func (c *Conn) openHandle(index int, id wire.ID, h *handle) {
+	defer close(h.opened)
+	lane := &c.readers[index]
+	lane.start.Do(func() { lane.client, lane.err = c.startSFTP(index) })
+	if lane.err != nil {
+		c.link.Fail(lane.err)
+		return
+	}
+	h.file, _ = lane.client.OpenFile(id.Path(), os.O_RDONLY)
 }
 
 func (c *Conn) startSFTP(index int) (*sftp.Client, error) {
@@ -66,12 +84,11 @@ func (c *Conn) startSFTP(index int) (*sftp.Client, error) {
 	return sftp.NewClientPipe(stream, stream, sftp.MaxPacketUnchecked(wire.MaxSFTPPayload))
 }
 
-func (l *sftpLane) acquire(id wire.ID) *handle {
+func (l *sftpLane) acquire(id wire.ID) (h *handle, first bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	h := l.handles[id]
-	if h == nil {
-		h = &handle{open: sync.OnceValues(func() (*sftp.File, error) { return l.client.OpenFile(id.Path(), os.O_RDONLY) })}
+	if h = l.handles[id]; h == nil {
+		h, first = &handle{opened: make(chan struct{})}, true
 		if l.handles == nil {
 			l.handles = map[wire.ID]*handle{}
 		}
@@ -81,7 +98,7 @@ func (l *sftpLane) acquire(id wire.ID) *handle {
 		h.idle.Stop()
 	}
 	h.users++
-	return h
+	return h, first
 }
 
 func (l *sftpLane) release(id wire.ID, h *handle) {
@@ -99,8 +116,8 @@ func (l *sftpLane) expire(id wire.ID, h *handle) {
 		delete(l.handles, id)
 	}
 	l.mu.Unlock()
-	if file, err := h.open(); unused && err == nil {
-		_ = file.Close()
+	if <-h.opened; unused && h.file != nil {
+		_ = h.file.Close()
 	}
 }
 

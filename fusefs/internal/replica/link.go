@@ -49,6 +49,8 @@ type linkState struct {
 	// flushing is the latest FactFlush, while one is being answered.
 	flushing uint64
 
+	idleWalks int // steps of the walk that are yet to be asked for
+
 	tag       uint64
 	questions map[uint64]*question
 	listings  map[wire.ID]*question
@@ -123,9 +125,8 @@ func (r *Replica) attach(conn Conn) {
 		r.post(wire.Request{Kind: wire.RequestList, File: wire.RootID})
 	}
 	r.resync()
-	for range walksInFlight {
-		r.walk(true)
-	}
+	r.idleWalks = walksInFlight
+	r.resumeWalk()
 	r.wake()
 }
 
@@ -164,8 +165,16 @@ func (r *Replica) resync() {
 func (r *Replica) walk(onward bool) {
 	r.post(wire.Request{Kind: wire.RequestWalk}).then = func(answer *wire.Fact) {
 		if onward && answer.More {
-			r.walk(true)
+			r.idleWalks++
+			r.resumeWalk()
 		}
+	}
+}
+
+// resumeWalk goes on with the tree, unless that would slow a long file that is being read.
+func (r *Replica) resumeWalk() {
+	for ; r.idleWalks > 0 && r.inStreams == 0 && r.conn != nil && !r.leaving; r.idleWalks-- {
+		r.walk(true)
 	}
 }
 

@@ -38,6 +38,8 @@ const (
 type prefetch struct {
 	window  window
 	streams []*stream
+	// inStreams counts the blocks of streams that are in flight.
+	inStreams int
 
 	credit   int64
 	reads    int
@@ -94,6 +96,11 @@ func (r *Replica) earn(n *tree.Node, missed bool) {
 		r.reads, r.credit = 0, 0
 	}
 	r.reads, r.lastRead = r.reads+1, time.Now()
+	// Outside a scan, a long file has the link to itself.
+	if n.Size > wholeFile && r.reads < scanAfter {
+		r.spans = nil
+		return
+	}
 	r.credit = min(maxCredit, r.credit+readGain*(min(n.Size, smallFile)+fileCost))
 	if dir, name := n.Place(); missed && n.Named() && n.Size <= largeFile {
 		r.credit += missCredit

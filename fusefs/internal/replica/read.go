@@ -138,14 +138,19 @@ func (r *Replica) load(l load) {
 		return
 	}
 	ranges, bytes := l.ranges()
-	r.window.inFlight += bytes
+	if r.window.inFlight += bytes; l.way == streamed {
+		r.inStreams++
+	}
 	r.workers.Go(func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		results, took, err := r.fetch(l, ranges)
 		r.fill(l, results, err)
-		r.window.done(bytes, took)
+		if r.window.done(bytes, took); l.way == streamed {
+			r.inStreams--
+		}
 		r.pump()
+		r.resumeWalk()
 		r.wake()
 	})
 }
