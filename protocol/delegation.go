@@ -145,4 +145,6 @@ type Peer struct {
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Warning is set in the answer to a pairing that could not be tried out.
 	Warning string `json:"warning,omitempty"`
+	// ClockAhead is set in the answer to a probe, if the peer told its time. It is good to a second.
+	ClockAhead *Seconds `json:"clockAheadSeconds,omitempty"`
 }

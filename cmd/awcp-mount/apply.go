@@ -9,7 +9,7 @@ import (
 
 func applyCommand() *cli.Command {
 	return &cli.Command{
-		Name: "apply", Category: forChanges, ArgsUsage: "ID [PATH...]",
+		Name: "apply", ArgsUsage: "ID [PATH...]",
 		Usage:       "merge a lease's staged result into the source",
 		Description: "Your own changes survive. Where both of you changed a file, the task's version goes beside yours.\nWith paths, only the changes at or below them are applied, and the rest stay staged.\n\nExample: awcp-mount apply last",
 		Flags:       []cli.Flag{reasonFlag(), jsonFlag()},

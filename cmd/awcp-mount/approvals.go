@@ -12,7 +12,7 @@ import (
 
 func approvalsCommand() *cli.Command {
 	return &cli.Command{
-		Name: "approvals", Category: forSupervising, ArgsUsage: " ",
+		Name: "approvals", ArgsUsage: " ",
 		Usage:       "list the changes and questions that wait for you",
 		Description: "Example: awcp-mount approvals --json",
 		Flags:       []cli.Flag{jsonFlag()},
@@ -22,7 +22,7 @@ func approvalsCommand() *cli.Command {
 
 func approveCommand() *cli.Command {
 	return &cli.Command{
-		Name: "approve", Category: forSupervising, ArgsUsage: "REQ",
+		Name: "approve", ArgsUsage: "REQ",
 		Usage:       "let a waiting change go ahead",
 		Description: "A REQ may be a unique prefix, or \"last\".\n\nExample: awcp-mount approve --lease last",
 		Flags: []cli.Flag{
@@ -37,7 +37,7 @@ func approveCommand() *cli.Command {
 
 func denyCommand() *cli.Command {
 	return &cli.Command{
-		Name: "deny", Category: forSupervising, ArgsUsage: "REQ",
+		Name: "deny", ArgsUsage: "REQ",
 		Usage:       "refuse a waiting change or question",
 		Description: "Example: awcp-mount deny last --reason \"leave the lock file alone\"",
 		Flags:       []cli.Flag{reasonFlag(), jsonFlag()},
@@ -47,7 +47,7 @@ func denyCommand() *cli.Command {
 
 func answerCommand() *cli.Command {
 	return &cli.Command{
-		Name: "answer", Category: forSupervising, ArgsUsage: "REQ TEXT...",
+		Name: "answer", ArgsUsage: "REQ TEXT...",
 		Usage:       "answer a task's question",
 		Description: "Example: awcp-mount answer last \"use port 8080\"",
 		Flags:       []cli.Flag{jsonFlag()},

@@ -9,7 +9,7 @@ import (
 
 func cancelCommand() *cli.Command {
 	return &cli.Command{
-		Name: "cancel", Category: forLeases, ArgsUsage: "ID",
+		Name: "cancel", ArgsUsage: "ID",
 		Usage:       "stop a lease's task and cut its access",
 		Description: "What the task had written is delivered first.\n\nExample: awcp-mount cancel last",
 		Flags:       []cli.Flag{jsonFlag()},

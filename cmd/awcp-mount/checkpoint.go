@@ -4,7 +4,7 @@ import "github.com/urfave/cli/v2"
 
 func checkpointCommand() *cli.Command {
 	return &cli.Command{
-		Name: "checkpoint", Category: forChanges, ArgsUsage: "ID NAME",
+		Name: "checkpoint", ArgsUsage: "ID NAME",
 		Usage:       "name the present state of a running lease, for \"undo --to\" and \"replay --to\"",
 		Description: "Example: awcp-mount checkpoint last tests-pass",
 		Action: func(c *cli.Context) error {

@@ -10,7 +10,7 @@ import (
 
 func daemonCommand() *cli.Command {
 	return &cli.Command{
-		Name: "daemon", Category: forLeases, ArgsUsage: " ",
+		Name: "daemon", ArgsUsage: " ",
 		Usage: "serve this home's leases in the foreground",
 		Description: "Other commands start a daemon when they need one, and it leaves when idle. This one takes\n" +
 			"over from it and stays. Leases that are open when it stops wait for the next.\n\nExample: awcp-mount daemon --listen 127.0.0.1:3100",

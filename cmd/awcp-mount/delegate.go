@@ -16,7 +16,7 @@ import (
 
 func delegateCommand() *cli.Command {
 	return &cli.Command{
-		Name: "delegate", Category: forLending, ArgsUsage: "RESOURCE...",
+		Name: "delegate", ArgsUsage: "RESOURCE...",
 		Usage: "lend directories to an executor for one task",
 		Description: "A RESOURCE is DIR, which is named \"workspace\", or NAME=DIR[:ro]. Ctrl-C cancels the task.\n\n" +
 			"Example: awcp-mount delegate --peer http://127.0.0.1:10200 --prompt \"Fix the tests\" . docs=../docs:ro",

@@ -12,7 +12,7 @@ import (
 
 func diffCommand() *cli.Command {
 	return &cli.Command{
-		Name: "diff", Category: forChanges, ArgsUsage: "ID [PATH...]",
+		Name: "diff", ArgsUsage: "ID [PATH...]",
 		Usage:       "show what a lease's task changed, as a patch",
 		Description: "\"git apply\" takes the patch. Changes inside .git are only summed up.\n\nExample: awcp-mount diff --stat last",
 		Flags:       []cli.Flag{&cli.BoolFlag{Name: "stat", Usage: "list the files, and count their changed lines", DisableDefaultText: true}},

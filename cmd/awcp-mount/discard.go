@@ -9,7 +9,7 @@ import (
 
 func discardCommand() *cli.Command {
 	return &cli.Command{
-		Name: "discard", Category: forChanges, ArgsUsage: "ID",
+		Name: "discard", ArgsUsage: "ID",
 		Usage:       "drop a lease's staged result",
 		Description: "Example: awcp-mount discard last",
 		Flags:       []cli.Flag{reasonFlag(), jsonFlag()},

@@ -16,7 +16,7 @@ import (
 
 func executorCommand() *cli.Command {
 	return &cli.Command{
-		Name: "executor", Category: forExecuting, ArgsUsage: "--agent NAME or -- COMMAND...",
+		Name: "executor", ArgsUsage: "--agent NAME or -- COMMAND...",
 		Usage: "take delegations, and run an agent or COMMAND for each",
 		Description: "COMMAND starts in the first writable resource, with the prompt on standard input. Its output\n" +
 			"streams back, its standard output is the summary, and a non-zero exit fails the task.\n\nExamples: awcp-mount executor --agent claude\n          awcp-mount executor -- sh",

@@ -14,7 +14,7 @@ import (
 
 func exportCommand() *cli.Command {
 	return &cli.Command{
-		Name: "export", Category: forChanges, ArgsUsage: "ID",
+		Name: "export", ArgsUsage: "ID",
 		Usage:       "write a bundle of a lease's work, for \"replay\"",
 		Description: "Example: awcp-mount export last --output work.awcp",
 		Flags:       []cli.Flag{&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write it to `FILE`", DefaultText: "standard output"}},

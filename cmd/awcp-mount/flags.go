@@ -13,16 +13,6 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-// The headings of the commands in the help.
-const (
-	forLending     = "Lending"
-	forExecuting   = "Executing"
-	forLeases      = "Leases"
-	forSupervising = "Supervising"
-	forTasks       = "Inside a task"
-	forChanges     = "Changes"
-)
-
 func jsonFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true}
 }

@@ -11,7 +11,7 @@ import (
 
 func listCommand() *cli.Command {
 	return &cli.Command{
-		Name: "list", Category: forLeases, ArgsUsage: " ",
+		Name: "list", ArgsUsage: " ",
 		Usage:       "list leases, newest first",
 		Description: "Example: awcp-mount list --json",
 		Flags:       []cli.Flag{jsonFlag()},

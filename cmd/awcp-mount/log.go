@@ -11,7 +11,7 @@ import (
 
 func logCommand() *cli.Command {
 	return &cli.Command{
-		Name: "log", Category: forChanges, ArgsUsage: "ID",
+		Name: "log", ArgsUsage: "ID",
 		Usage:       "show a lease's journal: who did what, and what was refused",
 		Description: "With --json, each entry is one line.\n\nExample: awcp-mount log --follow last",
 		Flags: []cli.Flag{

@@ -54,24 +54,13 @@ func main() {
 }
 
 func newApp() *cli.App {
+	roles := roles()
 	app := &cli.App{
-		Name:  "awcp-mount",
-		Usage: "lend a directory to a coding agent under a lease, through a live mount",
-		Commands: []*cli.Command{
-			runCommand(), delegateCommand(), shareCommand(), mcpCommand(),
-			executorCommand(), mountCommand(),
-			listCommand(), statusCommand(), cancelCommand(), renewCommand(), recoverCommand(), applyCommand(), discardCommand(), replayCommand(),
-			diffCommand(), logCommand(), undoCommand(), checkpointCommand(), exportCommand(),
-			approvalsCommand(), approveCommand(), denyCommand(), answerCommand(), uiCommand(), pauseCommand(), resumeCommand(), trustCommand(),
-			reportCommand(), askCommand(),
-			peerCommand(), daemonCommand(),
-		},
-		Action: func(c *cli.Context) error {
-			if c.Args().Present() {
-				return exit{statusUsage, fmt.Errorf("there is no command %q; see \"awcp-mount --help\"", c.Args().First())}
-			}
-			return cli.ShowAppHelp(c)
-		},
+		Name:                  "awcp-mount",
+		Version:               version(),
+		CustomAppHelpTemplate: overview(roles),
+		Action:                showHelp,
+		HideHelpCommand:       true,
 		OnUsageError: func(c *cli.Context, err error, _ bool) error {
 			if strings.Contains(c.Command.ArgsUsage, "-- COMMAND") {
 				return usage(c, "%v; the command and its own flags go after --", err)
@@ -80,6 +69,9 @@ func newApp() *cli.App {
 		},
 		ExitErrHandler:            func(*cli.Context, error) {},
 		DisableSliceFlagSeparator: true,
+	}
+	for _, role := range roles {
+		app.Commands = append(app.Commands, role.commands...)
 	}
 	for _, command := range app.Commands {
 		for _, c := range append([]*cli.Command{command}, command.Subcommands...) {

@@ -47,7 +47,7 @@ func mcpCommand() *cli.Command {
 		}
 	}
 	return &cli.Command{
-		Name: "mcp", Category: forLending, ArgsUsage: " ",
+		Name: "mcp", ArgsUsage: " ",
 		Usage:       "let an AI agent delegate, as an MCP server on standard input and output",
 		Description: "The flags are bounds. The model may ask for less, and never for more.\n\nExample: awcp-mount mcp --allow-dir ~/src --peers build --review",
 		Flags:       flags, Action: serveMCP,

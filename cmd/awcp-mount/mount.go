@@ -14,7 +14,7 @@ import (
 
 func mountCommand() *cli.Command {
 	return &cli.Command{
-		Name: "mount", Category: forExecuting, ArgsUsage: "TICKET MOUNTPOINT",
+		Name: "mount", ArgsUsage: "TICKET MOUNTPOINT",
 		Usage:       "mount a shared directory, until stopped",
 		Description: "Ctrl-C or SIGTERM delivers all changes and unmounts. A second one gives up on the source,\nand saves the rest in a rescue folder.\n\nExample: awcp-mount mount project.ticket ./project",
 		Flags: []cli.Flag{

@@ -9,7 +9,7 @@ import (
 
 func pauseCommand() *cli.Command {
 	return &cli.Command{
-		Name: "pause", Category: forSupervising, ArgsUsage: "ID",
+		Name: "pause", ArgsUsage: "ID",
 		Usage:       "freeze a task, so that you can take over",
 		Description: "All that it has written arrives, and a checkpoint is made. The lease's time runs on.\n\nExample: awcp-mount pause last",
 		Flags:       []cli.Flag{jsonFlag()},
@@ -21,7 +21,7 @@ func pauseCommand() *cli.Command {
 
 func resumeCommand() *cli.Command {
 	return &cli.Command{
-		Name: "resume", Category: forSupervising, ArgsUsage: "ID",
+		Name: "resume", ArgsUsage: "ID",
 		Usage:       "let a paused task go on, with your edits",
 		Description: "Example: awcp-mount resume last --note \"I renamed the package\"",
 		Flags: []cli.Flag{

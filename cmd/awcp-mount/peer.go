@@ -11,12 +11,15 @@ import (
 
 func peerCommand() *cli.Command {
 	return &cli.Command{
-		Name: "peer", Category: forLending, Usage: "pair with executors on other machines",
-		Description: "An executor that listens off loopback prints its pairing string.\n\nExample: awcp-mount peer add build 'https://build:10200/awcp#token=...&sha256=...'",
+		Name: "peer", Usage: "pair with executors on other machines",
+		Description: "Example: awcp-mount peer list",
 		Subcommands: []*cli.Command{
-			{Name: "add", ArgsUsage: "NAME STRING", Usage: "remember an executor, for delegate --peer NAME", Action: addPeer},
-			{Name: "list", ArgsUsage: " ", Usage: "list the peers", Flags: []cli.Flag{jsonFlag()}, Action: listPeers},
-			{Name: "remove", ArgsUsage: "NAME", Usage: "forget a peer", Action: removePeer},
+			{
+				Name: "add", ArgsUsage: "NAME STRING", Usage: "remember an executor, for delegate --peer NAME", Action: addPeer,
+				Description: "An executor that listens off loopback prints its pairing string.\n\nExample: awcp-mount peer add build 'https://build:10200/awcp#token=...&sha256=...'",
+			},
+			{Name: "list", ArgsUsage: " ", Usage: "list the peers", Description: "Example: awcp-mount peer list", Flags: []cli.Flag{jsonFlag()}, Action: listPeers},
+			{Name: "remove", ArgsUsage: "NAME", Usage: "forget a peer", Description: "Its open leases go on.\n\nExample: awcp-mount peer remove build", Action: removePeer},
 		},
 		Action: func(c *cli.Context) error { return usage(c, "peer needs add, list or remove") },
 	}

@@ -9,7 +9,7 @@ import (
 
 func recoverCommand() *cli.Command {
 	return &cli.Command{
-		Name: "recover", Category: forLeases, ArgsUsage: "ID",
+		Name: "recover", ArgsUsage: "ID",
 		Usage:       "ask the executor for a result that never arrived",
 		Description: "A lease that is still open is waited for. An archive's result is staged, for \"apply\".\n\nExample: awcp-mount recover last",
 		Flags:       []cli.Flag{jsonFlag()},

@@ -9,7 +9,7 @@ import (
 
 func renewCommand() *cli.Command {
 	return &cli.Command{
-		Name: "renew", Category: forLeases, ArgsUsage: "ID",
+		Name: "renew", ArgsUsage: "ID",
 		Usage:       "give a running lease more time",
 		Description: "Example: awcp-mount renew last --ttl 30m",
 		Flags: []cli.Flag{

@@ -11,7 +11,7 @@ import (
 
 func replayCommand() *cli.Command {
 	return &cli.Command{
-		Name: "replay", Category: forChanges, ArgsUsage: "BUNDLE DIR",
+		Name: "replay", ArgsUsage: "BUNDLE DIR",
 		Usage:       "apply a bundle of a lease's work to another copy of the tree",
 		Description: "DIR must hold what the lease began with, wherever the lease changed it. If not, nothing is changed.\n\nExample: awcp-mount replay work.zip ../copy --to tests-pass",
 		Flags: []cli.Flag{

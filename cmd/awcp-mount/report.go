@@ -15,7 +15,7 @@ import (
 
 func reportCommand() *cli.Command {
 	return &cli.Command{
-		Name: "report", Category: forTasks, ArgsUsage: "[TEXT...]",
+		Name: "report", ArgsUsage: "[TEXT...]",
 		Usage:       "tell the owner how the task is going, and print their new notes",
 		Description: "TEXT says how far the work has come.\n\nExample: awcp-mount report --intent \"split the parser\" --confidence 0.7",
 		Flags: []cli.Flag{
@@ -42,7 +42,7 @@ func reportCommand() *cli.Command {
 
 func askCommand() *cli.Command {
 	return &cli.Command{
-		Name: "ask", Category: forTasks, ArgsUsage: "QUESTION...",
+		Name: "ask", ArgsUsage: "QUESTION...",
 		Usage:       "put a question to the owner, and print the answer",
 		Description: "It fails if the owner declines, or does not answer in time.\n\nExample: awcp-mount ask \"May I drop the v1 API?\"",
 		Action: func(c *cli.Context) error {

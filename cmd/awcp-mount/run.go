@@ -23,7 +23,7 @@ const statusRunFailed = 125
 
 func runCommand() *cli.Command {
 	return &cli.Command{
-		Name: "run", Category: forLending, ArgsUsage: "DIR -- COMMAND... or --agent NAME DIR",
+		Name: "run", ArgsUsage: "DIR -- COMMAND... or --agent NAME DIR",
 		Usage:       "lend DIR to a command or an agent on this machine",
 		Description: "The command runs in a mount of DIR, on this terminal. The exit status is the command's,\nor 125 if the lease failed.\n\nExamples: awcp-mount run . -- git status\n          awcp-mount run --agent claude .",
 		Flags: slices.Concat([]cli.Flag{

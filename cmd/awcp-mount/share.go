@@ -13,7 +13,7 @@ import (
 
 func shareCommand() *cli.Command {
 	return &cli.Command{
-		Name: "share", Category: forLending, ArgsUsage: "DIR",
+		Name: "share", ArgsUsage: "DIR",
 		Usage:       "lend DIR to whoever has the ticket, until stopped",
 		Description: "The ticket holds a private key: pass it on as you would a password.\n\nExample: awcp-mount share --listen :2222 --ticket project.ticket ./project",
 		Flags: append(leaseFlags("24h"),

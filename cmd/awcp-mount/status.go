@@ -4,7 +4,7 @@ import "github.com/urfave/cli/v2"
 
 func statusCommand() *cli.Command {
 	return &cli.Command{
-		Name: "status", Category: forLeases, ArgsUsage: "ID",
+		Name: "status", ArgsUsage: "ID",
 		Usage:       "show one lease",
 		Description: "An ID may be a unique prefix, or \"last\".\n\nExample: awcp-mount status last",
 		Flags:       []cli.Flag{jsonFlag()},

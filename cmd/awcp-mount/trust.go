@@ -9,7 +9,7 @@ import (
 
 func trustCommand() *cli.Command {
 	return &cli.Command{
-		Name: "trust", Category: forSupervising, ArgsUsage: "[DIR]",
+		Name: "trust", ArgsUsage: "[DIR]",
 		Usage: "show how each peer's work on each project has fared with you",
 		Description: "A lease counts 1 if you kept all its work. If you denied, discarded or undid any, it counts half\n" +
 			"the share that you kept. The score is the mean of the last 20.\n\nExample: awcp-mount trust --peer local:claude .",

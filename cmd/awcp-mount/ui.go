@@ -15,7 +15,7 @@ import (
 
 func uiCommand() *cli.Command {
 	return &cli.Command{
-		Name: "ui", Category: forSupervising, ArgsUsage: "[ID]",
+		Name: "ui", ArgsUsage: "[ID]",
 		Usage:       "watch and steer your leases on a web page",
 		Description: "The page is served until you stop this. Whoever has its URL can act for you until then.\n\nExample: awcp-mount ui last",
 		Flags: []cli.Flag{

@@ -10,7 +10,7 @@ import (
 
 func undoCommand() *cli.Command {
 	return &cli.Command{
-		Name: "undo", Category: forChanges, ArgsUsage: "ID [PATH...]",
+		Name: "undo", ArgsUsage: "ID [PATH...]",
 		Usage: "take a lease's changes back",
 		Description: "What you have changed since is left as it is, and the exit status is then 1.\n" +
 			"An undo can be undone: --to end brings the task's work back.\n\nExample: awcp-mount undo last src/main.go",

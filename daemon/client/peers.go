@@ -23,3 +23,8 @@ func (c *Client) RemovePeer(ctx context.Context, name string) error {
 func (c *Client) Peers(ctx context.Context) ([]protocol.Peer, error) {
 	return repeat[[]protocol.Peer](ctx, c, http.MethodGet, "/peers", none{})
 }
+
+// ProbePeer has the daemon call a paired executor, and fails if that does.
+func (c *Client) ProbePeer(ctx context.Context, name string) (protocol.Peer, error) {
+	return repeat[protocol.Peer](ctx, c, http.MethodGet, "/peers/"+url.PathEscape(name), none{})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -41,7 +42,7 @@ func (d *Delegator) AddPeer(ctx context.Context, name, pairing string) (protocol
 	added := protocol.Peer{Name: name, URL: address.URL, Fingerprint: address.Fingerprint}
 	executor := peer.New(complete)
 	defer executor.Close()
-	if err := executor.Probe(ctx); protocol.CodeOf(err) == protocol.AuthFailed {
+	if _, err := executor.Probe(ctx); protocol.CodeOf(err) == protocol.AuthFailed {
 		return added, err
 	} else if err != nil {
 		added.Warning = protocol.ErrorOf(err, "").Error()
@@ -56,7 +57,7 @@ func (d *Delegator) AddPeer(ctx context.Context, name, pairing string) (protocol
 func (d *Delegator) RemovePeer(name string) error {
 	return d.changePeers(func(peers map[string]peer.Address) error {
 		if _, known := peers[peer.Name(name)]; !known {
-			return protocol.Errorf(protocol.NotFound, "there is no peer %.140q", name).WithHint("\"awcp-mount peer list\" shows them all")
+			return noPeer(name)
 		}
 		delete(peers, peer.Name(name))
 		return nil
@@ -71,4 +72,30 @@ func (d *Delegator) Peers() ([]protocol.Peer, error) {
 		list = append(list, protocol.Peer{Name: name, URL: peers[name].URL, Fingerprint: peers[name].Fingerprint})
 	}
 	return list, err
+}
+
+func noPeer(name string) error {
+	return protocol.Errorf(protocol.NotFound, "there is no peer %.140q", name).WithHint("\"awcp-mount peer list\" shows them all")
+}
+
+func (d *Delegator) probePeer(ctx context.Context, name string) (protocol.Peer, error) {
+	peers, err := peer.Paired(d.config.Home)
+	address, known := peers[peer.Name(name)]
+	probed := protocol.Peer{Name: peer.Name(name), URL: address.URL, Fingerprint: address.Fingerprint}
+	if err == nil && !known {
+		err = noPeer(name)
+	}
+	if err == nil {
+		address, err = address.Complete(d.config.Home)
+	}
+	if err != nil {
+		return probed, err
+	}
+	executor := peer.New(address)
+	defer executor.Close()
+	told, err := executor.Probe(ctx)
+	if !told.IsZero() {
+		probed.ClockAhead = new(protocol.Seconds(told.Sub(time.Now().Truncate(time.Second)).Seconds()))
+	}
+	return probed, err
 }

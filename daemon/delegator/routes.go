@@ -31,6 +31,7 @@ func (d *Delegator) Handler(token string) http.Handler {
 	d.routeSupervision(routes)
 	routes.HandleFunc("GET /peers", d.getPeers)
 	routes.HandleFunc("POST /peers", d.postPeer)
+	routes.HandleFunc("GET /peers/{name}", d.getPeer)
 	routes.HandleFunc("DELETE /peers/{name}", d.deletePeer)
 	return httpapi.Guard(token, routes)
 }
@@ -186,6 +187,11 @@ func (d *Delegator) postDiscard(w http.ResponseWriter, r *http.Request) {
 func (d *Delegator) getPeers(w http.ResponseWriter, _ *http.Request) {
 	peers, err := d.Peers()
 	answer(w, peers, err)
+}
+
+func (d *Delegator) getPeer(w http.ResponseWriter, r *http.Request) {
+	probed, err := d.probePeer(r.Context(), r.PathValue("name"))
+	answer(w, probed, err)
 }
 
 func (d *Delegator) postPeer(w http.ResponseWriter, r *http.Request) {

@@ -68,9 +68,21 @@ func (p *Peer) Start(ctx context.Context, start *protocol.Start) error {
 	return err
 }
 
-// Probe checks that the executor is there, and accepts the token.
-func (p *Peer) Probe(ctx context.Context) error {
-	return p.transfer(ctx, http.MethodGet, "/status", "application/json", nil, discard)
+// Probe checks that the executor is there, and accepts the token. It returns
+// the time that the executor gave, in whole seconds, or zero.
+func (p *Peer) Probe(ctx context.Context) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url+"/status", nil)
+	if err != nil {
+		return time.Time{}, err
+	}
+	response, err := httpapi.Do(p.client, request)
+	if err != nil {
+		return time.Time{}, p.explain(err)
+	}
+	told, _ := http.ParseTime(response.Header.Get("Date"))
+	return told, response.Body.Close()
 }
 
 // Renew asks the executor to let a task run for longer.

@@ -15,7 +15,7 @@ type system struct{}
 // Check reports why this process could not mount, if that can be told in advance.
 func Check() error {
 	if _, err := os.Stat("/Library/Filesystems/macfuse.fs"); err != nil {
-		return errors.New("FUSE is missing: install macFUSE, and allow its system extension")
+		return errors.New("FUSE is missing; install macFUSE, and allow its system extension")
 	}
 	return nil
 }

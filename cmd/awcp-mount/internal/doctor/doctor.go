@@ -1,0 +1,71 @@
+// Package doctor checks that this machine can lend and mount, and reach its peers.
+package doctor
+
+import (
+	"context"
+	"iter"
+	"strings"
+
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
+	"github.com/awcp-mount/awcp-mount/daemon/client"
+	"github.com/awcp-mount/awcp-mount/fusefs"
+)
+
+// A Verdict says how a check went.
+type Verdict string
+
+// The verdicts. With a warning, the product works but promises less.
+const (
+	Passed Verdict = "ok"
+	Warned Verdict = "warning"
+	Failed Verdict = "failed"
+)
+
+// A Finding is the result of one check.
+type Finding struct {
+	Check   string  `json:"check"`
+	Verdict Verdict `json:"verdict"`
+	Detail  string  `json:"detail"`
+	Remedy  string  `json:"remedy,omitempty"`
+}
+
+// failure relies on the product's errors, which end with the next step after a semicolon.
+func failure(check, message, otherwise string) Finding {
+	if cause, remedy, found := strings.Cut(message, "; "); found {
+		return Finding{check, Failed, cause, remedy}
+	}
+	return Finding{check, Failed, message, otherwise}
+}
+
+// Examine yields each finding as it is made.
+func Examine(ctx context.Context, connect func() (*client.Client, error)) iter.Seq[Finding] {
+	return func(yield func(Finding) bool) {
+		fuse := checkFUSE()
+		if !yield(fuse) || (fuse.Verdict == Passed && !yield(tryMount(ctx))) || !yield(checkSandbox()) || !yield(checkWatches()) {
+			return
+		}
+		for finding := range checkDaemon(ctx, connect) {
+			if !yield(finding) {
+				return
+			}
+		}
+	}
+}
+
+func checkFUSE() Finding {
+	if err := fusefs.Check(); err != nil {
+		return failure("fuse", err.Error(), "install FUSE")
+	}
+	return Finding{"fuse", Passed, "FUSE is installed, and open to this user", ""}
+}
+
+func checkSandbox() Finding {
+	box, _ := sandbox.New(sandbox.Options{}) // only options can be wrong
+	switch {
+	case box == nil:
+		return Finding{"sandbox", Warned, box.Shortfall(), noSandboxRemedy}
+	case box.Shortfall() != "":
+		return Finding{"sandbox", Warned, box.Shortfall(), "upgrade the kernel, or run the executor as a user of its own"}
+	}
+	return Finding{"sandbox", Passed, "Landlock confines tasks in full", ""}
+}

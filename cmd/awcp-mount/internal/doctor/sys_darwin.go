@@ -1,0 +1,23 @@
+package doctor
+
+import (
+	"fmt"
+	"syscall"
+)
+
+const (
+	noSandboxRemedy = "macOS has no Landlock: run the executor as a user of its own, or on Linux"
+
+	// A mount watches with a quarter of the descriptors, and with 16,384 at most.
+	ampleDescriptors = 1 << 16
+)
+
+func checkWatches() Finding {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+	detail := fmt.Sprintf("a mount may watch %d files, and polls the rest", min(limit.Cur, ampleDescriptors)/4)
+	if limit.Cur < ampleDescriptors {
+		return Finding{"watches", Warned, detail, fmt.Sprintf("sudo sysctl kern.maxfilesperproc=%d", ampleDescriptors)}
+	}
+	return Finding{"watches", Passed, detail, ""}
+}

@@ -1,0 +1,35 @@
+package doctor
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+const (
+	noSandboxRemedy = `boot Linux 5.19 or later with "landlock" in the kernel's lsm= list; in a container, allow the landlock_* system calls`
+
+	// A mount takes half of the watches, and a monorepo has some 30,000 directories.
+	ampleWatches = 1 << 16
+)
+
+func checkWatches() Finding {
+	fd, err := syscall.InotifyInit1(syscall.IN_CLOEXEC)
+	if err != nil {
+		return Finding{"watches", Warned, fmt.Sprintf("inotify is refused (%v), so your edits are found by polling", err), sysctl("max_user_instances=1024")}
+	}
+	_ = syscall.Close(fd)
+	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
+	limit, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	detail := fmt.Sprintf("a mount may watch %d directories", limit/2)
+	if limit < ampleWatches {
+		return Finding{"watches", Warned, detail + ", and polls the rest", sysctl("max_user_watches=524288")}
+	}
+	return Finding{"watches", Passed, detail, ""}
+}
+
+func sysctl(setting string) string {
+	return "echo fs.inotify." + setting + " | sudo tee -a /etc/sysctl.d/60-awcp.conf && sudo sysctl --system"
+}

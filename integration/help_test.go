@@ -1,0 +1,89 @@
+//go:build linux
+
+package integration
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// commands returns what the help lists, with the commands below a command.
+func (w *world) commands() (commands [][]string) {
+	w.t.Helper()
+	listed := regexp.MustCompile(`(?m)^   ([a-z]+)  `)
+	for _, top := range listed.FindAllStringSubmatch(w.start("--help").succeeds(), -1) {
+		commands = append(commands, []string{top[1]})
+		if _, below, found := strings.Cut(w.start(top[1], "--help").succeeds(), "COMMANDS:"); found {
+			for _, sub := range listed.FindAllStringSubmatch(below, -1) {
+				commands = append(commands, []string{top[1], sub[1]})
+			}
+		}
+	}
+	if !slices.ContainsFunc(commands, func(command []string) bool { return slices.Equal(command, []string{"peer", "add"}) }) {
+		w.t.Fatalf("the help lists only %q", commands)
+	}
+	return commands
+}
+
+func TestEachCommandHasAnExample(t *testing.T) {
+	w := newBareWorld(t)
+	for _, command := range w.commands() {
+		help := w.start(append(command, "--help")...).succeeds()
+		_, examples, _ := strings.Cut(help, "Example")
+		examples, options, _ := strings.Cut(examples, "OPTIONS:")
+		_, example, found := strings.Cut(examples, "awcp-mount "+strings.Join(command, " "))
+		if !found {
+			t.Errorf("%s has no example", command)
+		}
+		example, _, _ = strings.Cut(example, "\n")
+		example, _, _ = strings.Cut(example, " -- ")
+		for _, flag := range regexp.MustCompile(` --[a-z-]+`).FindAllString(example, -1) {
+			if !strings.Contains(options, flag) {
+				t.Errorf("the example of %s has%s, which its help lacks", command, flag)
+			}
+		}
+	}
+}
+
+func TestWrongArgumentsExitWithTwo(t *testing.T) {
+	w := newBareWorld(t)
+	misuses := [][]string{{"nonesuch"}, {"--nonesuch"}, {"help", "nonesuch"}, {"completion", "csh"}}
+	for _, command := range w.commands() {
+		misuses = append(misuses, append(command, "--nonesuch"))
+	}
+	for _, args := range misuses {
+		if p := w.start(args...); p.wait() != 2 || !strings.Contains(p.stderr.String(), "--help") {
+			t.Errorf("exit status %d: %v", p.wait(), p)
+		}
+	}
+}
+
+func TestCompletion(t *testing.T) {
+	needPrograms(t, "bash", "zsh", "fish")
+	w := newBareWorld(t)
+	offers := func(shell, script, line string) []string {
+		cmd := w.command(shell, "-c", script, line)
+		cmd.Env = append(cmd.Env, "HOME="+w.dir, "LINE="+line, "PATH="+filepath.Dir(w.binary)+":/usr/bin:/bin")
+		return strings.Fields(w.launch(cmd).succeeds())
+	}
+	// zsh's bashcompinit calls the function in just this way.
+	const call = `COMP_WORDS=($LINE); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _awcp_mount; echo "${COMPREPLY[@]}"`
+	for shell, script := range map[string]string{
+		"bash": `eval "$(awcp-mount completion bash)"; ` + call,
+		"zsh":  `autoload -U compinit; compinit -u; eval "$(awcp-mount completion zsh)"; emulate sh; ` + call,
+		"fish": `awcp-mount completion fish | source; complete -C "$LINE" | cut -f1`,
+	} {
+		for line, want := range map[string]string{"dele": "delegate", "peer rem": "remove", "undo last --kee": "--keep-both", "peer list --j": "--json"} {
+			if got := offers(shell, script, "awcp-mount "+line); !slices.Contains(got, want) {
+				t.Errorf("%s completes %q with %q", shell, line, got)
+			}
+		}
+		if got := offers(shell, script, "awcp-mount run . -- touch ran --t"); slices.Contains(got, "--ttl") {
+			t.Errorf("%s offers our flags to the task's command", shell)
+		}
+		must(t, absent(w.path("ran"))())
+	}
+}
