@@ -2,10 +2,25 @@ PREFIX ?= /usr/local
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test lint bench install
+TARGETS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+BUILD := CGO_ENABLED=0 go build -trimpath
+SOURCES := go.mod go.sum $(shell find cmd daemon fusefs mux protocol sshca)
 
-build:
-	CGO_ENABLED=0 go build -o bin/awcp-mount ./cmd/awcp-mount
+.PHONY: build demo test lint bench install dist
+
+build: bin/awcp-mount
+
+# It is a file target, so that "sudo make install" needs no Go on root's PATH.
+bin/awcp-mount: $(SOURCES)
+	$(BUILD) -o $@ ./cmd/awcp-mount
+	@touch $@
+
+dist:
+	rm -rf dist
+	for target in $(TARGETS); do \
+		GOOS=$${target%-*} GOARCH=$${target#*-} $(BUILD) -ldflags=-s -o dist/awcp-mount-$$target ./cmd/awcp-mount || exit; \
+	done
+	cd dist && shasum -a 256 awcp-mount-* >SHA256SUMS
 
 demo: build
 	@sh integration/demo.sh bin/awcp-mount
