@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -126,15 +125,13 @@ func TestMCPEndsWithItsInputAndLeavesTheTask(t *testing.T) {
 
 func TestMCPReadmeSnippet(t *testing.T) {
 	w := newWorld(t)
-	readme, err := os.ReadFile("../README.md")
-	must(t, err)
 	var config struct {
 		MCPServers map[string]struct {
 			Command string
 			Args    []string
 		}
 	}
-	must(t, json.Unmarshal(regexp.MustCompile("(?s)```json\n(.*?)```").FindSubmatch(readme)[1], &config))
+	must(t, json.Unmarshal([]byte(quoted(t, "../README.md", "json")[0]), &config))
 	// The snippet leads to the default port, so it is used only once this test's executor holds that.
 	executor := w.start("executor", "--", "sh")
 	eventually(t, func() error {
