@@ -12,6 +12,8 @@ type Grants struct {
 	Ask []string `json:"ask,omitempty"`
 	// Allow lifts the default rules, which hide secrets and protect files that run code.
 	Allow []string `json:"allow,omitempty"`
+	// Local names folders that live on the executor's disk, and are discarded when the lease ends. The owner's own are hidden.
+	Local []string `json:"local,omitempty"`
 
 	// MaxWrite bounds the bytes that the task writes, and MaxDeletes the owner's files that it removes. Nil is no limit.
 	MaxWrite   *int64 `json:"maxWrite,omitempty"`

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/grant"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/rules"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -30,7 +31,7 @@ func ReadGrants(dir string, given protocol.Grants) (protocol.Grants, error) {
 		return given, fmt.Errorf("%s: %w", path, err)
 	}
 	given.Hide, given.Protect, given.Allow = slices.Concat(own.Hide, given.Hide), slices.Concat(own.Protect, given.Protect), slices.Concat(own.Allow, given.Allow)
-	given.Ask = slices.Concat(own.Ask, given.Ask)
+	given.Ask, given.Local = slices.Concat(own.Ask, given.Ask), slices.Concat(own.Local, given.Local)
 	for _, patterns := range [][]string{given.Hide, given.Protect, given.Allow, given.Ask} {
 		if _, err := rules.Compile(patterns); err != nil {
 			return given, err
@@ -39,7 +40,7 @@ func ReadGrants(dir string, given protocol.Grants) (protocol.Grants, error) {
 	if *cmp.Or(given.MaxWrite, new(int64)) < 0 || *cmp.Or(given.MaxDeletes, new(int64)) < 0 {
 		return given, errors.New("a limit cannot be below zero")
 	}
-	return given, nil
+	return given, grant.CheckLocal(dir, given.Local)
 }
 
 func readRules(path string) (grants protocol.Grants, err error) {
@@ -55,7 +56,7 @@ func readRules(path string) (grants protocol.Grants, err error) {
 	if info, err := file.Stat(); err != nil || info.Size() > maxRulesFile {
 		return grants, cmp.Or(err, errors.New("it is larger than 1 MiB"))
 	}
-	lists := map[string]*[]string{"hide": &grants.Hide, "protect": &grants.Protect, "allow": &grants.Allow, "ask": &grants.Ask}
+	lists := map[string]*[]string{"hide": &grants.Hide, "protect": &grants.Protect, "allow": &grants.Allow, "ask": &grants.Ask, "local": &grants.Local}
 	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	for n := 1; lines.Scan(); n++ {
 		line := strings.TrimSpace(lines.Text())
@@ -67,7 +68,7 @@ func readRules(path string) (grants protocol.Grants, err error) {
 		list := lists[strings.ToLower(verb)]
 		// A rule that silently matched nothing would leak what it was meant to hide.
 		if list == nil || strings.Contains(pattern, " #") || strings.Contains(line, "\r") || strings.Contains(pattern, "\t") || strings.IndexAny(pattern, `"'“‘`) == 0 {
-			return grants, fmt.Errorf("line %d is %.200q; write hide, protect, ask or allow and then one pattern, with no quotes or comment, and end lines with LF or CRLF", n, line)
+			return grants, fmt.Errorf("line %d is %.200q; write hide, protect, ask, allow or local and then one pattern, with no quotes or comment, and end lines with LF or CRLF", n, line)
 		}
 		if _, err := rules.Compile([]string{pattern}); err != nil {
 			return grants, fmt.Errorf("line %d: %w", n, err)

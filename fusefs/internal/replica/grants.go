@@ -40,7 +40,7 @@ func (r *Replica) vet(op *wire.Op) (wait bool, err error) {
 		return n.Veiled(), nil
 	case wire.OpRename:
 		// Only the source knows all that lies in a directory.
-		whole := n.Mode.IsDir() && (!n.Private() || len(r.hide)+len(r.protect) > 0)
+		whole := n.Mode.IsDir() && (!n.Private() || len(r.hide)+len(r.protect)+len(r.terms.Local) > 0)
 		return whole || r.contested(op.NewDir, op.NewName, n) || (other != nil && other.Veiled()), nil
 	case wire.OpSetAttr:
 		return n == r.tree.Root && op.Has(wire.SetMode), nil

@@ -100,6 +100,8 @@ type Terms struct {
 	// WriteLeft is nil if writes have no limit.
 	WriteLeft     *int64 `cbor:"7,keyasint"`
 	CountsDeletes bool   `cbor:"8,keyasint,omitempty"`
+	// Local names the folders that the mount keeps to itself.
+	Local []string `cbor:"10,keyasint,omitempty"`
 }
 
 // Valid reports whether f has what its kind needs, and nothing that the

@@ -34,7 +34,7 @@ func (g *Grant) Change(rel string, st *confine.Stat) error {
 
 // Place refuses to let a file take the name rel from what has it now.
 func (g *Grant) Place(rel string, isDir bool, st *confine.Stat) error {
-	if g.hide.Match(rel, isDir) || g.Protected(rel, isDir) {
+	if g.withheld(rel, isDir) || g.Protected(rel, isDir) {
 		return syscall.EACCES
 	}
 	// A symlink on the way to a protected path would lead it elsewhere.

@@ -32,6 +32,7 @@ type Grant struct {
 	config                    Config
 	root                      *confine.Root // sees everything
 	hide, protect, allow, ask rules.Patterns
+	local                     rules.Folders
 
 	mu     sync.Mutex
 	ledger *ledger
@@ -50,11 +51,12 @@ func Open(root *confine.Root, config Config) (*Grant, error) {
 		probed: map[string]bool{}, tracked: map[string]bool{}, closed: map[string]bool{}, shut: map[string]bool{},
 		above: map[string]bool{}, wary: map[string]bool{},
 	}
-	var errs [5]error
+	var errs [6]error
 	g.hide, errs[0] = rules.Compile(config.Hide)
 	g.protect, errs[1] = rules.Compile(config.Protect)
 	g.allow, errs[2] = rules.Compile(config.Allow)
 	g.ask, errs[4] = rules.Compile(config.Ask)
+	g.local, errs[5] = rules.CompileFolders(config.Local)
 	g.ledger, errs[3] = openLedger(config.StateDir)
 	if err := cmp.Or(errs[:]...); err != nil {
 		g.Close()
@@ -79,15 +81,20 @@ func (g *Grant) Describe(terms *wire.Terms) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	terms.Hide, terms.Protect, terms.CountsDeletes = g.config.Hide, g.config.Protect, g.config.MaxDeletes != nil
-	terms.Ask = g.config.Ask
+	terms.Ask, terms.Local = g.config.Ask, g.config.Local
 	if limit := g.config.MaxWrite; limit != nil {
 		terms.WriteLeft = new(max(0, *limit-g.ledger.written))
 	}
 }
 
+// withheld reports whether the lease's own patterns hide a path. The source has no part in a local folder.
+func (g *Grant) withheld(rel string, isDir bool) bool {
+	return g.hide.Match(rel, isDir) || g.local.Match(rel, isDir)
+}
+
 // Hidden is the root's confine.Veil. st has no Key for a directory on the way to something else.
 func (g *Grant) Hidden(rel string, st *confine.Stat) bool {
-	if g.hide.Match(rel, st.Mode.IsDir()) {
+	if g.withheld(rel, st.Mode.IsDir()) {
 		return true
 	}
 	secret := !st.Mode.IsDir() && rules.Secret(rel)
