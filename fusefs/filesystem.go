@@ -25,7 +25,7 @@ const (
 // go-fuse's raw API because opens, directories' too, must stay in the kernel.
 type fileSystem struct {
 	fuse.RawFileSystem // answers ENOSYS
-	replica            *replica.Replica
+	replica            view
 
 	strict bool
 	// notified is set if the kernel is told when its cached answers become wrong.
@@ -37,7 +37,7 @@ type fileSystem struct {
 	openings atomic.Uint64
 }
 
-func newFileSystem(r *replica.Replica, options Options) *fileSystem {
+func newFileSystem(r view, options Options) *fileSystem {
 	return &fileSystem{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(), replica: r,
 		strict: options.Strict, notified: kernel.Notifies && options.SFTP == nil,

@@ -13,11 +13,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/kernel"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/local"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/plain"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/remote"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/replica"
@@ -36,6 +38,9 @@ type Options struct {
 	SFTP *SFTP
 	// RescueDir is made if some of the task's changes cannot reach the source.
 	RescueDir string
+	// LocalDir is made if the lease has local folders, and holds their content until Close. Mounts
+	// may share it, and each clears away what killed ones have left. Keep it out of the task's reach.
+	LocalDir string
 	// Strict makes every call wait for the source, and takes locks there.
 	Strict     bool
 	AllowOther bool
@@ -68,6 +73,7 @@ func (o *Options) connect(ctx context.Context, session wire.SessionID) (replica.
 type Mount struct {
 	replica *replica.Replica
 	device  *kernel.Device
+	disk    *local.Disk
 	ending  context.Context
 
 	// unnotified is how long the kernel may keep what it cannot be told to drop.
@@ -99,14 +105,21 @@ func New(ctx context.Context, mountpoint string, options Options) (*Mount, error
 	if err != nil {
 		return nil, err
 	}
-	fs := newFileSystem(r, options)
-	device, err := kernel.Mount(fs, mountpoint, kernel.Options{
-		ReadOnly: r.Terms().ReadOnly, AllowOther: options.AllowOther, Locks: options.Strict, Notified: fs.notified,
-	})
+	shown, disk, err := newView(r, options.LocalDir, notifier)
 	if err != nil {
 		r.Drain()
 		r.Close()
 		return nil, err
+	}
+	fs := newFileSystem(shown, options)
+	device, err := kernel.Mount(fs, mountpoint, kernel.Options{
+		// Local folders can be written whatever the lease, and the replica refuses the rest.
+		ReadOnly: r.Terms().ReadOnly && disk == nil, AllowOther: options.AllowOther, Locks: options.Strict, Notified: fs.notified,
+	})
+	if err != nil {
+		r.Drain()
+		r.Close()
+		return nil, errors.Join(err, disk.Close())
 	}
 	if fs.notified {
 		notifier.Start(device, r.Known)
@@ -117,7 +130,7 @@ func New(ctx context.Context, mountpoint string, options Options) (*Mount, error
 		<-device.Done()
 		end(ErrUnmounted)
 	}()
-	m := &Mount{replica: r, device: device, ending: ending, patience: options.Patience}
+	m := &Mount{replica: r, device: device, disk: disk, ending: ending, patience: options.Patience}
 	if !fs.notified {
 		m.unnotified = 2 * shortLifetime // it counts in ticks
 	}
@@ -196,6 +209,9 @@ func (m *Mount) Drain(ctx context.Context) {
 func (m *Mount) Close() error {
 	m.replica.Abort(errors.New("the mount is closed"))
 	m.device.Close()
+	if err := m.disk.Close(); err != nil {
+		slog.Warn("a mount could not clear up", "error", err) // no work is lost, so the lease has not failed
+	}
 	if report := m.replica.Close(); report != nil {
 		return errors.Join(&RescueError{Dir: report.Dir, Paths: report.Paths, cause: report.Cause, failure: report.Failure}, m.err)
 	}
