@@ -39,6 +39,7 @@ func leaseFlags(ttl string) []cli.Flag {
 		&cli.BoolFlag{Name: "ask-at-limit", Usage: "hold a change past --max-write or --max-deletes too, instead of refusing it", DisableDefaultText: true},
 		&cli.StringFlag{Name: "ask-timeout", Value: "10m", Usage: "deny what you have not answered within `DURATION`"},
 		&cli.StringSliceFlag{Name: "allow", Usage: "lift the default rules for what matches `GLOB`"},
+		&cli.StringSliceFlag{Name: "local", Usage: "keep folders that match `GLOB` on the executor's disk: not journalled, and discarded when the lease ends"},
 		&cli.StringFlag{Name: "max-write", Usage: "refuse writes beyond `SIZE` in all, such as 500MB"},
 		&cli.StringFlag{Name: "max-deletes", Usage: "refuse to delete more than `N` of your files"},
 		&cli.StringFlag{Name: "max-journal", Usage: "refuse changes once the journal holds `SIZE`, or \"none\"", DefaultText: "10GiB"},
@@ -52,7 +53,7 @@ func leaseTerms(c *cli.Context) (protocol.Terms, error) {
 		terms.AccessMode = protocol.ReadOnly
 	}
 	var writeErr, deletesErr, journalErr, trustErr error
-	terms.Grants = protocol.Grants{Hide: c.StringSlice("hide"), Protect: c.StringSlice("protect"), Allow: c.StringSlice("allow")}
+	terms.Grants = protocol.Grants{Hide: c.StringSlice("hide"), Protect: c.StringSlice("protect"), Allow: c.StringSlice("allow"), Local: c.StringSlice("local")}
 	terms.Grants.MaxWrite, writeErr = amount(c, "max-write")
 	terms.Grants.MaxDeletes, deletesErr = amount(c, "max-deletes")
 	terms.MaxJournal, journalErr = limit(c, "max-journal")

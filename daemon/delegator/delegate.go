@@ -3,6 +3,7 @@ package delegator
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
@@ -76,6 +77,12 @@ func (d *Delegator) newDelegation(request protocol.Request) (record, error) {
 	if r.Strict {
 		if r.Transport = cmp.Or(r.Transport, protocol.Mount); r.Transport != protocol.Mount {
 			return r, protocol.Errorf(protocol.InvalidRequest, "only the transport mount can be strict")
+		}
+	}
+	if slices.ContainsFunc(r.Rules, func(g protocol.Grants) bool { return len(g.Local) > 0 }) {
+		if r.Transport = cmp.Or(r.Transport, protocol.Mount); r.Transport != protocol.Mount {
+			return r, protocol.Errorf(protocol.InvalidRequest, "only the transport mount can keep folders local, and this lease needs %.20s", r.Transport).
+				WithHint("use that one, or drop --local and the local rules in .awcprules")
 		}
 	}
 	_, err = httpapi.Advertised(r.Advertise, "localhost:1")

@@ -55,6 +55,7 @@ func (l *lease) bequeath(request *protocol.Request) error {
 	// What narrowed the earlier task is handed down. What widened it, such as Allow, must be given again.
 	g := &request.Grants
 	g.Hide, g.Protect, g.Ask = join(r.Grants.Hide, g.Hide), join(r.Grants.Protect, g.Protect), join(r.Grants.Ask, g.Ask)
+	g.Local = join(r.Grants.Local, g.Local)
 	g.MaxWrite, g.MaxDeletes = cmp.Or(g.MaxWrite, r.Grants.MaxWrite), cmp.Or(g.MaxDeletes, r.Grants.MaxDeletes)
 	request.AccessMode, request.MinTrust = cmp.Or(request.AccessMode, r.LeaseConfig.AccessMode), cmp.Or(request.MinTrust, r.MinTrust)
 	request.Review = request.Review || (r.staged() && r.ReviewReason == "" && request.SnapshotMode == "")

@@ -66,6 +66,7 @@ func (t *liveTransport) mount(ctx context.Context, task *Task, resource protocol
 		options.SFTP = &fusefs.SFTP{Path: path.Join(handle.ExportLocator, resource.Name), ReadOnly: resource.Mode == protocol.ReadOnly}
 	} else {
 		options.Resource, options.Strict = resource.Name, handle.Strict
+		options.LocalDir = t.job.localDir()
 	}
 	return fusefs.New(ctx, mountpoint, options)
 }

@@ -9,7 +9,10 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs"
 )
 
-// clear removes the job's folder.
+// localDir holds the content of the job's local folders. The task cannot reach it there.
+func (j *job) localDir() string { return j.executor.statePath(j.record.ID, "local") }
+
+// clear removes the job's folders.
 func (j *job) clear() {
 	if j.keep {
 		return
@@ -18,7 +21,7 @@ func (j *job) clear() {
 	for _, resource := range j.record.Resources {
 		errs = append(errs, fusefs.ClearStale(filepath.Join(j.root(), resource.Name)))
 	}
-	if err := errors.Join(append(errs, taskdir.Remove(j.root()))...); err != nil {
+	if err := errors.Join(append(errs, taskdir.Remove(j.root()), taskdir.Remove(j.localDir()))...); err != nil {
 		slog.Warn("a task's folder could not be removed", "id", j.record.ID, "error", err)
 	}
 }

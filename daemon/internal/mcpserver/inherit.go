@@ -19,6 +19,7 @@ func (f folder) inherit(grants *protocol.Grants, configured protocol.Grants) (pr
 	if len(f.below) == 0 {
 		return false, nil
 	}
+	configured.Local = nil // it narrows nothing, and is checked against the folder that is lent
 	atTop, err := export.ReadGrants(f.top, configured)
 	if err != nil {
 		return false, err

@@ -48,6 +48,7 @@ func (t *Ticket) Mount(ctx context.Context, mountpoint string, options MountOpti
 	links := mux.Redial(context.WithoutCancel(ctx), first, d.dial)
 	mount, err := fusefs.New(ctx, mountpoint, fusefs.Options{
 		Links: links, Resource: t.Resource, Strict: options.Strict || t.Handle.Strict, AllowOther: options.AllowOther, Patience: patience,
+		LocalDir: filepath.Join(options.Home, "local"),
 		// A ticket can be mounted more than once.
 		RescueDir: filepath.Join(daemon.RescueDir(options.Home), t.DelegationID, time.Now().Format("20060102-150405.000000")),
 	})
