@@ -15,8 +15,9 @@ const slowTrial = 15 * time.Second
 // A benchmark is what all trials of a run share.
 type benchmark struct {
 	options
-	dir    string // scratch space; never holds a mount point
-	corpus *corpus
+	dir      string // scratch space; never holds a mount point
+	corpus   *corpus
+	failures int
 }
 
 // A cell holds the trials of one row on one peer and link.
@@ -64,18 +65,19 @@ func runBenchmark(ctx context.Context, opts options) (err error) {
 		}
 		r.cells = append(r.cells, cells...)
 	}
-	for _, d := range opts.delegations {
-		finding, err := b.measureDelegation(ctx, d)
-		if err != nil {
-			return fmt.Errorf("%s: %w", d, err)
-		}
-		r.findings = append(r.findings, finding)
-	}
 	fmt.Print(r.markdown())
-	if slices.ContainsFunc(r.cells, func(c *cell) bool { return c.failed }) {
-		return errors.New("some cells failed; the reasons are above the report")
+	b.reportDelegations(ctx)
+	b.reportScales(ctx)
+	if b.failures > 0 {
+		return fmt.Errorf("%d measurements failed; the reasons are above", b.failures)
 	}
 	return nil
+}
+
+// fail lets the run go on, and makes it fail in the end.
+func (b *benchmark) fail(what string, err error) {
+	b.failures++
+	fmt.Fprintf(os.Stderr, "%s: %s: %v\n", what, failedText, err)
 }
 
 // measureRow lets the cells take turns, so that a busy spell on the machine
@@ -97,7 +99,7 @@ func (b *benchmark) measureRow(ctx context.Context, r row) ([]*cell, error) {
 			}
 			if err != nil {
 				c.failed = true
-				fmt.Fprintf(os.Stderr, "%s: FAILED: %v\n", c, err)
+				b.fail(c.String(), err)
 			}
 		}
 	}

@@ -48,12 +48,10 @@ func buildCorpus(ctx context.Context, folder, scratch string) (*corpus, error) {
 	if c.size.files == 0 {
 		return nil, fmt.Errorf("%s holds no files", folder)
 	}
+	if err := initRepository(ctx, c.dir); err != nil {
+		return nil, err
+	}
 	err = runAll(ctx,
-		git(c.dir, "init", "--initial-branch=main"),
-		git(c.dir, "config", "user.name", "Bench"),
-		git(c.dir, "config", "user.email", "bench@example.com"),
-		git(c.dir, "config", "gc.auto", "0"),
-		git(c.dir, "config", "maintenance.auto", "false"),
 		git(c.dir, "add", "--force", treeDir),
 		git(c.dir, "commit", "--quiet", "--message=Corpus"),
 		git(c.dir, "repack", "-a", "-d"), // as in a clone
@@ -62,6 +60,17 @@ func buildCorpus(ctx context.Context, folder, scratch string) (*corpus, error) {
 		return nil, err
 	}
 	return c, os.WriteFile(filepath.Join(c.dir, notesFile), []byte(grepPattern+"\n"), 0o644)
+}
+
+// initRepository makes a repository that does no work in the background.
+func initRepository(ctx context.Context, dir string) error {
+	return runAll(ctx,
+		command{"git", "init", "--initial-branch=main", dir},
+		git(dir, "config", "user.name", "Bench"),
+		git(dir, "config", "user.email", "bench@example.com"),
+		git(dir, "config", "gc.auto", "0"),
+		git(dir, "config", "maintenance.auto", "false"),
+	)
 }
 
 func locateCorpus(ctx context.Context, folder string) (name, path string, err error) {

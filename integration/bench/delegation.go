@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"time"
 )
 
@@ -28,41 +26,23 @@ var allDelegations = []delegation{{"noop", measureNoop}, {"archive", measureArch
 
 func (d delegation) String() string { return d.name }
 
-func (b *benchmark) measureDelegation(ctx context.Context, d delegation) (_ string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, b.timeout)
-	defer cancel()
-	t := &trial{benchmark: b, link: allLinks[0]}
-	defer func() { err = errors.Join(err, t.close()) }()
-	if t.dir, err = os.MkdirTemp(b.dir, ""); err != nil {
-		return "", err
+// reportDelegations prints each finding as soon as it is made.
+func (b *benchmark) reportDelegations(ctx context.Context) {
+	if len(b.delegations) > 0 {
+		fmt.Print("\n### Whole delegations\n\n")
 	}
-	t.source = filepath.Join(t.dir, "source")
-	t.onClose(func() error { return os.RemoveAll(t.dir) })
-	return d.measure(ctx, t)
-}
-
-// A pair is a daemon and an executor, which runs each prompt in a shell.
-type pair struct {
-	daemon, executor *service
-	delegate         command
-}
-
-func (t *trial) startPair(ctx context.Context) (*pair, error) {
-	// The executor mounts in its work directory, which must stay outside what clean-up deletes.
-	work, err := makeTempDir("awcp-bench-work-")
-	if err != nil {
-		return nil, err
+	for _, d := range b.delegations {
+		var finding string
+		err := b.inTrial(ctx, loopback, func(ctx context.Context, t *trial) (err error) {
+			finding, err = d.measure(ctx, t)
+			return err
+		})
+		if err != nil {
+			b.fail(d.name, err)
+			finding = d.name + ": " + failedText
+		}
+		fmt.Printf("- %s\n", finding)
 	}
-	t.onClose(func() error { return errors.Join(os.RemoveAll(filepath.Join(work, ".state")), os.Remove(work)) })
-	listen, _, err := t.routeFreePort()
-	if err != nil {
-		return nil, err
-	}
-	p := &pair{delegate: command{"env", t.homeEnv(), t.binary, "delegate", "--peer", listen, t.source}}
-	if p.daemon, err = t.serveDaemon(ctx); err == nil {
-		p.executor, err = t.serve(ctx, filepath.Join(work, ".state", "tasks.db"), "executor", "--listen", listen, "--work-dir", work, "--", "sh", "-e")
-	}
-	return p, errors.Join(err, syncDisk(t.dir))
 }
 
 func timed(do func() error) (time.Duration, error) {
@@ -81,14 +61,14 @@ func measureNoop(ctx context.Context, t *trial) (string, error) {
 	if t.mounter, err = lendBySSHD(ctx, t); err != nil {
 		return "", err
 	}
-	p, err := t.startPair(ctx)
+	p, err := t.startPair(ctx, 1)
 	if err != nil {
 		return "", err
 	}
 	var ours, theirs []time.Duration
 	for range noopRuns * t.repeats {
 		delegated, err := timed(func() error {
-			return runAll(ctx, append(p.delegate, "--transport", "mount", "--prompt", "test -d .git"))
+			return runAll(ctx, p.delegate(t.source, "mount", "test -d .git"))
 		})
 		mounted, mountErr := timed(func() error {
 			once := &trial{benchmark: t.benchmark, dir: t.dir, view: t.view, mounter: t.mounter}
@@ -109,31 +89,19 @@ func measureArchive(ctx context.Context, t *trial) (string, error) {
 			return "", err
 		}
 	}
-	p, err := t.startPair(ctx)
+	p, err := t.startPair(ctx, 1)
 	if err != nil {
 		return "", err
 	}
 	// The task changes every file, so that all of it comes back.
 	took, err := timed(func() error {
-		return runAll(ctx, append(p.delegate, "--transport", "archive", "--max-size", "none", "--max-file-size", "none", "--prompt", "echo x | tee -a */"+largeFile))
+		return runAll(ctx, p.delegate(t.source, "archive", "echo x | tee -a */"+largeFile, "--max-size", "none", "--max-file-size", "none"))
 	})
 	if err != nil {
 		return "", err
 	}
 	check := command{"sh", "-ec", `for f in "$1"/*/*; do (cat "$0"; echo x) | cmp - "$f"; done`, filepath.Join(t.benchmark.dir, largeFile), t.source}
-	daemon, daemonErr := peakMemory(p.daemon)
-	executor, executorErr := peakMemory(p.executor)
-	return fmt.Sprintf("An archive of %d MiB goes out and comes back whole in %s. The daemon's RSS peaks at %d MiB, and the executor's at %d MiB.",
-		2*largeMiB, formatDuration(took), daemon, executor), errors.Join(runAll(ctx, check), daemonErr, executorErr)
-}
-
-// peakMemory is in MiB. It works on Linux only.
-func peakMemory(s *service) (int, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.process.Pid))
-	match := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)
-	if match == nil {
-		return 0, errors.Join(errors.New("cannot read a process's peak memory"), err)
-	}
-	kib, err := strconv.Atoi(string(match[1]))
-	return (kib + 1023) / 1024, err
+	daemon, executor, err := usageOfBoth(t.daemon, p.executor)
+	return fmt.Sprintf("An archive of %d MiB goes out and comes back whole in %s. The daemon's RSS peaks at %s, and the executor's at %s.",
+		2*largeMiB, formatDuration(took), formatBytes(daemon.peakRSS), formatBytes(executor.peakRSS)), errors.Join(err, runAll(ctx, check))
 }

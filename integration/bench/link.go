@@ -13,8 +13,10 @@ type link struct {
 	roundTrip time.Duration
 }
 
+var loopback = link{name: "direct", title: "Loopback"}
+
 var allLinks = []link{
-	{name: "direct", title: "Loopback"},
+	loopback,
 	{name: "20ms", title: "20 ms round trip", roundTrip: 20 * time.Millisecond},
 }
 

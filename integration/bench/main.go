@@ -30,8 +30,8 @@ func main() {
 }
 
 func dispatch(args []string) error {
-	if len(args) == 3 && args[0] == editProbeCommand {
-		return probeEdit(args[1], args[2])
+	if len(args) == 3 && probes[args[0]] != nil {
+		return runProbe(probes[args[0]], args[1], args[2])
 	}
 	opts, err := parseOptions(args)
 	if err != nil {

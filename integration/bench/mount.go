@@ -35,6 +35,7 @@ func (t *trial) mount(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	t.client = s
 	t.onClose(func() error { return t.unmount(s) })
 	return s.await(ctx, func() (bool, error) { return isMounted(t.view) })
 }

@@ -17,6 +17,8 @@ type options struct {
 	peers        []peer
 	links        []link
 	delegations  []delegation
+	scales       []scale
+	sizes        []size
 	repeats      int
 	timeout      time.Duration
 }
@@ -32,6 +34,8 @@ func parseOptions(args []string) (options, error) {
 	selectFlag(flags, "peers", &opts.peers, allPeers)
 	selectFlag(flags, "links", &opts.links, allLinks)
 	selectFlag(flags, "delegations", &opts.delegations, allDelegations)
+	selectFlag(flags, "scales", &opts.scales, allScales)
+	selectFlag(flags, "sizes", &opts.sizes, allSizes)
 	if err := flags.Parse(args); err != nil {
 		return options{}, err
 	}

@@ -16,7 +16,9 @@ func awcpVersion(_ context.Context, opts options) (string, error) {
 	return fmt.Sprintf("awcp-mount %s (%s)", info.Main.Version, info.GoVersion), nil
 }
 
-func (t *trial) homeEnv() string { return "AWCP_HOME=" + filepath.Join(t.dir, "home") }
+func (t *trial) home() string { return filepath.Join(t.dir, "home") }
+
+func (t *trial) homeEnv() string { return "AWCP_HOME=" + t.home() }
 
 // serve runs a command of the product until the trial ends, and waits for it to make readyFile.
 func (t *trial) serve(ctx context.Context, readyFile string, args ...string) (*service, error) {
@@ -28,12 +30,13 @@ func (t *trial) serve(ctx context.Context, readyFile string, args ...string) (*s
 	return s, s.await(ctx, exists(readyFile))
 }
 
-func (t *trial) serveDaemon(ctx context.Context) (*service, error) {
-	return t.serve(ctx, filepath.Join(t.dir, "home", "daemon.sock"), "daemon")
+func (t *trial) serveDaemon(ctx context.Context) (err error) {
+	t.daemon, err = t.serve(ctx, filepath.Join(t.home(), "daemon.sock"), "daemon")
+	return err
 }
 
 func lendByAWCP(ctx context.Context, t *trial) (*mounter, error) {
-	if _, err := t.serveDaemon(ctx); err != nil {
+	if err := t.serveDaemon(ctx); err != nil {
 		return nil, err
 	}
 	listen, advertise, err := t.routeFreePort()

@@ -4,15 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 )
 
 type report struct {
 	options
 	facts []string
 	cells []*cell
-	// findings are about whole delegations.
-	findings []string
 }
 
 // A column of a table gives its text for each row.
@@ -37,27 +34,23 @@ func (r report) markdown() string {
 	if slices.ContainsFunc(r.cells, func(c *cell) bool { return c.slow }) {
 		fmt.Fprintf(&out, "\n† Run once, because the trial took more than %.0f s in all.\n", slowTrial.Seconds())
 	}
-	if len(r.findings) > 0 {
-		fmt.Fprintf(&out, "\n### Whole delegations\n\n- %s\n", strings.Join(r.findings, "\n- "))
-	}
 	return out.String()
 }
 
 func (r report) table(columns []column) string {
-	header, rule := "| Row |", "|---|"
+	header := []string{"Row"}
 	for _, c := range columns {
-		header += " " + c.title + " |"
-		rule += "--:|"
+		header = append(header, c.title)
 	}
-	lines := []string{header, rule}
+	var lines [][]string
 	for _, row := range r.rows {
-		line := "| " + row.title + " |"
+		line := []string{row.title}
 		for _, c := range columns {
-			line += " " + c.text(row) + " |"
+			line = append(line, c.text(row))
 		}
 		lines = append(lines, line)
 	}
-	return strings.Join(lines, "\n") + "\n"
+	return formatHeader(header...) + formatLines(lines...)
 }
 
 // columns gives each peer's time, then how many times slower than the local
@@ -102,29 +95,10 @@ func (r report) find(row row, p peer, l link) *cell {
 func formatCell(c *cell) string {
 	switch {
 	case c.failed:
-		return "FAILED"
+		return failedText
 	case c.slow:
 		return formatDuration(median(c.times)) + " †"
 	default:
 		return formatDuration(median(c.times))
-	}
-}
-
-func formatDuration(d time.Duration) string {
-	if d >= time.Second {
-		return formatNumber(d.Seconds()) + " s"
-	}
-	return formatNumber(d.Seconds()*1000) + " ms"
-}
-
-// formatNumber keeps about three significant digits, and never an exponent.
-func formatNumber(n float64) string {
-	switch {
-	case n >= 100:
-		return fmt.Sprintf("%.0f", n)
-	case n >= 10:
-		return fmt.Sprintf("%.1f", n)
-	default:
-		return fmt.Sprintf("%.2f", n)
 	}
 }

@@ -2,63 +2,47 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 )
-
-// editProbeCommand is the first argument with which this program runs as its
-// own child. Starting a process for each look would swamp the time measured.
-const editProbeCommand = "edit-probe"
 
 // prefetchPause lets what a first read sets off finish, so that the mount is at
 // rest when the edit is made.
 const prefetchPause = 500 * time.Millisecond
 
 func measureEdit(ctx context.Context, t *trial) (outcome, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return outcome{}, err
-	}
 	if err := t.mountAndWait(ctx); err != nil {
 		return outcome{}, err
 	}
-	probe := command{self, editProbeCommand, filepath.Join(t.source, notesFile), filepath.Join(t.view, notesFile)}
-	said, err := probe.run(ctx)
+	times, err := probe(ctx, editProbe, filepath.Join(t.source, notesFile), filepath.Join(t.view, notesFile))
 	if err != nil {
 		return outcome{}, err
 	}
-	took, err := time.ParseDuration(strings.TrimSpace(said))
-	return outcome{took: took}, err
+	return outcome{took: times[0]}, nil
 }
 
-// probeEdit caches a file in the view, appends to it at the source, and prints
+// probeEdit caches a file in the view, appends to it at the source, and returns
 // how long the view took to show that.
-func probeEdit(source, view string) error {
+func probeEdit(ctx context.Context, source, view string) ([]time.Duration, error) {
 	const edit = "edited\n"
 	old, err := os.ReadFile(view)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	file, err := os.OpenFile(source, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer file.Close()
 	time.Sleep(prefetchPause)
 
 	start := time.Now()
 	if _, err := file.WriteString(edit); err != nil {
-		return err
+		return nil, err
 	}
-	// The parent enforces the time limit.
-	if err := poll(context.Background(), shows(view, string(old)+edit)); err != nil {
-		return err
-	}
-	fmt.Println(time.Since(start))
-	return nil
+	err = poll(ctx, shows(view, string(old)+edit))
+	return []time.Duration{time.Since(start)}, err
 }
 
 // shows looks as git and make do: it opens the file only once stat says that it

@@ -58,9 +58,13 @@ func measureWrite(ctx context.Context, t *trial) (outcome, error) {
 // then shared so that a trial need not write and sync it again.
 func (b *benchmark) linkLargeFile(dir string) error {
 	shared := filepath.Join(b.dir, largeFile)
-	noise := io.LimitReader(rand.NewChaCha8([32]byte{}), largeMiB<<20)
-	if err := createFile(shared, 0o644, noise); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := createFile(shared, 0o644, noise(largeMiB<<20)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return os.Link(shared, filepath.Join(dir, largeFile))
+}
+
+// noise is incompressible, and the same in every run.
+func noise(bytes int64) io.Reader {
+	return io.LimitReader(rand.NewChaCha8([32]byte{}), bytes)
 }

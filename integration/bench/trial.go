@@ -18,35 +18,45 @@ type trial struct {
 	source string
 	view   string // where the work sees the source; only children may touch it
 
-	mounter  *mounter // nil on the local disk
+	mounter *mounter // nil on the local disk
+	// daemon is ours, and client the process that serves the view. Each is set once it runs.
+	daemon, client *service
+
 	cleanups []func() error
 }
 
-func (b *benchmark) runTrial(ctx context.Context, r row, p peer, l link) (_ outcome, err error) {
+// inTrial gives do a trial whose source does not exist yet, and cleans up after it.
+func (b *benchmark) inTrial(ctx context.Context, l link, do func(context.Context, *trial) error) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, b.timeout, fmt.Errorf("trial exceeded -timeout %v", b.timeout))
 	defer cancel()
 	t := &trial{benchmark: b, link: l}
+	if t.dir, err = os.MkdirTemp(b.dir, ""); err != nil {
+		return err
+	}
+	t.onClose(func() error { return os.RemoveAll(t.dir) })
 	defer func() { err = errors.Join(err, t.close()) }()
-	if err := t.setUp(ctx, r, p); err != nil {
-		return outcome{}, err
-	}
-	got, err := r.measure(ctx, t)
-	if err != nil {
-		return outcome{}, err
-	}
-	// Unmounting drains the queue, so looking after it would hide late writes.
-	got.tree, err = describeTree(t.source)
+	t.source = filepath.Join(t.dir, "source")
+	t.view = t.source
+	return do(ctx, t)
+}
+
+func (b *benchmark) runTrial(ctx context.Context, r row, p peer, l link) (got outcome, err error) {
+	err = b.inTrial(ctx, l, func(ctx context.Context, t *trial) (err error) {
+		if err := t.setUp(ctx, r, p); err != nil {
+			return err
+		}
+		if got, err = r.measure(ctx, t); err != nil {
+			return err
+		}
+		// Unmounting drains the queue, so looking after it would hide late writes.
+		got.tree, err = describeTree(t.source)
+		return err
+	})
 	return got, err
 }
 
 // setUp does all that comes before any row's clock.
-func (t *trial) setUp(ctx context.Context, r row, p peer) (err error) {
-	if t.dir, err = os.MkdirTemp(t.benchmark.dir, ""); err != nil {
-		return err
-	}
-	t.onClose(func() error { return os.RemoveAll(t.dir) })
-	t.source = filepath.Join(t.dir, "source")
-	t.view = t.source
+func (t *trial) setUp(ctx context.Context, r row, p peer) error {
 	if err := t.corpus.copyTo(ctx, t.source); err != nil {
 		return err
 	}
@@ -55,6 +65,11 @@ func (t *trial) setUp(ctx context.Context, r row, p peer) (err error) {
 			return err
 		}
 	}
+	return t.lend(ctx, p)
+}
+
+// lend starts the peer's servers, and leaves the disk at rest.
+func (t *trial) lend(ctx context.Context, p peer) (err error) {
 	if !p.isLocal() {
 		if err := t.makeMountPoint(); err != nil {
 			return err
@@ -107,4 +122,12 @@ func makeTempDir(prefix string) (string, error) {
 		return "", err
 	}
 	return os.MkdirTemp(parent, prefix)
+}
+
+// timeOutput times a command whose output is the evidence of its work.
+func (t *trial) timeOutput(ctx context.Context, c command) (outcome, error) {
+	start := time.Now()
+	output, err := c.run(ctx)
+	took := time.Since(start)
+	return outcome{took: took, output: t.outputLines(output)}, err
 }

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+)
+
+// A probeFunc changes the source and times the view's answer. It runs in a child
+// that is this program again: the parent must not touch a mount, and starting a
+// process for each look would swamp the time measured.
+type probeFunc func(ctx context.Context, source, view string) ([]time.Duration, error)
+
+const (
+	editProbe     = "edit-probe"
+	checkoutProbe = "checkout-probe"
+)
+
+// probes are keyed by the child's first argument.
+var probes = map[string]probeFunc{editProbe: probeEdit, checkoutProbe: probeCheckout}
+
+func probe(ctx context.Context, name, source, view string) ([]time.Duration, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	said, err := command{self, name, source, view}.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var times []time.Duration
+	for field := range strings.FieldsSeq(said) {
+		took, err := time.ParseDuration(field)
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, took)
+	}
+	return times, nil
+}
+
+// runProbe is the child's side. The parent enforces the time limit.
+func runProbe(do probeFunc, source, view string) error {
+	times, err := do(context.Background(), source, view)
+	for _, took := range times {
+		fmt.Println(took)
+	}
+	return err
+}
