@@ -12,6 +12,9 @@ const (
 	maxSlabs = 128
 	// maxChunks bounds the reads in flight, however small they are.
 	maxChunks = 8192
+	// maxQueue is how far reading runs ahead of a wire of limited rate. Beyond it
+	// the sender is held back. Without it, a late timer would leave the wire idle.
+	maxQueue = 20 * time.Millisecond
 )
 
 // A chunk is the outcome of one read: data or an error, never both.
@@ -23,11 +26,11 @@ type chunk struct {
 	filled []byte
 }
 
-// A delayLine holds bytes back for a fixed time. One goroutine calls fill and
+// A delayLine holds bytes back as its wire says. One goroutine calls fill and
 // another next. Reads are packed into recycled slabs, so small messages take
 // little of the budget and bulk data is neither copied nor left as garbage.
 type delayLine struct {
-	delay  time.Duration
+	wire   *wire
 	chunks chan chunk
 	free   chan []byte
 
@@ -35,9 +38,9 @@ type delayLine struct {
 	lent      []byte // filled slab that the caller of next may still be reading
 }
 
-func newDelayLine(delay time.Duration) *delayLine {
+func newDelayLine(w *wire) *delayLine {
 	return &delayLine{
-		delay:  delay,
+		wire:   w,
 		chunks: make(chan chunk, maxChunks),
 		free:   make(chan []byte, maxSlabs),
 	}
@@ -47,7 +50,7 @@ func newDelayLine(delay time.Duration) *delayLine {
 func (d *delayLine) fill(ctx context.Context, src io.Reader) {
 	for slab := d.takeSlab(ctx); slab != nil; slab = d.takeSlab(ctx) {
 		for room := slab; len(room) > 0; {
-			n, err := src.Read(room)
+			n, err := src.Read(d.wire.burst(room))
 			c := chunk{data: room[:n]}
 			if room = room[n:]; len(room) == 0 {
 				c.filled = slab
@@ -78,10 +81,11 @@ func (d *delayLine) takeSlab(ctx context.Context) []byte {
 }
 
 func (d *delayLine) push(ctx context.Context, c chunk) bool {
-	c.due = time.Now().Add(d.delay)
+	var start time.Time
+	start, c.due = d.wire.take(len(c.data))
 	select {
 	case d.chunks <- c:
-		return true
+		return sleepUntil(ctx, start.Add(-maxQueue))
 	case <-ctx.Done():
 		return false
 	}
@@ -100,13 +104,23 @@ func (d *delayLine) next(ctx context.Context) ([]byte, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if wait := time.Until(c.due); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	if !sleepUntil(ctx, c.due) {
+		return nil, ctx.Err()
 	}
 	d.lent = c.filled
 	return c.data, c.err
+}
+
+// sleepUntil returns false if ctx ends first.
+func sleepUntil(ctx context.Context, when time.Time) bool {
+	wait := time.Until(when)
+	if wait <= 0 {
+		return true
+	}
+	select {
+	case <-time.After(wait):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }

@@ -27,12 +27,12 @@ func newLink(client *net.TCPConn) *link {
 }
 
 // run carries both directions until each has ended, or the link is cut.
-func (l *link) run(target string, oneWay time.Duration) {
+func (l *link) run(target string, up, down *wire) {
 	defer l.close()
 	if server := l.dial(target); server != nil {
 		var directions sync.WaitGroup
-		directions.Go(func() { l.carry(server, l.client, oneWay) })
-		directions.Go(func() { l.carry(l.client, server, oneWay) })
+		directions.Go(func() { l.carry(server, l.client, up) })
+		directions.Go(func() { l.carry(l.client, server, down) })
 		directions.Wait()
 	}
 	if l.silent.Load() {
@@ -61,10 +61,10 @@ func (l *link) dial(target string) *net.TCPConn {
 	return server
 }
 
-// carry copies one direction, late by delay.
-func (l *link) carry(dst, src *net.TCPConn, delay time.Duration) {
+// carry copies one direction, as late as w makes it.
+func (l *link) carry(dst, src *net.TCPConn, w *wire) {
 	ctx, stopFilling := context.WithCancel(l.ctx)
-	line := newDelayLine(delay)
+	line := newDelayLine(w)
 	var filler sync.WaitGroup
 	filler.Go(func() { line.fill(ctx, src) })
 	defer func() {

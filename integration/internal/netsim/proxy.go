@@ -1,5 +1,5 @@
 // Package netsim stands in for a far or failing network: a TCP proxy on
-// loopback that delays bytes, and on demand cuts or swallows them.
+// loopback that delays and paces bytes, and on demand cuts or swallows them.
 //
 // Only bytes and closes are delayed. The kernel completes the TCP handshake,
 // so connecting costs one round trip less than on a real link.
@@ -17,7 +17,7 @@ import (
 type Proxy struct {
 	listener   *net.TCPListener
 	target     string
-	oneWay     time.Duration
+	up, down   wire
 	acceptDone chan struct{}
 	running    sync.WaitGroup
 
@@ -36,10 +36,10 @@ func Start(target string, roundTrip time.Duration) (*Proxy, error) {
 	p := &Proxy{
 		listener:   listener,
 		target:     target,
-		oneWay:     roundTrip / 2,
 		acceptDone: make(chan struct{}),
 		links:      make(map[*link]struct{}),
 	}
+	p.Shape(roundTrip, 0)
 	go p.accept()
 	return p, nil
 }
@@ -47,6 +47,13 @@ func Start(target string, roundTrip time.Duration) (*Proxy, error) {
 // Addr returns the host:port to dial in place of the target.
 func (p *Proxy) Addr() string {
 	return p.listener.Addr().String()
+}
+
+// Shape sets the round trip, and the rate that all connections share in each
+// direction, with 0 for no limit. Data in flight keeps its time of arrival.
+func (p *Proxy) Shape(roundTrip time.Duration, bitsPerSecond int) {
+	p.up.shape(roundTrip/2, bitsPerSecond)
+	p.down.shape(roundTrip/2, bitsPerSecond)
 }
 
 // Cut resets all current connections and drops their data in flight. It does
@@ -100,7 +107,7 @@ func (p *Proxy) accept() {
 		p.add(l)
 		p.running.Go(func() {
 			defer p.remove(l)
-			l.run(p.target, p.oneWay)
+			l.run(p.target, &p.up, &p.down)
 		})
 	}
 }
