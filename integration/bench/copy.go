@@ -3,74 +3,64 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 )
 
-type treeSize struct {
-	files, dirs int
-	bytes       int64
+// copyPlain copies a folder from outside the benchmark. It leaves out .git,
+// which could be a pointer back into the original repository.
+func copyPlain(ctx context.Context, dst, src string) error {
+	src, err := filepath.Abs(src)
+	if err != nil {
+		return err
+	}
+	if src, err = filepath.EvalSymlinks(src); err != nil {
+		return err
+	}
+	if rel, err := filepath.Rel(src, dst); err == nil && filepath.IsLocal(rel) {
+		return fmt.Errorf("%s holds the scratch space; set TMPDIR to a folder outside it", src)
+	}
+	return copyTree(ctx, dst, src, func(name string) bool { return name == ".git" })
 }
 
-// copyTree copies folders, regular files and symlinks, except those whose name
-// skip accepts. The copies are writable, as a downloaded toolchain is not.
-func copyTree(ctx context.Context, dst, src string, skip func(name string) bool) (treeSize, error) {
-	var size treeSize
-	err := fs.WalkDir(os.DirFS(src), ".", func(path string, entry fs.DirEntry, err error) error {
+// copyTree copies folders and regular files, except those whose name skip accepts.
+// It drops modes and symlinks, with which rclone would fail the checks.
+func copyTree(ctx context.Context, dst, src string, skip func(name string) bool) error {
+	return fs.WalkDir(os.DirFS(src), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err := errors.Join(err, context.Cause(ctx)); err != nil {
 			return err
 		}
-		to, from := filepath.Join(dst, path), filepath.Join(src, path)
 		switch {
 		case skip(entry.Name()):
 			if entry.IsDir() {
 				return fs.SkipDir
 			}
 		case entry.IsDir():
-			size.dirs++
-			return os.MkdirAll(to, 0o755)
-		case entry.Type() == fs.ModeSymlink:
-			size.files++
-			return copySymlink(to, from)
+			return os.MkdirAll(filepath.Join(dst, path), 0o755)
 		case entry.Type().IsRegular():
-			n, err := copyFile(to, from)
-			size.files++
-			size.bytes += n
-			return err
+			return copyFile(filepath.Join(dst, path), filepath.Join(src, path))
 		}
 		return nil
 	})
-	return size, err
 }
 
-func copySymlink(dst, src string) error {
-	target, err := os.Readlink(src)
+func copyFile(dst, src string) error {
+	in, err := os.Open(src)
 	if err != nil {
 		return err
 	}
-	return os.Symlink(target, dst)
-}
-
-func copyFile(dst, src string) (int64, error) {
-	in, err := os.Open(src)
-	if err != nil {
-		return 0, err
-	}
 	defer in.Close()
-	info, err := in.Stat()
-	if err != nil {
-		return 0, err
+	if err := createFile(dst, in); err != nil {
+		return err
 	}
-	if err := createFile(dst, info.Mode().Perm()|0o600, in); err != nil {
-		return 0, err
-	}
-	return info.Size(), os.Chtimes(dst, corpusTime, corpusTime)
+	return os.Chtimes(dst, corpusTime, corpusTime)
 }
 
-func createFile(path string, mode fs.FileMode, content io.Reader) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+func createFile(path string, content io.Reader) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ type delegation struct {
 	measure func(context.Context, *trial) (string, error)
 }
 
-var allDelegations = []delegation{{"noop", measureNoop}, {"archive", measureArchive}}
+var allDelegations = []delegation{{"noop", measureNoop}, {"sandbox", measureSandbox}, {"archive", measureArchive}}
 
 func (d delegation) String() string { return d.name }
 
@@ -40,15 +40,11 @@ func (b *benchmark) reportDelegations(ctx context.Context) {
 		if err != nil {
 			b.fail(d.name, err)
 			finding = d.name + ": " + failedText
+		} else {
+			b.progress(d.name, "done")
 		}
 		fmt.Printf("- %s\n", finding)
 	}
-}
-
-func timed(do func() error) (time.Duration, error) {
-	start := time.Now()
-	err := do()
-	return time.Since(start), err
 }
 
 func measureNoop(ctx context.Context, t *trial) (string, error) {
@@ -58,7 +54,7 @@ func measureNoop(ctx context.Context, t *trial) (string, error) {
 	if err := errors.Join(err, t.makeMountPoint()); err != nil {
 		return "", err
 	}
-	if t.mounter, err = lendBySSHD(ctx, t); err != nil {
+	if t.mounter, err = lendBySSHFS(ctx, t); err != nil {
 		return "", err
 	}
 	p, err := t.startPair(ctx, 1)

@@ -1,11 +1,11 @@
-// Bench times everyday work on an awcp-mount mount, on sshfs and on the local
-// disk, and prints a Markdown report. Progress goes to standard error.
+// Bench times everyday work on an awcp-mount mount, on sshfs, on rclone and on
+// the local disk, and prints a Markdown report. Progress goes to standard error.
 //
-//	go run ./integration/bench -binary bin/awcp-mount -rows grep-cold,untar -links 20ms
+//	go run ./integration/bench -binary bin/awcp-mount -corpora npm -rows grep-cold,untar -links 20ms
 //
-// A row is a piece of work, a peer is a way to reach the source, and a link is
-// the network between them. One trial does one row on one peer and link, with a
-// source, servers and mount of its own. Its outcome must equal that of a
+// A row is a piece of work on a corpus, a peer is a way to reach the source, and
+// a link is the network between them. One trial does one row on one peer and link,
+// with a source, servers and mount of its own. Its outcome must equal that of a
 // reference trial on the local disk, or the cell fails and so does the run.
 //
 // This process never touches a mount itself, so a stuck one cannot hang it.

@@ -11,25 +11,31 @@ import (
 )
 
 type options struct {
-	binary       string
-	corpusFolder string
-	rows         []row
-	peers        []peer
-	links        []link
-	delegations  []delegation
-	scales       []scale
-	sizes        []size
-	repeats      int
-	timeout      time.Duration
+	binary      string
+	corpora     []corpus
+	rows        []row
+	peers       []peer
+	links       []link
+	delegations []delegation
+	scales      []scale
+	sizes       []size
+	repeats     int
+	limit       time.Duration
+	timeout     time.Duration
 }
 
 func parseOptions(args []string) (options, error) {
 	var opts options
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.StringVar(&opts.binary, "binary", "bin/awcp-mount", "the awcp-mount `program` to measure")
-	flags.StringVar(&opts.corpusFolder, "corpus", "", "`folder` to work on a copy of (default Go's src/crypto)")
-	flags.IntVar(&opts.repeats, "repeats", 5, "trials per cell; the median is reported")
-	flags.DurationVar(&opts.timeout, "timeout", 10*time.Minute, "limit for one trial")
+	flags.Func("folder", "work on a copy of this `folder`, in place of -corpora", func(folder string) error {
+		opts.corpora = []corpus{folderCorpus(folder)}
+		return nil
+	})
+	flags.IntVar(&opts.repeats, "repeats", 3, "trials per cell; the median is reported")
+	flags.DurationVar(&opts.limit, "limit", 100*time.Second, "stop sshfs and rclone after this long on the clock, and report a lower bound")
+	flags.DurationVar(&opts.timeout, "timeout", 10*time.Minute, "fail a trial that takes this long in all")
+	selectFlag(flags, "corpora", &opts.corpora, allCorpora)
 	selectFlag(flags, "rows", &opts.rows, allRows)
 	selectFlag(flags, "peers", &opts.peers, allPeers)
 	selectFlag(flags, "links", &opts.links, allLinks)
@@ -42,8 +48,8 @@ func parseOptions(args []string) (options, error) {
 	if flags.NArg() > 0 {
 		return options{}, fmt.Errorf("unexpected argument %q; see -help", flags.Arg(0))
 	}
-	if opts.repeats < 1 || opts.timeout <= 0 {
-		return options{}, errors.New("-repeats and -timeout must be positive")
+	if opts.repeats < 1 || opts.limit <= 0 || opts.timeout <= 0 {
+		return options{}, errors.New("-repeats, -limit and -timeout must be positive")
 	}
 	var err error
 	opts.binary, err = filepath.Abs(opts.binary)
@@ -70,4 +76,13 @@ func selectFlag[T fmt.Stringer](flags *flag.FlagSet, name string, selected *[]T,
 		})
 		return nil
 	})
+}
+
+// common returns those of items that were selected.
+func common[T fmt.Stringer](items, selected []T) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !includes(selected, item) })
+}
+
+func includes[T fmt.Stringer](items []T, wanted T) bool {
+	return slices.ContainsFunc(items, func(item T) bool { return item.String() == wanted.String() })
 }

@@ -15,9 +15,10 @@ import (
 
 // An outcome is a trial's time, and the evidence that it did the work.
 type outcome struct {
-	took   time.Duration
-	output []string // what the row saw, as sorted lines
-	tree   []string // what the source held afterwards, as sorted lines
+	took    time.Duration
+	stopped bool     // at -limit, so there is no evidence
+	output  []string // what the row saw, as sorted lines
+	tree    []string // what the source held afterwards, as sorted lines
 }
 
 func (o outcome) check(reference outcome) error {

@@ -1,6 +1,9 @@
 package main
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // A peer is a way for work to reach the source. The local disk needs neither
 // of the functions.
@@ -10,14 +13,20 @@ type peer struct {
 	version func(context.Context, options) (string, error)
 	// lend starts serving the trial's source over its link.
 	lend func(context.Context, *trial) (*mounter, error)
+	// A rival is another project's mount. Some of its trials would take minutes.
+	rival bool
+	// writeBack, if set, is how long the peer sits on a closed file before it
+	// uploads it. Such uploads overlap, so they end in any order.
+	writeBack time.Duration
 }
 
 var (
-	awcpPeer  = peer{name: "awcp", version: awcpVersion, lend: lendByAWCP}
-	sshfsPeer = peer{name: "sshfs", version: sshfsVersion, lend: lendBySSHD}
-	localPeer = peer{name: "local"}
+	awcpPeer   = peer{name: "awcp", version: awcpVersion, lend: lendByAWCP}
+	sshfsPeer  = peer{name: "sshfs", version: sshfsVersion, lend: lendBySSHFS, rival: true}
+	rclonePeer = peer{name: "rclone", version: rcloneVersion, lend: lendByRclone, rival: true, writeBack: rcloneWriteBack}
+	localPeer  = peer{name: "local"}
 
-	allPeers = []peer{awcpPeer, sshfsPeer, localPeer}
+	allPeers = []peer{awcpPeer, sshfsPeer, rclonePeer, localPeer}
 )
 
 func (p peer) String() string { return p.name }

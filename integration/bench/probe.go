@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A probeFunc changes the source and times the view's answer. It runs in a child
+// A probeFunc times the view's answers, given the source. It runs in a child
 // that is this program again: the parent must not touch a mount, and starting a
 // process for each look would swamp the time measured.
 type probeFunc func(ctx context.Context, source, view string) ([]time.Duration, error)
@@ -16,17 +16,19 @@ type probeFunc func(ctx context.Context, source, view string) ([]time.Duration, 
 const (
 	editProbe     = "edit-probe"
 	checkoutProbe = "checkout-probe"
+	scanProbe     = "scan-probe"
 )
 
 // probes are keyed by the child's first argument.
-var probes = map[string]probeFunc{editProbe: probeEdit, checkoutProbe: probeCheckout}
+var probes = map[string]probeFunc{editProbe: probeEdit, checkoutProbe: probeCheckout, scanProbe: probeScans}
 
-func probe(ctx context.Context, name, source, view string) ([]time.Duration, error) {
+// probe starts the child, through launcher if there is one.
+func probe(ctx context.Context, name, source, view string, launcher ...string) ([]time.Duration, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	said, err := command{self, name, source, view}.run(ctx)
+	said, err := command(append(launcher, self, name, source, view)).run(ctx)
 	if err != nil {
 		return nil, err
 	}

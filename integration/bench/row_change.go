@@ -19,7 +19,7 @@ func prepareUntar(ctx context.Context, t *trial) error {
 	if err := os.Mkdir(filepath.Join(t.source, unpackDir), 0o755); err != nil {
 		return err
 	}
-	return runAll(ctx, command{"tar", "-cf", filepath.Join(t.dir, archiveFile), "-C", t.corpus.dir, treeDir})
+	return runAll(ctx, command{"tar", "-cf", filepath.Join(t.dir, archiveFile), "-C", t.corpusDir, treeDir})
 }
 
 func measureUntar(ctx context.Context, t *trial) (outcome, error) {
@@ -43,7 +43,7 @@ func measureCommit(ctx context.Context, t *trial) (outcome, error) {
 		return outcome{}, err
 	}
 	var state strings.Builder
-	for _, c := range []command{git(t.source, "rev-parse", "HEAD"), git(t.source, "fsck"), gitStatus(t.source)} {
+	for _, c := range []command{git(t.source, "rev-parse", "HEAD"), git(t.source, "fsck"), git(t.source, "status", "--porcelain")} {
 		output, err := c.run(ctx)
 		if err != nil {
 			return outcome{}, err
@@ -55,7 +55,7 @@ func measureCommit(ctx context.Context, t *trial) (outcome, error) {
 
 // sedCommand edits text files that are spread evenly over the tree.
 func sedCommand(ctx context.Context, t *trial) (command, error) {
-	list, err := git(t.corpus.dir, "grep", "-I", "--files-with-matches", "--null", ".").run(ctx)
+	list, err := git(t.corpusDir, "grep", "-I", "--files-with-matches", "--null", ".").run(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("find text files in the corpus: %w", err)
 	}

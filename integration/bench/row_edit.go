@@ -15,7 +15,11 @@ func measureEdit(ctx context.Context, t *trial) (outcome, error) {
 	if err := t.mountAndWait(ctx); err != nil {
 		return outcome{}, err
 	}
-	times, err := probe(ctx, editProbe, filepath.Join(t.source, notesFile), filepath.Join(t.view, notesFile))
+	var times []time.Duration
+	_, err := t.clock(ctx, func(ctx context.Context) (err error) {
+		times, err = probe(ctx, editProbe, filepath.Join(t.source, notesFile), filepath.Join(t.view, notesFile))
+		return err
+	})
 	if err != nil {
 		return outcome{}, err
 	}

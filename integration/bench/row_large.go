@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 )
 
 const (
@@ -31,18 +30,20 @@ func measureRead(ctx context.Context, t *trial) (outcome, error) {
 		return outcome{}, err
 	}
 	path := filepath.Join(t.view, largeFile)
-	start := time.Now()
-	said, err := dd(os.DevNull, path).run(ctx)
-	took := time.Since(start)
+	got, err := t.timeOutput(ctx, dd(os.DevNull, path))
 	if err != nil {
 		return outcome{}, err
 	}
-	if !strings.Contains(said, fmt.Sprintf("\n%d bytes", largeMiB<<20)) {
+	if said := "\n" + strings.Join(got.output, ""); !strings.Contains(said, fmt.Sprintf("\n%d bytes", largeMiB<<20)) {
 		return outcome{}, fmt.Errorf("short read: %s", said)
 	}
 	// A second pass checks the content, which keeps hashing off the clock.
-	sum, err := command{"cksum", path}.run(ctx)
-	return outcome{took: took, output: t.outputLines(sum)}, err
+	var sum string
+	err = t.offTheClock(func() (err error) {
+		sum, err = command{"cksum", path}.run(ctx)
+		return err
+	})
+	return outcome{took: got.took, output: t.outputLines(sum)}, err
 }
 
 func prepareWrite(_ context.Context, t *trial) error {
@@ -58,7 +59,7 @@ func measureWrite(ctx context.Context, t *trial) (outcome, error) {
 // then shared so that a trial need not write and sync it again.
 func (b *benchmark) linkLargeFile(dir string) error {
 	shared := filepath.Join(b.dir, largeFile)
-	if err := createFile(shared, 0o644, noise(largeMiB<<20)); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := createFile(shared, noise(largeMiB<<20)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return os.Link(shared, filepath.Join(dir, largeFile))

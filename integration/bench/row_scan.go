@@ -16,53 +16,71 @@ const (
 	warmBudget = time.Second
 )
 
-// A scan is a command that reads the whole view.
-type scan func(view string) command
+// A scan is a command that reads from the trial's view.
+type scan func(*trial) command
 
-func gitStatus(view string) command {
-	return git(view, "status", "--porcelain")
+func gitStatus(t *trial) command {
+	return git(t.view, "status", "--porcelain")
 }
 
 // taskGitStatus takes no index.lock, as under the GIT_OPTIONAL_LOCKS=0 that tasks get.
-func taskGitStatus(view string) command {
-	return git(view, "--no-optional-locks", "status", "--porcelain")
+func taskGitStatus(t *trial) command {
+	return git(t.view, "--no-optional-locks", "status", "--porcelain")
 }
 
 // grep prints a count for each file, so the check notices one that was missed.
-func grep(view string) command {
-	return command{"grep", "-r", "-c", "--exclude-dir=.git", grepPattern, view}
+func grep(t *trial) command {
+	return command{"grep", "-r", "-c", "--exclude-dir=.git", grepPattern, t.view}
 }
 
 func cold(s scan) func(context.Context, *trial) (outcome, error) {
 	return func(ctx context.Context, t *trial) (outcome, error) {
-		start := time.Now()
-		if err := t.mount(ctx); err != nil {
-			return outcome{}, err
-		}
-		output, err := s(t.view).run(ctx)
-		took := time.Since(start)
+		var output string
+		took, err := t.clock(ctx, func(ctx context.Context) (err error) {
+			if err := t.mount(ctx); err != nil {
+				return err
+			}
+			output, err = s(t).run(ctx)
+			return err
+		})
 		return outcome{took: took, output: t.outputLines(output)}, err
 	}
 }
 
 func warm(s scan) func(context.Context, *trial) (outcome, error) {
 	return func(ctx context.Context, t *trial) (outcome, error) {
-		first, err := cold(s)(ctx, t)
+		var first, second string
+		err := t.offTheClock(func() (err error) {
+			if err := t.mount(ctx); err != nil {
+				return err
+			}
+			if first, err = s(t).run(ctx); err != nil {
+				return err
+			}
+			// A second run renews whatever has expired while waiting for the start.
+			t.awaitStart()
+			second, err = s(t).run(ctx)
+			return err
+		})
 		if err != nil {
 			return outcome{}, err
 		}
-		var times []time.Duration
-		for end := time.Now().Add(warmBudget); len(times) < warmRuns && time.Now().Before(end); {
-			start := time.Now()
-			output, err := s(t.view).run(ctx)
-			if err != nil {
-				return outcome{}, err
-			}
-			times = append(times, time.Since(start))
-			if !slices.Equal(t.outputLines(output), first.output) {
-				return outcome{}, errors.New("a warm run's output differs from the cold run's")
-			}
-		}
-		return outcome{took: median(times), output: first.output}, nil
+		took, err := timeAgain(ctx, t, s, t.outputLines(second))
+		return outcome{took: took, output: t.outputLines(first + second)}, err
 	}
+}
+
+func timeAgain(ctx context.Context, t *trial, s scan, want []string) (time.Duration, error) {
+	var times []time.Duration
+	for end := time.Now().Add(warmBudget); len(times) < warmRuns && time.Now().Before(end); {
+		got, err := t.timeOutput(ctx, s(t))
+		if err != nil {
+			return 0, err
+		}
+		if !slices.Equal(got.output, want) {
+			return 0, errors.New("a warm run's output differs from the one before")
+		}
+		times = append(times, got.took)
+	}
+	return median(times), nil
 }

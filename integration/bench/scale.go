@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 )
 
@@ -85,7 +84,7 @@ func (b *benchmark) measureScale(ctx context.Context, s scale, n int) (figures [
 		b.fail(what, err)
 		return nil
 	}
-	fmt.Fprintf(os.Stderr, "%s: done in %s\n", what, formatDuration(took))
+	b.progress(what, "done in "+formatDuration(took))
 	return figures
 }
 

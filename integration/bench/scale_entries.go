@@ -43,7 +43,7 @@ func timeFirstRead(ctx context.Context, t *trial, name, content string) (time.Du
 	var times []time.Duration
 	for range t.repeats {
 		err := t.withShare(ctx, t.source, func(ctx context.Context, t *trial) error {
-			got, err := cold(func(view string) command { return command{"cat", filepath.Join(view, name)} })(ctx, t)
+			got, err := cold(func(t *trial) command { return command{"cat", filepath.Join(t.view, name)} })(ctx, t)
 			if err != nil {
 				return err
 			}

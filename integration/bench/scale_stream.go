@@ -10,7 +10,7 @@ import (
 
 func measureStream(ctx context.Context, t *trial, gib int) ([]figure, error) {
 	original, copied := filepath.Join(t.source, largeFile), "copy"
-	if err := errors.Join(os.Mkdir(t.source, 0o755), createFile(original, 0o644, noise(int64(gib)<<30))); err != nil {
+	if err := errors.Join(os.Mkdir(t.source, 0o755), createFile(original, noise(int64(gib)<<30))); err != nil {
 		return nil, err
 	}
 	want, err := checksum(ctx, t, original)

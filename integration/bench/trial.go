@@ -7,18 +7,25 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
+
+	"github.com/awcp-mount/awcp-mount/integration/internal/netsim"
 )
 
 // A trial is one row done once, on a pristine source.
 type trial struct {
 	*benchmark
-	link   link
-	dir    string // everything of this trial but the mount point
-	source string
-	view   string // where the work sees the source; only children may touch it
+	peer      peer
+	link      link
+	corpusDir string // the repository that the source is a copy of
+	dir       string // everything of this trial but the mount point
+	source    string
+	view      string // where the work sees the source; only children may touch it
 
-	mounter *mounter // nil on the local disk
+	// awaitStart returns once the clock may run. It can be called again.
+	awaitStart func()
+
+	proxy   *netsim.Proxy // nil on loopback
+	mounter *mounter      // nil on the local disk
 	// daemon is ours, and client the process that serves the view. Each is set once it runs.
 	daemon, client *service
 
@@ -27,9 +34,12 @@ type trial struct {
 
 // inTrial gives do a trial whose source does not exist yet, and cleans up after it.
 func (b *benchmark) inTrial(ctx context.Context, l link, do func(context.Context, *trial) error) (err error) {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, b.timeout, fmt.Errorf("trial exceeded -timeout %v", b.timeout))
 	defer cancel()
-	t := &trial{benchmark: b, link: l}
+	t := &trial{benchmark: b, link: l, awaitStart: startAtOnce}
 	if t.dir, err = os.MkdirTemp(b.dir, ""); err != nil {
 		return err
 	}
@@ -40,24 +50,9 @@ func (b *benchmark) inTrial(ctx context.Context, l link, do func(context.Context
 	return do(ctx, t)
 }
 
-func (b *benchmark) runTrial(ctx context.Context, r row, p peer, l link) (got outcome, err error) {
-	err = b.inTrial(ctx, l, func(ctx context.Context, t *trial) (err error) {
-		if err := t.setUp(ctx, r, p); err != nil {
-			return err
-		}
-		if got, err = r.measure(ctx, t); err != nil {
-			return err
-		}
-		// Unmounting drains the queue, so looking after it would hide late writes.
-		got.tree, err = describeTree(t.source)
-		return err
-	})
-	return got, err
-}
-
 // setUp does all that comes before any row's clock.
 func (t *trial) setUp(ctx context.Context, r row, p peer) error {
-	if err := t.corpus.copyTo(ctx, t.source); err != nil {
+	if err := copyRepository(ctx, t.source, t.corpusDir); err != nil {
 		return err
 	}
 	if r.prepare != nil {
@@ -70,6 +65,7 @@ func (t *trial) setUp(ctx context.Context, r row, p peer) error {
 
 // lend starts the peer's servers, and leaves the disk at rest.
 func (t *trial) lend(ctx context.Context, p peer) (err error) {
+	t.peer = p
 	if !p.isLocal() {
 		if err := t.makeMountPoint(); err != nil {
 			return err
@@ -94,24 +90,6 @@ func (t *trial) close() error {
 	return err
 }
 
-// timeWrite times commands that change the view, until the source holds the
-// result. Writes arrive in order, so it does once a later marker has arrived.
-func (t *trial) timeWrite(ctx context.Context, commands ...command) (time.Duration, error) {
-	const marker = "marker"
-	if err := t.mountAndWait(ctx); err != nil {
-		return 0, err
-	}
-	mark := command{"sh", "-c", `: > "$0"`, filepath.Join(t.view, marker)}
-	start := time.Now()
-	if err := runAll(ctx, append(commands, mark)...); err != nil {
-		return 0, err
-	}
-	if err := poll(ctx, exists(filepath.Join(t.source, marker))); err != nil {
-		return 0, fmt.Errorf("wait for the marker at the source: %w", err)
-	}
-	return time.Since(start), nil
-}
-
 // makeTempDir returns a path spelled as the mount table would spell it.
 func makeTempDir(prefix string) (string, error) {
 	parent, err := filepath.Abs(os.TempDir())
@@ -122,12 +100,4 @@ func makeTempDir(prefix string) (string, error) {
 		return "", err
 	}
 	return os.MkdirTemp(parent, prefix)
-}
-
-// timeOutput times a command whose output is the evidence of its work.
-func (t *trial) timeOutput(ctx context.Context, c command) (outcome, error) {
-	start := time.Now()
-	output, err := c.run(ctx)
-	took := time.Since(start)
-	return outcome{took: took, output: t.outputLines(output)}, err
 }

@@ -59,7 +59,8 @@ func (s *Server) configure(extraConfig []string) error {
 	if err != nil {
 		return err
 	}
-	if s.ClientKey, err = writeKey(s.path(clientKeyFile)); err != nil {
+	s.ClientKeyFile = s.path(clientKeyFile)
+	if s.ClientKey, err = writeKey(s.ClientKeyFile); err != nil {
 		return err
 	}
 	s.HostKey = host.PublicKey()
@@ -71,7 +72,7 @@ func (s *Server) configure(extraConfig []string) error {
 		extraConfigFile:    strings.Join(extraConfig, "\n") + "\n",
 		serverConfigFile: fmt.Sprintf(serverConfig, s.path(extraConfigFile), s.Addr,
 			s.path(hostKeyFile), s.path(authorizedKeysFile), s.path(pidFile), s.User),
-		clientConfigFile: fmt.Sprintf(clientConfig, s.User, s.path(clientKeyFile),
+		clientConfigFile: fmt.Sprintf(clientConfig, s.User, s.ClientKeyFile,
 			hostAlias, s.path(knownHostsFile)),
 	} {
 		if err := os.WriteFile(s.path(name), []byte(content), 0o600); err != nil {

@@ -27,6 +27,8 @@ type Server struct {
 	User      string
 	HostKey   ssh.PublicKey
 	ClientKey ssh.Signer
+	// ClientKeyFile holds ClientKey, for clients that do not read ClientConfig.
+	ClientKeyFile string
 	// ClientConfig is a file for the -F flag of ssh, sftp and sshfs. It names the
 	// user and both keys but no address, so it also works through a proxy.
 	ClientConfig string
