@@ -15,6 +15,8 @@ type peer struct {
 	lend func(context.Context, *trial) (*mounter, error)
 	// A rival is another project's mount. Some of its trials would take minutes.
 	rival bool
+	// refetches says that reading a file again crosses the link again.
+	refetches bool
 	// writeBack, if set, is how long the peer sits on a closed file before it
 	// uploads it. Such uploads overlap, so they end in any order.
 	writeBack time.Duration
@@ -22,7 +24,7 @@ type peer struct {
 
 var (
 	awcpPeer   = peer{name: "awcp", version: awcpVersion, lend: lendByAWCP}
-	sshfsPeer  = peer{name: "sshfs", version: sshfsVersion, lend: lendBySSHFS, rival: true}
+	sshfsPeer  = peer{name: "sshfs", version: sshfsVersion, lend: lendBySSHFS, rival: true, refetches: true}
 	rclonePeer = peer{name: "rclone", version: rcloneVersion, lend: lendByRclone, rival: true, writeBack: rcloneWriteBack}
 	localPeer  = peer{name: "local"}
 

@@ -22,15 +22,16 @@ type wait int
 const (
 	nothing wait = iota
 	roundTrips
+	refetching // the round trips of a peer that does not keep what it has read
 	cacheExpiry
 )
 
 var treeRows = []row{
 	{name: "status-cold", title: "cold `git status`", measure: cold(gitStatus), waitsOn: roundTrips},
-	{name: "status-warm", title: "warm `git status`", measure: warm(gitStatus), waitsOn: roundTrips},
-	{name: "status-task", title: "warm `git status`, as a task runs it", measure: warm(taskGitStatus), waitsOn: roundTrips},
+	{name: "status-warm", title: "warm `git status`", measure: warm(gitStatus)},
+	{name: "status-task", title: "warm `git status`, as a task runs it", measure: warm(taskGitStatus), waitsOn: refetching},
 	{name: "grep-cold", title: "cold `grep -r`", measure: cold(grep), waitsOn: roundTrips},
-	{name: "grep-warm", title: "warm `grep -r`", measure: warm(grep), waitsOn: roundTrips},
+	{name: "grep-warm", title: "warm `grep -r`", measure: warm(grep), waitsOn: refetching},
 	{name: "untar", title: "untar", prepare: prepareUntar, measure: measureUntar, waitsOn: roundTrips},
 	{name: "rm", title: "`rm -rf`", measure: measureRemove, waitsOn: roundTrips},
 	{name: "commit", title: "`sed -i` on 50 files, commit", measure: measureCommit, waitsOn: roundTrips},

@@ -65,8 +65,17 @@ func (b *benchmark) cellsOf(ctx context.Context, j *job, links []link) (cells []
 }
 
 func (c *cell) mostlyWaits() bool {
-	waits := c.job.waitsOn == cacheExpiry || c.job.waitsOn == roundTrips && c.link != loopback
-	return waits && c.peer.rival && c.state == open
+	if !c.peer.rival || c.state != open {
+		return false
+	}
+	switch c.job.waitsOn {
+	case roundTrips:
+		return c.link != loopback
+	case refetching:
+		return c.link != loopback && c.peer.refetches
+	default:
+		return c.job.waitsOn == cacheExpiry
+	}
 }
 
 // sampleTogether sets up a trial of each cell, and then starts all their clocks.
