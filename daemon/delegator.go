@@ -16,6 +16,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/delegator"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/profile"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/socket"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -36,6 +37,8 @@ type DelegatorOptions struct {
 	Listen string
 	// OnDemand makes the daemon leave when it is idle, or when another is started by hand.
 	OnDemand bool
+	// Pprof serves /debug/pprof/, behind the token.
+	Pprof bool
 	// Ready is called once requests are served. If there is a Listen, url is
 	// for its clients, and holds the token in case they can send no header.
 	Ready func(url string)
@@ -80,6 +83,9 @@ func ServeDelegator(ctx context.Context, options DelegatorOptions) error {
 	routes.Handle("/", d.Handler(token))
 	routes.Handle("POST /approvals/", notForTasks(d, d.Handler(token)))
 	routes.Handle("POST /page", httpapi.Guard(token, notForTasks(d, holdPage(ctx, d))))
+	if options.Pprof {
+		routes.Handle(profile.Prefix, profile.Handler(token))
+	}
 	server := &http.Server{Handler: routes, ConnContext: withConn}
 	if options.OnDemand {
 		routes.Handle("POST /leave", httpapi.Guard(token, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { leave() })))

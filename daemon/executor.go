@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/profile"
 )
 
 // ExecutorOptions describe an executor's process.
@@ -25,6 +27,8 @@ type ExecutorOptions struct {
 	Advertise string
 	// CertFile and KeyFile take the place of the home's own certificate.
 	CertFile, KeyFile string
+	// Pprof serves /debug/pprof/, behind the token. It cannot go with NoAuth.
+	Pprof bool
 	// Config's WorkDir, RescueDir and Token default to those of the home.
 	Config executor.Config
 	// Ready is called once the executor is served. pairing holds the token. It
@@ -34,6 +38,9 @@ type ExecutorOptions struct {
 
 // ServeExecutor runs an executor until ctx ends, and then stops its tasks.
 func ServeExecutor(ctx context.Context, options ExecutorOptions) error {
+	if options.Pprof && options.Config.NoAuth {
+		return errors.New("--pprof with --no-auth would show this process's stacks to every task and user here; drop one of them")
+	}
 	listener, err := httpapi.Listen(options.Listen)
 	if err != nil {
 		return err
@@ -72,8 +79,13 @@ func ServeExecutor(ctx context.Context, options ExecutorOptions) error {
 	if !config.NoAuth && (address.Fingerprint != "" || options.Advertise != "") {
 		pairing = address.Pairing()
 	}
+	routes := http.NewServeMux()
+	routes.Handle("/", e)
+	if options.Pprof {
+		routes.Handle(profile.Prefix, profile.Handler(config.Token))
+	}
 	options.Ready(address.URL, pairing)
-	return serve(ctx, &http.Server{Handler: e}, []net.Listener{listener}, e.Close)
+	return serve(ctx, &http.Server{Handler: routes}, []net.Listener{listener}, e.Close)
 }
 
 func (o *ExecutorOptions) certificate() (tls.Certificate, error) {

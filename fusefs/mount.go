@@ -46,6 +46,7 @@ type Options struct {
 	AllowOther bool
 	// Patience, if set, ends a Drain in which the source takes nothing for that long.
 	Patience time.Duration
+	Meter    Meter
 }
 
 // SFTP names a directory on a server that speaks only SFTP, to which Links has
@@ -96,7 +97,7 @@ func New(ctx context.Context, mountpoint string, options Options) (*Mount, error
 	notifier := new(kernel.Notifier)
 	config := replica.Config{
 		Connect: options.connect, RescueDir: options.RescueDir, Strict: options.Strict,
-		Owner: tree.Owner{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}, Kernel: notifier,
+		Owner: tree.Owner{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}, Kernel: notifier, CountRead: options.Meter.Read,
 	}
 	if options.SFTP != nil {
 		config.Lifetime = sftpLifetime
@@ -112,7 +113,7 @@ func New(ctx context.Context, mountpoint string, options Options) (*Mount, error
 		return nil, err
 	}
 	fs := newFileSystem(shown, options)
-	device, err := kernel.Mount(fs, mountpoint, kernel.Options{
+	device, err := kernel.Mount(timed(fs, options.Meter.Timer), mountpoint, kernel.Options{
 		// Local folders can be written whatever the lease, and the replica refuses the rest.
 		ReadOnly: r.Terms().ReadOnly && disk == nil, AllowOther: options.AllowOther, Locks: options.Strict, Notified: fs.notified,
 	})

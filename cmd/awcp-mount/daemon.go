@@ -18,10 +18,15 @@ func daemonCommand() *cli.Command {
 			&cli.StringFlag{Name: "listen", Usage: "also serve the API on the loopback address `ADDR`"},
 			&cli.UintFlag{Name: "max-watches", Usage: "watch at most `N` directories for each mount, and poll the rest", DefaultText: "half the system's limit"},
 			&cli.StringFlag{Name: "retention", Value: "168h", Usage: "keep the record of a new lease for `DURATION` after it ends"},
+			pprofFlag(),
 			&cli.BoolFlag{Name: "on-demand", Hidden: true},
 		},
 		Action: serveDaemon,
 	}
+}
+
+func pprofFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "pprof", Usage: "serve profiles at /debug/pprof/, behind the token", DisableDefaultText: true}
 }
 
 func serveDaemon(c *cli.Context) error {
@@ -38,7 +43,7 @@ func serveDaemon(c *cli.Context) error {
 	}
 	return daemon.ServeDelegator(untilStopped(c.Context), daemon.DelegatorOptions{
 		Config: delegator.Config{Home: home, MaxWatches: int(c.Uint("max-watches")), Retention: retention},
-		Listen: c.String("listen"), OnDemand: c.Bool("on-demand"),
+		Listen: c.String("listen"), OnDemand: c.Bool("on-demand"), Pprof: c.Bool("pprof"),
 		Ready: func(url string) {
 			if url != "" {
 				display.Notice("Clients of the API may use %s as its base URL.", url)

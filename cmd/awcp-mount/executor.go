@@ -35,6 +35,7 @@ func executorCommand() *cli.Command {
 			&cli.StringFlag{Name: "max-ttl", Value: "1h", Usage: "decline leases longer than `DURATION`"},
 			&cli.BoolFlag{Name: "read-only", Usage: "decline leases that allow writing", DisableDefaultText: true},
 			&cli.StringFlag{Name: "start-timeout", Value: "1m", Usage: "drop an invitation that is not started within `DURATION`"},
+			pprofFlag(),
 		}, sandboxFlags()...),
 		Action: serveExecutor,
 	}
@@ -61,7 +62,7 @@ func serveExecutor(c *cli.Context) error {
 	}
 	return daemon.ServeExecutor(untilStopped(c.Context), daemon.ExecutorOptions{
 		Home: home, Config: config, Listen: c.String("listen"), Advertise: c.String("advertise"),
-		CertFile: c.String("tls-cert"), KeyFile: c.String("tls-key"),
+		CertFile: c.String("tls-cert"), KeyFile: c.String("tls-key"), Pprof: c.Bool("pprof"),
 		Ready: func(url, pairing string) {
 			if err := fusefs.Check(); err != nil {
 				display.Notice("Only the transport archive is offered: %v.", err)

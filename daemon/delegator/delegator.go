@@ -64,6 +64,7 @@ type Delegator struct {
 	ca      *sshca.CA
 	records *store.Store[record]
 	ledger  *trust.Ledger
+	meters  meters
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -86,6 +87,7 @@ func Open(config Config) (*Delegator, error) {
 	}
 	config.Retention = cmp.Or(config.Retention, 7*24*time.Hour)
 	d := &Delegator{config: config}
+	d.meters = newMeters(d)
 	if d.records, err = store.Open[record](filepath.Join(config.Home, "leases.db")); err != nil {
 		return nil, err
 	}

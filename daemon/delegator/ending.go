@@ -7,16 +7,17 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/outcome"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 // end tells the lease to end. The first outcome stands. A delegator that is
 // stopping leaves that to the next, and wait then says so.
-func (l *lease) end(outcome protocol.Outcome) {
+func (l *lease) end(told protocol.Outcome) {
 	_ = l.delegator.work(func() error {
 		l.warn(l.save(func(r *record) {
 			if r.Ending == nil {
-				r.Ending = &outcome
+				r.Ending = &told
 			}
 		}))
 		l.announce()
@@ -78,15 +79,16 @@ func (l *lease) finish(result *protocol.Result, err error) {
 	if v.Error == nil {
 		l.move(protocol.StateRunning) // an executor need not have sent a status
 	}
-	l.remarkEnding(finalState(v.Error))
+	l.remarkEnding(outcome.Of(v.Error))
 	told := l.account()
 	l.settling.Lock()
 	defer l.settling.Unlock()
-	l.enterEnding(finalState(v.Error), told)
+	l.enterEnding(outcome.Of(v.Error), told)
+	l.delegator.meters.Ended(outcome.Of(v.Error))
 	l.warn(l.save(func(r *record) {
 		r.Seal, r.Changes = told.seal, &told.changes
 		r.Notices = slices.Concat(r.Notices, told.collisions[:min(maxNotices, len(told.collisions))])
-		r.State, r.Result, r.Error = finalState(v.Error), v.Result, v.Error
+		r.State, r.Result, r.Error = outcome.Of(v.Error), v.Result, v.Error
 		if r.Recoverable = r.Begun && r.Concluded == nil; !r.Recoverable {
 			r.Peer = nil
 		}
@@ -100,20 +102,8 @@ func (l *lease) finish(result *protocol.Result, err error) {
 // expired. An executor that only confirms that has no next step to give.
 func aftermath(err error) string {
 	failure := protocol.ErrorOf(err, protocol.TransportError)
-	if errors.Is(err, context.Canceled) || (finalState(failure) != protocol.StateError && failure.Hint == "") {
+	if errors.Is(err, context.Canceled) || (outcome.Of(failure) != protocol.StateError && failure.Hint == "") {
 		return ""
 	}
 	return " (" + failure.Error() + ")"
-}
-
-func finalState(failure *protocol.Error) protocol.State {
-	switch {
-	case failure == nil:
-		return protocol.StateCompleted
-	case failure.Code == protocol.Cancelled:
-		return protocol.StateCancelled
-	case failure.Code == protocol.Expired:
-		return protocol.StateExpired
-	}
-	return protocol.StateError
 }

@@ -15,6 +15,7 @@ import (
 func (d *Delegator) Handler(token string) http.Handler {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /health", getHealth)
+	routes.Handle("GET /metrics", d.meters.Handler())
 	routes.HandleFunc("POST /delegate", d.postDelegate)
 	routes.HandleFunc("POST /share", d.postShare)
 	routes.HandleFunc("GET /delegations", d.getDelegations)

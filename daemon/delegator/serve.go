@@ -52,6 +52,7 @@ func (l *lease) openExport(p purpose, journalOf func(journal.Root) witness.Journ
 		StateDir: l.path(exportDir), MaxWatches: l.delegator.config.MaxWatches,
 		MemoryDir: filepath.Join(l.delegator.config.Home, "tracked"), Notice: l.notice, AsOwner: p == toMerge, Approver: approver{l},
 	}
+	config.Timer = l.delegator.meters.gateTimer
 	if p == toMerge { // a paused task's export is still open
 		config.StateDir = l.path(ownExportDir)
 	}
@@ -115,7 +116,7 @@ func (s *server) close() error {
 }
 
 func (s *server) serve(conn net.Conn) {
-	if link, err := mux.Server(s.ctx, conn, s.login); err == nil {
+	if link, err := mux.Server(s.ctx, s.lease.delegator.meters.Link(conn), s.login); err == nil {
 		defer context.AfterFunc(s.ctx, func() { link.Fail(s.ctx.Err()) })()
 		defer s.contacts.add(link)()
 		s.workers.Go(func() { s.keepCertified(link) })

@@ -1,10 +1,10 @@
 // Package executor is the side of AWCP that takes a lease, mounts or unpacks
 // what it lends, and runs a task there.
 //
-// An Executor is an http.Handler for the routes under /awcp, and for its
-// agent card at /.well-known/agent-card.json. The mounts are served by this
-// process, so a task function must not start a child with its working directory
-// in one: see package fusefs.
+// An Executor is an http.Handler for the routes under /awcp, for /metrics, and
+// for its agent card at /.well-known/agent-card.json. The mounts are served by
+// this process, so a task function must not start a child with its working
+// directory in one: see package fusefs.
 package executor
 
 import (
@@ -98,6 +98,7 @@ type Executor struct {
 	config  Config
 	handler http.Handler
 	records *store.Store[record]
+	meters  *meters
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -129,6 +130,7 @@ func New(config Config) (*Executor, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	e.meters = newMeters(e)
 	e.handler = e.withCard(httpapi.Guard(config.Token, e.routes()))
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	if err := e.recover(); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/outcome"
 	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )
@@ -244,6 +245,7 @@ func (j *job) finish(result *protocol.Result, err error) {
 	if err := j.executor.records.Put(r.ID, &r); err != nil {
 		slog.Warn("a task's result could not be stored", "id", r.ID, "error", err)
 	}
+	j.executor.meters.Ended(outcome.Of(r.Error))
 	j.mu.Lock()
 	j.record.State, j.record.Result, j.record.Error, j.record.CompletedAt = r.State, r.Result, r.Error, r.CompletedAt
 	j.mu.Unlock()

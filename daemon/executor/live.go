@@ -50,6 +50,7 @@ func (t *liveTransport) setUp(task *Task, handle protocol.Handle) error {
 			return protocol.Errorf(protocol.SetupFailed, "the executor could not mount %q: %v", resource.Name, err)
 		}
 		t.mounts = append(t.mounts, mount)
+		t.job.executor.meters.watch(mount)
 		task.ForeignOwner = task.ForeignOwner || mount.ForeignOwner()
 		context.AfterFunc(mount.Ending(), func() { t.ended(context.Cause(mount.Ending())) })
 	}
@@ -62,6 +63,7 @@ func (t *liveTransport) mount(ctx context.Context, task *Task, resource protocol
 		return nil, err
 	}
 	options := fusefs.Options{Links: t.links, RescueDir: filepath.Join(t.job.executor.config.RescueDir, task.ID, resource.Name)}
+	options.Meter = t.job.executor.meters.mount
 	if handle.Transport == protocol.SSHFS {
 		options.SFTP = &fusefs.SFTP{Path: path.Join(handle.ExportLocator, resource.Name), ReadOnly: resource.Mode == protocol.ReadOnly}
 	} else {
@@ -91,7 +93,7 @@ func (t *liveTransport) dialler(handle protocol.Handle) func(context.Context) (*
 		}
 		conn, err := connect(ctx)
 		if err == nil {
-			last, err = logIn(ctx, conn, login)
+			last, err = logIn(ctx, t.job.executor.meters.Link(conn), login)
 			return last, err
 		}
 		return nil, err
@@ -117,6 +119,7 @@ func (t *liveTransport) tearDown(ctx context.Context) error {
 	var errs []error
 	for _, mount := range t.mounts {
 		errs = append(errs, mount.Close())
+		t.job.executor.meters.forget(mount)
 	}
 	if t.links != nil {
 		t.links.Close()

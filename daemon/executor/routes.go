@@ -29,6 +29,7 @@ func (e *Executor) routes() http.Handler {
 	routes.HandleFunc("POST /awcp/tasks/{id}/ack", e.postAck)
 	routes.HandleFunc("POST /awcp/cancel/{id}", e.postCancel)
 	routes.HandleFunc("GET /awcp/status", e.getStatus)
+	routes.Handle("GET /metrics", e.meters.Handler())
 	return routes
 }
 

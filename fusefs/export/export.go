@@ -65,6 +65,8 @@ type Config struct {
 	Approver Approver
 	// AsOwner lifts all grants, for an Export that no task reaches.
 	AsOwner bool
+	// Timer, if set, is asked by Open for what takes the duration of each op of a kind, such as "write".
+	Timer func(kind string) func(time.Duration)
 }
 
 // An Export serves the resources of one lease. It is safe for concurrent use.
@@ -115,6 +117,7 @@ func (e *Export) openGate(resource Resource) error {
 	if err != nil {
 		return err
 	}
+	g.Time(e.config.Timer)
 	if e.gates[resource.Name], g.Journal = g, resource.Journal; e.config.AsOwner {
 		return nil
 	}

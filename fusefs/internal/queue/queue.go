@@ -88,6 +88,9 @@ func (q *Queue) Full() bool { return q.weight >= capacity }
 // Empty reports whether everything is durable.
 func (q *Queue) Empty() bool { return len(q.items) == 0 }
 
+// Depth returns the number and the weight of the ops that are not durable.
+func (q *Queue) Depth() (ops, weight int) { return len(q.items), q.weight }
+
 // Epoch is the epoch of the next op.
 func (q *Queue) Epoch() uint32 { return q.epoch }
 

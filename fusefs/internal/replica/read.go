@@ -34,6 +34,7 @@ func (r *Replica) Read(caller Caller, handle uint64, offset int64, into []byte) 
 			return 0, nil
 		}
 		blocks := r.demand(n, offset/cache.BlockSize, cache.Blocks(offset+size))
+		r.countRead(blocks)
 		if err := r.await(caller, func() bool { return !slices.ContainsFunc(blocks, loading) }); err != nil {
 			return 0, err
 		}

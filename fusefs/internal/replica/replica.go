@@ -57,6 +57,8 @@ type Config struct {
 	Owner     tree.Owner
 	Strict    bool
 	Kernel    Kernel
+	// CountRead, if set, is told of each read whether all of its content was at hand.
+	CountRead func(hit bool)
 }
 
 // A Caller is the process behind a call.

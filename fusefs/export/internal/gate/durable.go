@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -113,6 +114,7 @@ func syncFile(root *confine.Root, key wire.ID, rel string) error {
 // Sync makes all that has been applied durable, and returns the last op of
 // origin that this covers. Ops go on being applied meanwhile.
 func (g *Gate) Sync(origin wire.SessionID) (uint64, error) {
+	defer g.timers.since(wire.OpSync, time.Now())
 	g.syncing.Lock()
 	defer g.syncing.Unlock()
 

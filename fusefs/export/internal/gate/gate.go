@@ -11,6 +11,7 @@ import (
 	"os"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/grant"
@@ -33,6 +34,7 @@ type Gate struct {
 	Approver Approver
 	// Journal, if set before any use, witnesses every mutation.
 	Journal witness.Journal
+	timers  timers
 
 	syncing sync.Mutex // taken before mu
 
@@ -153,6 +155,7 @@ func (g *Gate) Apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, e
 }
 
 func (g *Gate) applyOnce(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, error) {
+	defer g.timers.since(op.Kind, time.Now())
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	effect, err := g.apply(origin, op, at)

@@ -1,0 +1,23 @@
+package gate
+
+import (
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
+
+// timers take how long the gate spends on an op, by its kind. That of OpSync takes each call of Sync.
+type timers [wire.OpSync + 1]func(time.Duration)
+
+// Time asks timerOf, unless it is nil, for each kind's timer. It must come before any use.
+func (g *Gate) Time(timerOf func(kind string) func(time.Duration)) {
+	for kind := wire.OpMake; timerOf != nil && kind <= wire.OpSync; kind++ {
+		g.timers[kind] = timerOf(kind.String())
+	}
+}
+
+func (t *timers) since(kind wire.OpKind, began time.Time) {
+	if int(kind) < len(t) && t[kind] != nil {
+		t[kind](time.Since(began))
+	}
+}
