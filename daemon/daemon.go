@@ -12,7 +12,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/memory"
 )
 
 // Home returns $AWCP_HOME, which defaults to ~/.awcp, as an absolute path.
@@ -36,6 +39,12 @@ func serve(ctx context.Context, server *http.Server, listeners []net.Listener, s
 	const lastWords = time.Second
 	server.ReadHeaderTimeout, server.IdleTimeout = 10*time.Second, time.Minute
 	server.ErrorLog = slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
+	server.Handler = usingMemory(server.Handler)
+	var returning sync.WaitGroup
+	defer returning.Wait()
+	ctx, leave := context.WithCancel(ctx)
+	defer leave()
+	returning.Go(func() { memory.Return(ctx) })
 	ended := make(chan error, len(listeners))
 	for _, listener := range listeners {
 		go func() { ended <- server.Serve(listener) }()
@@ -51,4 +60,11 @@ func serve(ctx context.Context, server *http.Server, listeners []net.Listener, s
 	_ = server.Shutdown(grace)
 	_ = server.Close()
 	return err
+}
+
+func usingMemory(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer memory.Use()()
+		next.ServeHTTP(w, r)
+	})
 }

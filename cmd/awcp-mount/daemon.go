@@ -1,6 +1,8 @@
 package main
 
 import (
+	"runtime"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
@@ -29,6 +31,14 @@ func pprofFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "pprof", Usage: "serve profiles at /debug/pprof/, behind the token", DisableDefaultText: true}
 }
 
+// profiled reads pprofFlag. The runtime samples allocations in any program that could show them, at a cost of over 1 MiB.
+func profiled(c *cli.Context) bool {
+	if !c.Bool("pprof") {
+		runtime.MemProfileRate = 0
+	}
+	return c.Bool("pprof")
+}
+
 func serveDaemon(c *cli.Context) error {
 	if _, err := exactly(c, 0); err != nil {
 		return err
@@ -43,7 +53,7 @@ func serveDaemon(c *cli.Context) error {
 	}
 	return daemon.ServeDelegator(untilStopped(c.Context), daemon.DelegatorOptions{
 		Config: delegator.Config{Home: home, MaxWatches: int(c.Uint("max-watches")), Retention: retention},
-		Listen: c.String("listen"), OnDemand: c.Bool("on-demand"), Pprof: c.Bool("pprof"),
+		Listen: c.String("listen"), OnDemand: c.Bool("on-demand"), Pprof: profiled(c),
 		Ready: func(url string) {
 			if url != "" {
 				display.Notice("Clients of the API may use %s as its base URL.", url)

@@ -62,7 +62,7 @@ func serveExecutor(c *cli.Context) error {
 	}
 	return daemon.ServeExecutor(untilStopped(c.Context), daemon.ExecutorOptions{
 		Home: home, Config: config, Listen: c.String("listen"), Advertise: c.String("advertise"),
-		CertFile: c.String("tls-cert"), KeyFile: c.String("tls-key"), Pprof: c.Bool("pprof"),
+		CertFile: c.String("tls-cert"), KeyFile: c.String("tls-key"), Pprof: profiled(c),
 		Ready: func(url, pairing string) {
 			if err := fusefs.Check(); err != nil {
 				display.Notice("Only the transport archive is offered: %v.", err)

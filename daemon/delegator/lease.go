@@ -13,6 +13,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/memory"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -76,6 +77,7 @@ func (d *Delegator) enrol(r record, run course) (*lease, error) {
 	}
 	d.leases = append(d.leases, l)
 	d.workers.Go(func() {
+		defer memory.Use()()
 		defer close(l.done)
 		defer events.Seal()
 		defer l.announce()

@@ -14,6 +14,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/memory"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/outcome"
 	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
@@ -142,6 +143,7 @@ func (j *job) expiresAt() time.Time {
 }
 
 func (j *job) run() {
+	defer memory.Use()()
 	defer j.stop(context.Canceled)
 	defer j.inbox.close()
 	limit := j.executor.config.StartLimit

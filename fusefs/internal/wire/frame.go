@@ -39,10 +39,11 @@ var (
 		TagsMd:             cbor.TagsForbidden,
 	}.DecMode())
 
-	compressor = sync.OnceValue(func() *zstd.Encoder {
+	// A compressor holds about 3 MiB, which a pool gives up once it is out of use.
+	compressors = sync.Pool{New: func() any {
 		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-			zstd.WithWindowSize(1<<20), zstd.WithEncoderConcurrency(2)))
-	})
+			zstd.WithWindowSize(1<<20), zstd.WithEncoderConcurrency(1)))
+	}}
 	decompressor = sync.OnceValue(func() *zstd.Decoder {
 		return must(zstd.NewReader(nil, zstd.WithDecoderMaxMemory(MaxFrame), zstd.WithDecoderConcurrency(2)))
 	})
@@ -69,7 +70,9 @@ func Write[M Message](w io.Writer, messages []M, tail []byte) error {
 	frame = append(frame, tail...)
 	if len(frame) > compressAbove {
 		packed := append(make([]byte, 0, len(frame)/2), frame[:headerSize]...)
-		frame = compressor().EncodeAll(frame[headerSize:], packed)
+		compressor := compressors.Get().(*zstd.Encoder)
+		frame = compressor.EncodeAll(frame[headerSize:], packed)
+		compressors.Put(compressor)
 		frame[0] = 1
 		binary.BigEndian.PutUint32(frame[1:], uint32(len(frame)-headerSize))
 	}
