@@ -18,7 +18,7 @@ func daemonCommand() *cli.Command {
 			"over from it and stays. Leases that are open when it stops wait for the next.\n\nExample: awcp-mount daemon --listen 127.0.0.1:3100",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "listen", Usage: "also serve the API on the loopback address `ADDR`"},
-			&cli.UintFlag{Name: "max-watches", Usage: "watch at most `N` directories for each mount, and poll the rest", DefaultText: "half the system's limit"},
+			&cli.UintFlag{Name: "max-watches", Usage: "watch at most `N` directories for each mount, and poll the rest", DefaultText: "all mounts share half the system's limit"},
 			&cli.StringFlag{Name: "retention", Value: "168h", Usage: "keep the record of a new lease for `DURATION` after it ends"},
 			pprofFlag(),
 			&cli.BoolFlag{Name: "on-demand", Hidden: true},

@@ -55,7 +55,7 @@ type Config struct {
 	// that was closed or killed carries on for the same mounts.
 	StateDir string
 	// MaxWatches is how many directories each mount may have watched; the rest
-	// are polled. Zero means half of the system's limit.
+	// are polled. With zero, the process's mounts share half of the system's limit.
 	MaxWatches int
 	// MemoryDir holds what all leases must know of earlier ones. It defaults to StateDir.
 	MemoryDir string

@@ -15,7 +15,7 @@ const (
 func checkWatches() Finding {
 	var limit syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-	detail := fmt.Sprintf("a mount may watch %d files, and polls the rest", min(limit.Cur, ampleDescriptors)/4)
+	detail := fmt.Sprintf("mounts may watch %d files in all, and poll the rest", min(limit.Cur, ampleDescriptors)/4)
 	if limit.Cur < ampleDescriptors {
 		return Finding{"watches", Warned, detail, fmt.Sprintf("sudo sysctl kern.maxfilesperproc=%d", ampleDescriptors)}
 	}

@@ -23,9 +23,9 @@ func checkWatches() Finding {
 	_ = syscall.Close(fd)
 	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
 	limit, _ := strconv.Atoi(strings.TrimSpace(string(text)))
-	detail := fmt.Sprintf("a mount may watch %d directories", limit/2)
+	detail := fmt.Sprintf("mounts may watch %d directories in all", limit/2)
 	if limit < ampleWatches {
-		return Finding{"watches", Warned, detail + ", and polls the rest", sysctl("max_user_watches=524288")}
+		return Finding{"watches", Warned, detail + ", and poll the rest", sysctl("max_user_watches=524288")}
 	}
 	return Finding{"watches", Passed, detail, ""}
 }

@@ -10,10 +10,11 @@ import (
 const Complete = false
 
 // systemShare keeps most descriptors for serving files.
-func systemShare() int {
+func systemShare() (watches, instances int) {
 	var limit syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-	return int(min(limit.Cur/4, 1<<14))
+	share := int(min(limit.Cur/4, 1<<14))
+	return share, share
 }
 
 // costOf counts descriptors: kqueue needs one for each entry.

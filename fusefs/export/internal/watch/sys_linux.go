@@ -11,14 +11,25 @@ import (
 // Complete is true where the system reports every change of a name.
 const Complete = true
 
-// systemShare leaves half of the user's inotify watches to their editor.
-func systemShare() int {
-	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
+// systemShare leaves half of the user's inotify watches and instances to their editor.
+func systemShare() (watches, instances int) {
+	const leastWatches, usualInstances = 8192, 128 // the kernel's defaults
+	return userLimit("watches", leastWatches) / 2, userLimit("instances", usualInstances) / 2
+}
+
+// userLimit heeds a user namespace too, which may have a lower one.
+func userLimit(of string, fallback int) int {
+	limit := readLimit("/proc/sys/fs/inotify/max_user_"+of, fallback)
+	return min(limit, readLimit("/proc/sys/user/max_inotify_"+of, limit))
+}
+
+func readLimit(path string, fallback int) int {
+	text, _ := os.ReadFile(path)
 	limit, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil {
-		limit = 8192 // the kernel's least default
+		return fallback
 	}
-	return limit / 2
+	return limit
 }
 
 func costOf(string) int { return 1 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -36,42 +37,55 @@ type Batch struct {
 // A Watcher watches single directories, within a budget. Ready may be used
 // from any goroutine; the other methods need one caller at a time.
 type Watcher struct {
-	notify  *fsnotify.Watcher // nil if the system refused one; nothing is watched then
-	budget  int
-	costs   map[string]int
-	cookie  string
-	flushed chan struct{}
-	ready   chan struct{}
-	done    chan struct{}
+	notify   *fsnotify.Watcher // nil if none was to be had; nothing is watched then
+	instance allowance
+	budget   allowance
+	costs    map[string]int
+	cookie   string
+	flushed  chan struct{}
+	ready    chan struct{}
+	done     chan struct{}
 
 	mu    sync.Mutex
 	batch Batch
 }
 
-// New returns a Watcher that keeps a file of its own in scratch. A budget of
-// zero takes a fair share of the system's limit.
+// New returns a Watcher that keeps a file of its own in scratch. With a budget
+// of zero it draws on the process's share of the system's limit.
 func New(scratch string, budget int) (*Watcher, error) {
-	if budget == 0 {
-		budget = systemShare()
-	}
+	watches, instances := systemShare()
 	w := &Watcher{
-		budget: budget, costs: map[string]int{}, cookie: filepath.Join(scratch, "cookie"),
+		instance: allowance{instances, &instancesTaken}, budget: allowance{watches, &watchesTaken},
+		costs: map[string]int{}, cookie: filepath.Join(scratch, "cookie"),
 		flushed: make(chan struct{}, 1), ready: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	if budget != 0 {
+		w.budget = allowance{budget, new(atomic.Int64)}
 	}
 	if err := os.WriteFile(w.cookie, nil, 0o600); err != nil {
 		return nil, err
 	}
+	if w.notify = w.open(); w.notify == nil {
+		w.budget.limit = 0
+		close(w.done)
+	} else {
+		go w.gather()
+	}
+	return w, nil
+}
+
+func (w *Watcher) open() *fsnotify.Watcher {
+	if !w.instance.take(1) {
+		return nil
+	}
 	if notify, err := fsnotify.NewWatcher(); err == nil {
 		if notify.Add(w.cookie) == nil {
-			w.notify = notify
-			go w.gather()
-			return w, nil
+			return notify
 		}
 		_ = notify.Close()
 	}
-	w.budget = 0
-	close(w.done)
-	return w, nil
+	w.instance.giveBack(1)
+	return nil
 }
 
 // Close stops watching.
@@ -79,16 +93,23 @@ func (w *Watcher) Close() {
 	if w.notify != nil {
 		_ = w.notify.Close()
 	}
+	for _, cost := range w.costs {
+		w.budget.giveBack(cost)
+	}
+	clear(w.costs)
 	<-w.done
 }
 
 // Add starts watching a directory, and reports whether it could.
 func (w *Watcher) Add(dir string) bool {
 	cost := costOf(dir)
-	if cost > w.budget || w.notify.Add(dir) != nil {
+	if !w.budget.take(cost) {
 		return false
 	}
-	w.budget -= cost
+	if w.notify.Add(dir) != nil {
+		w.budget.giveBack(cost)
+		return false
+	}
 	w.costs[dir] += cost
 	return true
 }
@@ -96,12 +117,12 @@ func (w *Watcher) Add(dir string) bool {
 // Remove ends a watch that Add started.
 func (w *Watcher) Remove(dir string) {
 	_ = w.notify.Remove(dir) // the library drops the watch of a moved directory by itself
-	w.budget += w.costs[dir]
+	w.budget.giveBack(w.costs[dir])
 	delete(w.costs, dir)
 }
 
 // Spent reports whether the budget is used up.
-func (w *Watcher) Spent() bool { return w.budget <= 0 }
+func (w *Watcher) Spent() bool { return w.budget.spent() }
 
 // Ready receives when there are hints to take.
 func (w *Watcher) Ready() <-chan struct{} { return w.ready }
@@ -140,6 +161,7 @@ func (w *Watcher) flush() bool {
 
 func (w *Watcher) gather() {
 	defer close(w.done)
+	defer w.instance.giveBack(1)
 	for {
 		select {
 		case event, open := <-w.notify.Events:
