@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/profile"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/socket"
-	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 const (
@@ -169,8 +167,7 @@ func leaveWhenIdle(ctx context.Context, d *delegator.Delegator, leave func()) fu
 			case <-ctx.Done():
 				return
 			}
-			if open.Load() == 0 && changes.Load() == seen &&
-				!slices.ContainsFunc(d.List(), func(l protocol.Delegation) bool { return !l.State.Final() }) {
+			if open.Load() == 0 && changes.Load() == seen && d.Idle() {
 				leave()
 			}
 		}

@@ -43,10 +43,9 @@ func serveExecutor(t *testing.T, config executor.Config) string {
 	return server.URL + "/awcp"
 }
 
-func openDelegator(t *testing.T, config delegator.Config) *delegator.Delegator {
+func openDelegator(t *testing.T) *delegator.Delegator {
 	t.Helper()
-	config.Home = t.TempDir()
-	d, err := delegator.Open(config)
+	d, err := delegator.Open(delegator.Config{Home: t.TempDir()})
 	check(t, err)
 	t.Cleanup(func() { check(t, d.Close()) })
 	return d
@@ -77,7 +76,7 @@ func TestEmbeddedRolesLeaveNoGoroutine(t *testing.T) {
 	defer cancel()
 	source, content := t.TempDir(), strings.Repeat("large", 1<<20)
 	check(t, os.WriteFile(filepath.Join(source, "large"), []byte(content), 0o644))
-	url, d := serveExecutor(t, executor.Config{Run: copyLarge, Token: token}), openDelegator(t, delegator.Config{})
+	url, d := serveExecutor(t, executor.Config{Run: copyLarge, Token: token}), openDelegator(t)
 	for prompt, want := range map[string]protocol.State{"finish": protocol.StateCompleted, "linger": protocol.StateCancelled} {
 		id, err := d.Delegate(ctx, request(url, source, prompt))
 		check(t, err)
@@ -95,7 +94,7 @@ func TestEmbeddedRolesLeaveNoGoroutine(t *testing.T) {
 
 func TestEveryRouteIsGuarded(t *testing.T) {
 	guarded, open := serveExecutor(t, executor.Config{Run: copyLarge, Token: token}), serveExecutor(t, executor.Config{Run: copyLarge, NoAuth: true})
-	daemon := httptest.NewServer(openDelegator(t, delegator.Config{}).Handler(token))
+	daemon := httptest.NewServer(openDelegator(t).Handler(token))
 	defer daemon.Close()
 	expect := func(want int, url string, header ...string) {
 		t.Helper()

@@ -15,8 +15,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/awcp-mount/awcp-mount/daemon/delegator"
 )
 
 // A wireCall is a request that the mock executor holds until the test answers it.
@@ -79,7 +77,7 @@ func newWireLease(t *testing.T) *wireLease {
 		}
 	}))
 	t.Cleanup(mock.Close)
-	daemon := httptest.NewServer(openDelegator(t, delegator.Config{}).Handler(""))
+	daemon := httptest.NewServer(openDelegator(t).Handler(""))
 	t.Cleanup(daemon.Close)
 	l.wireClient, l.executorURL = wireClient{t, daemon.URL}, mock.URL+"/awcp"
 	return l

@@ -130,10 +130,8 @@ func (l *lease) requests() []*request {
 
 // Approvals returns the requests that wait for the owner, oldest first.
 func (d *Delegator) Approvals() []protocol.Approval {
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	all := []protocol.Approval{}
-	for _, l := range d.leases {
+	for _, l := range d.held() {
 		for _, r := range l.requests() {
 			all = append(all, r.Approval)
 		}

@@ -13,12 +13,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
-	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/trust"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -73,7 +71,7 @@ type Delegator struct {
 	pairing sync.Mutex
 
 	mu     sync.Mutex
-	leases []*lease // oldest first
+	leases []*entry // oldest first
 }
 
 // Open returns a Delegator, which has resumed the leases that were open in its home.
@@ -124,8 +122,10 @@ func (d *Delegator) resume() error {
 	slices.SortFunc(records, func(a, b *record) int { return a.CreatedAt.Compare(b.CreatedAt.Time) })
 	for _, r := range records {
 		if r.State.Final() {
-			l := &lease{delegator: d, id: r.ID, record: *r}
-			l.events, d.leases = eventlog.Sealed(l.path(eventsFile)), append(d.leases, l)
+			l := d.endedLease(r)
+			d.mu.Lock()
+			d.index(l)
+			d.mu.Unlock()
 			l.recover()
 		} else if _, err := d.enrol(*r, (*lease).resume); err != nil {
 			return fmt.Errorf("resume the lease %s: %w", r.ID, err)
@@ -152,9 +152,12 @@ func (d *Delegator) sweep() {
 	for {
 		var old []string
 		d.mu.Lock()
-		d.leases = slices.DeleteFunc(d.leases, func(l *lease) bool {
-			r := l.snapshot()
-			if !r.State.Final() || r.pending() || r.Unstaged || time.Since(r.UpdatedAt.Time) < r.Retention.Duration() {
+		d.leases = slices.DeleteFunc(d.leases, func(e *entry) bool {
+			if !e.overdue() {
+				return false
+			}
+			r, err := d.read(e)
+			if err != nil || r.pending() || r.Unstaged {
 				return false
 			}
 			old = append(old, r.ID)
@@ -172,39 +175,6 @@ func (d *Delegator) sweep() {
 			return
 		}
 	}
-}
-
-func (d *Delegator) find(id string) (*lease, error) {
-	id = strings.ToLower(strings.TrimSpace(id))
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if id == "last" && len(d.leases) > 0 {
-		return d.leases[len(d.leases)-1], nil
-	}
-	var found []*lease
-	for _, l := range d.leases {
-		if id != "" && (strings.HasPrefix(l.id, id) || strings.HasPrefix(l.id, idPrefix+id)) {
-			found = append(found, l)
-		}
-	}
-	switch len(found) {
-	case 0:
-		return nil, protocol.Errorf(protocol.NotFound, "there is no lease %.140q", id).WithHint("\"awcp-mount list\" shows them all")
-	case 1:
-		return found[0], nil
-	}
-	return nil, protocol.Errorf(protocol.InvalidRequest, "%d leases begin with %q", len(found), id).WithHint("give more of the id")
-}
-
-// List returns every lease, newest first.
-func (d *Delegator) List() []protocol.Delegation {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	list := make([]protocol.Delegation, 0, len(d.leases))
-	for _, l := range slices.Backward(d.leases) {
-		list = append(list, l.snapshot().Delegation)
-	}
-	return list
 }
 
 // Get returns one lease.

@@ -24,10 +24,11 @@ const endGrace = 5 * time.Second
 type lease struct {
 	delegator *Delegator
 	id        string
+	entry     *entry
 	events    *eventlog.Log
 	journal   sharedJournal // open throughout the lease's course
 
-	// These are unset in a lease that ended under an earlier process.
+	// These are unset in a lease that had ended when it was read from the store.
 	ending   context.Context // ends when the lease is told to end, or the delegator stops
 	announce context.CancelFunc
 	access   context.Context // ends endGrace later, or at once if the delegator stops
@@ -75,7 +76,7 @@ func (d *Delegator) enrol(r record, run course) (*lease, error) {
 	if r.Ending != nil {
 		l.announce()
 	}
-	d.leases = append(d.leases, l)
+	d.index(l)
 	d.workers.Go(func() {
 		defer memory.Use()()
 		defer close(l.done)
@@ -128,6 +129,7 @@ func (l *lease) change(alter func(*record)) {
 	defer l.mu.Unlock()
 	alter(&l.record)
 	l.record.UpdatedAt = protocol.Now()
+	l.keep(false)
 }
 
 // move is change for the state, if it may follow the present one.
@@ -147,7 +149,7 @@ func (l *lease) amend(alter func(*record)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.record = r
-	if err != nil {
+	if l.keep(err == nil); err != nil {
 		return fmt.Errorf("store the lease: %w", err)
 	}
 	return nil

@@ -41,9 +41,3 @@ func (d *Delegator) count(state protocol.State) (n int) {
 	}
 	return n
 }
-
-func (d *Delegator) held() []*lease {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return append([]*lease(nil), d.leases...)
-}

@@ -108,7 +108,12 @@ func (d *Delegator) getDelegations(w http.ResponseWriter, _ *http.Request) {
 		Active      int     `json:"activeDelegations"`
 		Delegations []entry `json:"delegations"`
 	}{Delegations: []entry{}}
-	for _, delegation := range d.List() {
+	list, err := d.list()
+	if err != nil {
+		httpapi.Fail(w, statusOf(err), err)
+		return
+	}
+	for _, delegation := range list {
 		reply.Delegations = append(reply.Delegations, entry{delegation, delegation.PeerURL})
 	}
 	reply.Active = len(reply.Delegations) // the reference counts those that have ended too
@@ -118,11 +123,13 @@ func (d *Delegator) getDelegations(w http.ResponseWriter, _ *http.Request) {
 // named returns the lease in a request's path, or answers the request and returns nil.
 func (d *Delegator) named(w http.ResponseWriter, r *http.Request) *lease {
 	l, err := d.find(r.PathValue("id"))
-	if err != nil {
+	if err != nil && protocol.CodeOf(err) == "" {
+		httpapi.Fail(w, statusOf(err), err)
+	} else if err != nil {
 		httpapi.Respond(w, http.StatusNotFound, struct {
 			httpapi.Failure
 			Known int `json:"knownDelegations"`
-		}{httpapi.FailureOf(err), len(d.List())})
+		}{httpapi.FailureOf(err), len(d.entries())})
 	}
 	return l
 }

@@ -16,6 +16,9 @@ import (
 // ErrBusy reports that another process has the store open.
 var ErrBusy = errors.New("in use by another process")
 
+// ErrMissing reports that there is no record with an id.
+var ErrMissing = errors.New("no such record")
+
 // lockWait lets a process that was just killed finish dying.
 const lockWait = time.Second
 
@@ -96,6 +99,27 @@ func (s *Store[R]) update(change func(*bolt.Bucket) error) error {
 	})
 }
 
+// Get returns one record.
+func (s *Store[R]) Get(id string) (record *R, err error) {
+	err = s.db.View(func(tx *bolt.Tx) error {
+		b, key := tx.Bucket(bucket), []byte(id)
+		if b == nil || b.Get(key) == nil {
+			return ErrMissing
+		}
+		record, err = s.decode(key, b.Get(key))
+		return err
+	})
+	return record, err
+}
+
+func (s *Store[R]) decode(id, value []byte) (*R, error) {
+	record := new(R)
+	if err := json.Unmarshal(value, record); err != nil {
+		return nil, fmt.Errorf("the record %s in %s is damaged: %w", id, s.db.Path(), err)
+	}
+	return record, nil
+}
+
 // All returns every record.
 func (s *Store[R]) All() ([]*R, error) {
 	var records []*R
@@ -105,12 +129,9 @@ func (s *Store[R]) All() ([]*R, error) {
 			return nil
 		}
 		return b.ForEach(func(id, value []byte) error {
-			record := new(R)
-			if err := json.Unmarshal(value, record); err != nil {
-				return fmt.Errorf("the record %s in %s is damaged: %w", id, s.db.Path(), err)
-			}
+			record, err := s.decode(id, value)
 			records = append(records, record)
-			return nil
+			return err
 		})
 	})
 	return records, err

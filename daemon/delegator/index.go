@@ -1,0 +1,150 @@
+package delegator
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+	"weak"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// An entry is all that stays in memory of a lease that has ended and is not in
+// use. The rest is read from the store again, so that history takes little memory.
+type entry struct {
+	id string
+	// held keeps a lease that is open, or whose record is ahead of the store.
+	held atomic.Pointer[lease]
+	// due is when the retention is over, in Unix milliseconds, or zero while the lease is open.
+	due atomic.Int64
+	// live gives all who use the lease at one time the same one, and so the same locks. The delegator's mu guards it.
+	live weak.Pointer[lease]
+}
+
+// index adds a lease whose record is stored. It is called with d.mu held.
+func (d *Delegator) index(l *lease) {
+	l.entry = &entry{id: l.id, live: weak.Make(l)}
+	l.keep(true)
+	d.leases = append(d.leases, l.entry)
+}
+
+// keep follows each change of the record, before l.mu is released.
+func (l *lease) keep(stored bool) {
+	r, held := &l.record, l
+	if r.State.Final() {
+		if l.entry.due.Store(r.UpdatedAt.Add(r.Retention.Duration()).UnixMilli()); stored {
+			held = nil
+		}
+	}
+	l.entry.held.Store(held)
+}
+
+func (e *entry) overdue() bool {
+	due := e.due.Load()
+	return due != 0 && time.Now().UnixMilli() > due
+}
+
+func (d *Delegator) endedLease(r *record) *lease {
+	l := &lease{delegator: d, id: r.ID, record: *r}
+	l.events = eventlog.Sealed(l.path(eventsFile))
+	return l
+}
+
+// load is called with d.mu held.
+func (d *Delegator) load(e *entry) (*lease, error) {
+	if l := e.live.Value(); l != nil {
+		return l, nil
+	}
+	r, err := d.read(e)
+	if err != nil {
+		return nil, err
+	}
+	l := d.endedLease(r)
+	l.entry, e.live = e, weak.Make(l)
+	return l, nil
+}
+
+func (d *Delegator) read(e *entry) (*record, error) {
+	if l := e.held.Load(); l != nil {
+		return new(l.snapshot()), nil
+	}
+	r, err := d.records.Get(e.id)
+	if err != nil && d.ctx.Err() != nil {
+		return nil, ErrClosed
+	} else if err != nil {
+		return nil, fmt.Errorf("read the lease: %w", err)
+	}
+	return r, nil
+}
+
+func (d *Delegator) entries() []*entry {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Clone(d.leases)
+}
+
+// held returns the leases that are open, and maybe some more.
+func (d *Delegator) held() (leases []*lease) {
+	for _, e := range d.entries() {
+		if l := e.held.Load(); l != nil {
+			leases = append(leases, l)
+		}
+	}
+	return leases
+}
+
+func (d *Delegator) find(id string) (*lease, error) {
+	id = strings.ToLower(strings.TrimSpace(id))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if id == "last" && len(d.leases) > 0 {
+		return d.load(d.leases[len(d.leases)-1])
+	}
+	var found []*entry
+	for _, e := range d.leases {
+		if id != "" && (strings.HasPrefix(e.id, id) || strings.HasPrefix(e.id, idPrefix+id)) {
+			found = append(found, e)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return nil, protocol.Errorf(protocol.NotFound, "there is no lease %.140q", id).WithHint("\"awcp-mount list\" shows them all")
+	case 1:
+		return d.load(found[0])
+	}
+	return nil, protocol.Errorf(protocol.InvalidRequest, "%d leases begin with %q", len(found), id).WithHint("give more of the id")
+}
+
+// List returns every lease, newest first. Those that have ended are read from
+// the home, so if that fails, as after Close, it logs why and returns nil.
+func (d *Delegator) List() []protocol.Delegation {
+	list, err := d.list()
+	if err != nil {
+		slog.Warn("the leases could not be listed", "error", err)
+	}
+	return list
+}
+
+func (d *Delegator) list() ([]protocol.Delegation, error) {
+	entries := d.entries()
+	list := make([]protocol.Delegation, 0, len(entries))
+	for _, e := range slices.Backward(entries) {
+		if r, err := d.read(e); err == nil {
+			list = append(list, r.Delegation)
+		} else if !errors.Is(err, store.ErrMissing) { // the sweep may have come between
+			return nil, err
+		}
+	}
+	return list, nil
+}
+
+// Idle reports whether every lease has ended.
+func (d *Delegator) Idle() bool {
+	return !slices.ContainsFunc(d.held(), func(l *lease) bool { return !l.snapshot().State.Final() })
+}
