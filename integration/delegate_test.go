@@ -18,10 +18,10 @@ import (
 // developmentTask is a day's work on this very repository.
 const developmentTask = `
 test -z "$(git status --porcelain)"
-sed -i 's/lend a directory to a coding agent/lend a folder to a coding agent/' cmd/awcp-mount/main.go
+sed -i 's/Lend a directory to a coding agent/Lend a folder to a coding agent/' cmd/awcp-mount/help.go
 go build ./...
 go build -o bin/built ./cmd/awcp-mount
-bin/built --help | grep 'lend a folder'
+bin/built --help | grep 'Lend a folder'
 git commit -qam 'Say folder'
 `
 
@@ -56,10 +56,10 @@ func TestDevelopThisProject(t *testing.T) {
 			w.copyProject()
 			task := start(w)
 			task.waitFor(4 * patience)
-			if output := task.succeeds(); !strings.Contains(output, "lend a folder") {
+			if output := task.succeeds(); !strings.Contains(output, "Lend a folder") {
 				t.Errorf("the task printed %q", output)
 			}
-			if got := w.sh(w.src, "git fsck --strict; git status --porcelain; git log -1 --format=%s; bin/built --help | grep -c folder"); got != "Say folder\n1" {
+			if got := w.sh(w.src, "git fsck --strict; git status --porcelain; git log -1 --format=%s; bin/built --help | grep -c 'Lend a folder'"); got != "Say folder\n1" {
 				t.Errorf("at the source: %q", got)
 			}
 			w.ends(protocol.StateCompleted, "")
