@@ -30,6 +30,9 @@ test:
 	@sh integration/setup.sh
 	go test -race -parallel 6 -timeout 14m $(TEST) ./...
 
+# With the flags of BUILD, the checks share what it has compiled.
+lint: export CGO_ENABLED := 0
+lint: export GOFLAGS += -trimpath
 lint: $(LINT)
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
 	go vet ./...

@@ -19,8 +19,9 @@ import (
 const developmentTask = `
 test -z "$(git status --porcelain)"
 sed -i 's/Lend a directory to a coding agent/Lend a folder to a coding agent/' cmd/awcp-mount/help.go
-go build ./...
-go build -o bin/built ./cmd/awcp-mount
+export CGO_ENABLED=0 # with -trimpath, as the Makefile builds
+go build -trimpath ./...
+go build -trimpath -o bin/built ./cmd/awcp-mount
 bin/built --help | grep 'Lend a folder'
 git commit -qam 'Say folder'
 `
