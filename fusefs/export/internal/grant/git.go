@@ -1,53 +1,21 @@
 package grant
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/awcp-mount/awcp-mount/fusefs/internal/rules"
-	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
 
 const gitLimit = 20 * time.Second
 
-// probeAbove looks for a repository in each directory above rel. That comes
-// before the task can see or change anything of that repository's.
-func (g *Grant) probeAbove(rel string) {
-	if dir := path.Dir(rel); !g.probed[dir] {
-		g.probeAbove(dir)
-		g.probe(dir)
-	}
-}
-
-func (g *Grant) probe(dir string) {
-	g.probed[dir] = true
-	if st, err := g.stat(path.Join(dir, ".git")); err == nil && !g.ledger.own[st.Key] {
-		g.learn(dir, st.Key)
-	}
-}
-
-// probeEnclosing covers a lent directory that lies inside a repository.
-func (g *Grant) probeEnclosing() {
-	if _, err := g.stat(".git"); err == nil {
-		return
-	}
-	top, _ := filepath.EvalSymlinks(g.root.Location())
-	for dir := filepath.Dir(top); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			g.learn(".", keyOf(filepath.Join(dir, ".git")))
-			return
-		}
-	}
-}
-
-// git runs a command that only reads. Without git, or if it fails, nothing counts as tracked.
-func git(dir string, args ...string) string {
+// git runs a command that only reads.
+func git(dir string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), gitLimit)
 	defer cancel()
 	// An earlier task may have written this repository's config, and these commands run nothing else that it names.
@@ -55,115 +23,42 @@ func git(dir string, args ...string) string {
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "GIT_") && !strings.HasPrefix(entry, "GIT_CONFIG_")
 	}), "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=")
-	output, _ := cmd.Output()
-	return string(output)
+	output, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
+		err = fmt.Errorf("%w: %.200q", err, bytes.TrimSpace(exit.Stderr))
+	}
+	if err != nil {
+		return "", err
+	}
+	return string(output), nil
 }
 
-// learn asks git about the repository whose work tree has the directory dir. key is that of its .git, if that is in sight.
-func (g *Grant) learn(dir string, key wire.ID) {
-	top, _ := filepath.EvalSymlinks(g.root.Location())
-	at := filepath.Join(top, dir)
-	index, config := make(chan string), make(chan string)
-	go func() { index <- git(at, "ls-files", "--stage", "--sparse", "-z") }()
-	go func() { config <- git(at, "config", "--list", "--show-origin", "-z") }()
-	places := strings.Split(git(at, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "hooks"), "\n")
-	entries, settings := <-index, strings.Split(<-config, "\x00")
-	if len(places) < 4 {
-		return
-	}
-	workTree, hooks := places[0], places[3]
-	// A repository is the same one whichever of its worktrees or folders is lent.
-	if !g.remembers(key) {
-		key = keyOf(places[2])
-	}
-	prefix, _ := filepath.Rel(workTree, at)
-	g.trust(dir, prefix, key, entries)
-	for _, gitDir := range places[1:3] {
-		for _, name := range []string{"config", "hooks", "commondir", "config.worktree"} {
-			g.close(top, filepath.Join(gitDir, name))
-		}
-	}
-	if rel := g.close(top, hooks); rel != "" {
-		g.followLinks(rel)
-	}
-	for setting := range slices.Chunk(settings[:len(settings)&^1], 2) {
-		origin, inFile := strings.CutPrefix(setting[0], "file:")
-		name, value, _ := strings.Cut(setting[1], "\n")
-		if inFile && strings.HasPrefix(name, "include") && strings.HasSuffix(name, ".path") {
-			g.close(top, resolve(filepath.Dir(resolve(workTree, origin)), value))
-		}
-	}
+// An index is what git tracks under a directory, as ls-files prints it.
+type index string
+
+// An indexEntry is a file, a submodule, or a directory that a sparse checkout leaves out.
+type indexEntry struct {
+	name, blob string
+	isDir      bool
 }
 
-func resolve(dir, name string) string {
-	if rest, atHome := strings.CutPrefix(name, "~/"); atHome {
-		dir, _ = os.UserHomeDir()
-		name = rest
+func readIndex(dir string) (index, error) {
+	const badUsage = 129
+	text, err := git(dir, "ls-files", "--stage", "-z", "--sparse")
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == badUsage { // --sparse came with git 2.35
+		text, err = git(dir, "ls-files", "--stage", "-z")
 	}
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(dir, name)
+	return index(text), err
 }
 
-// route returns what lies below top of the way to an absolute path: each symlink on it, and its end, which need not exist.
-func route(top, file string) (rels []string) {
-	const maxLinks = 40
-	at := "/"
-	note := func() {
-		if rel, inside := strings.CutPrefix(at, top+"/"); inside {
-			rels = append(rels, rel)
-		}
-	}
-	for names, links := strings.Split(file, "/"), 0; len(names) > 0 && links < maxLinks; {
-		at, names = filepath.Join(at, names[0]), names[1:]
-		if target, err := os.Readlink(at); err == nil {
-			note()
-			if at, links = filepath.Dir(at), links+1; filepath.IsAbs(target) {
-				at = "/"
-			}
-			names = append(strings.Split(target, "/"), names...)
-		}
-	}
-	note()
-	return rels
-}
-
-// close protects the way to an absolute path, and returns where that ends in the root, if it does.
-func (g *Grant) close(top, file string) (rel string) {
-	for _, rel = range route(top, file) {
-		g.closed[rules.Fold(rel)] = true
-		_, absent := g.stat(rel)
-		for dir := rel; dir != "."; {
-			dir = path.Dir(dir)
-			if g.above[rules.Fold(dir)] = true; absent != nil && !rules.Reserved(rel) {
-				g.wary[rules.Fold(dir)] = true
-			}
-		}
-	}
-	return rel
-}
-
-// followLinks gives the target of each hidden or protected symlink in dir the same standing.
-func (g *Grant) followLinks(dir string) {
-	top, _ := filepath.EvalSymlinks(g.root.Location())
-	entries, _ := os.ReadDir(filepath.Join(top, dir))
-	for _, entry := range entries {
-		if entry.Type() != os.ModeSymlink {
-			continue
-		}
-		rel := path.Join(dir, entry.Name())
-		st, _ := g.stat(rel)
-		byDefault, hidden := !g.ledger.own[st.Key] && !g.allow.Match(rel, false), g.hide.Match(rel, false)
-		switch {
-		case hidden || (byDefault && rules.Secret(rel) && !g.tracked[rel]):
-			for _, target := range route(top, filepath.Join(top, rel)) {
-				if target != rel && (hidden || (!g.tracked[target] && !g.allow.Match(target, false))) {
-					g.shut[rules.Fold(target)] = true
-				}
-			}
-		case g.protect.Match(rel, false) || (byDefault && g.guarded(rel)):
-			g.close(top, filepath.Join(top, rel))
+func (x index) all(yield func(indexEntry) bool) {
+	const submodule, sparseDir = "160000", "040000"
+	for line := range strings.SplitSeq(string(x), "\x00") {
+		details, name, _ := strings.Cut(line, "\t")
+		mode, details, _ := strings.Cut(details, " ")
+		blob, _, _ := strings.Cut(details, " ")
+		if name != "" && !yield(indexEntry{name, blob, mode == submodule || mode == sparseDir}) {
+			return
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/rules"
@@ -44,15 +43,24 @@ func isOurMount(entry fs.DirEntry) bool {
 }
 
 func checkUntracked(top, dir string, local rules.Folders) error {
-	const submodule, sparseDir = "160000", "040000"
-	for entry := range strings.SplitSeq(git(filepath.Join(top, dir), "ls-files", "--stage", "--sparse", "-z"), "\x00") {
-		details, name, _ := strings.Cut(entry, "\t")
-		mode, _, _ := strings.Cut(details, " ")
-		rel := path.Join(dir, name)
-		if pattern := local.Which(rel, mode == submodule || mode == sparseDir); pattern != "" {
+	at := filepath.Join(top, dir)
+	tracked, err := readIndex(at)
+	if err != nil && inWorkTree(at) {
+		return fmt.Errorf("git cannot list what it tracks in %q (%w), so a local folder might cover some of it; "+
+			"mend the repository, or lend it without local folders", at, err)
+	}
+	for entry := range tracked.all {
+		rel := path.Join(dir, entry.name)
+		if pattern := local.Which(rel, entry.isDir); pattern != "" {
 			return fmt.Errorf("the local pattern %q covers %q, which git tracks, and a local folder is discarded when the lease ends; "+
 				"narrow the pattern, or make an exception with --local '!FOLDER'", pattern, rel)
 		}
 	}
 	return nil
+}
+
+// inWorkTree is false without git, and beside a .git that git does not take for one.
+func inWorkTree(dir string) bool {
+	_, err := git(dir, "rev-parse", "--show-toplevel")
+	return err == nil
 }

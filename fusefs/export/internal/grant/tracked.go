@@ -13,7 +13,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/google/renameio/v2"
 
@@ -61,18 +60,17 @@ func keyOf(file string) (key wire.ID) {
 	return st.Key
 }
 
-// trust notes the secrets that git tracks in dir, which is at prefix in its work tree. index is from git ls-files.
-func (g *Grant) trust(dir, prefix string, repository wire.ID, index string) {
+// trust notes the secrets that git tracks in dir, which is at prefix in its work tree.
+func (g *Grant) trust(dir, prefix string, repository wire.ID, tracked index) {
 	var earlier memory
 	text, err := os.ReadFile(g.memoryPath(repository))
 	first := errors.Is(err, fs.ErrNotExist)
 	_ = json.Unmarshal(text, &earlier) // what cannot be read vouches for nothing
 	var believed, shown []string
-	for entry := range strings.SplitSeq(index, "\x00") {
-		details, name, _ := strings.Cut(entry, "\t")
-		rel := path.Join(dir, name)
-		if name != "" && rules.Secret(rel) && (first || slices.Contains(earlier.Tracked, path.Join(prefix, name)) || g.holds(rel, strings.Fields(details)[1])) {
-			believed, shown = append(believed, path.Join(prefix, name)), append(shown, rel)
+	for entry := range tracked.all {
+		rel := path.Join(dir, entry.name)
+		if rules.Secret(rel) && (first || slices.Contains(earlier.Tracked, path.Join(prefix, entry.name)) || g.holds(rel, entry.blob)) {
+			believed, shown = append(believed, path.Join(prefix, entry.name)), append(shown, rel)
 		}
 	}
 	if (first || !slices.Equal(believed, earlier.Tracked)) && g.remember(repository, believed) != nil {
