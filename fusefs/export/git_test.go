@@ -58,3 +58,15 @@ func TestAGitWithoutSparseListingsIsHeard(t *testing.T) {
 		t.Errorf("a tracked secret: %v", err)
 	}
 }
+
+func TestASymlinkOnTheWayToTheHooksIsProtected(t *testing.T) {
+	r := newRepository(t)
+	check(os.Symlink("sub", r.path("lent/hooks")))
+	r.git("config", "core.hooksPath", "hooks")
+	r.lend(protocol.Grants{})
+	for _, name := range []string{"hooks", "sub/file"} {
+		if r.export.Dir("rw").Remove(name) == nil {
+			t.Errorf("%s could be removed", name)
+		}
+	}
+}

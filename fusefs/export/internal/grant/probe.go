@@ -52,22 +52,24 @@ func (g *Grant) learn(dir string, key wire.ID) {
 	var asking sync.WaitGroup
 	asking.Go(func() { entries, _ = readIndex(at) })
 	asking.Go(func() { config, _ = git(at, "config", "--list", "--show-origin", "-z") })
-	answer, _ := git(at, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "hooks")
+	// --path-format=absolute would resolve the symlinks on the way, which must be protected too.
+	answer, _ := git(at, "rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "hooks")
 	asking.Wait()
 	places, settings := strings.Split(answer, "\n"), strings.Split(config, "\x00")
 	if len(places) < 4 {
 		return
 	}
-	workTree, hooks := places[0], places[3]
+	workTree, gitDir, commonDir, hooks := places[0], resolve(at, places[1]), resolve(at, places[2]), resolve(at, places[3])
 	// A repository is the same one whichever of its worktrees or folders is lent.
 	if !g.remembers(key) {
-		key = keyOf(places[2])
+		resolved, _ := filepath.EvalSymlinks(commonDir)
+		key = keyOf(resolved)
 	}
 	prefix, _ := filepath.Rel(workTree, at)
 	g.trust(dir, prefix, key, entries)
-	for _, gitDir := range places[1:3] {
+	for _, in := range []string{gitDir, commonDir} {
 		for _, name := range []string{"config", "hooks", "commondir", "config.worktree"} {
-			g.close(top, filepath.Join(gitDir, name))
+			g.close(top, resolve(in, name))
 		}
 	}
 	if rel := g.close(top, hooks); rel != "" {
@@ -82,6 +84,7 @@ func (g *Grant) learn(dir string, key wire.ID) {
 	}
 }
 
+// resolve makes a path of git's absolute. It does not clean it, since ".." may follow a symlink.
 func resolve(dir, name string) string {
 	if rest, atHome := strings.CutPrefix(name, "~/"); atHome {
 		dir, _ = os.UserHomeDir()
@@ -90,7 +93,7 @@ func resolve(dir, name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}
-	return filepath.Join(dir, name)
+	return dir + "/" + name
 }
 
 // route returns what lies below top of the way to an absolute path: each symlink on it, and its end, which need not exist.
