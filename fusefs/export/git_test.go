@@ -70,3 +70,20 @@ func TestASymlinkOnTheWayToTheHooksIsProtected(t *testing.T) {
 		}
 	}
 }
+
+func TestALeaseWithoutGitStillCountsAsTheFirst(t *testing.T) {
+	r := newRepository(t)
+	path := os.Getenv("PATH")
+	t.Setenv("PATH", "")
+	check(must(export.Open(export.Config{StateDir: r.path("state"), Resources: []export.Resource{{Name: "rw", Dir: r.path("lent")}}})).Close())
+	t.Setenv("PATH", path)
+
+	check(os.WriteFile(r.path("lent/.env"), []byte("secret"), 0o644))
+	r.git("add", "--intent-to-add", ".env")
+	r.lend(protocol.Grants{})
+	for name, shown := range map[string]bool{".env": false, "test.key": true} {
+		if _, err := r.export.Dir("rw").Lstat(name); (err == nil) != shown {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

@@ -57,6 +57,10 @@ func (g *Grant) learn(dir string, key wire.ID) {
 	asking.Wait()
 	places, settings := strings.Split(answer, "\n"), strings.Split(config, "\x00")
 	if len(places) < 4 {
+		// Otherwise the next lease would pass for the first, and believe what this task adds to the index.
+		if !g.remembers(key) {
+			g.distrust(key)
+		}
 		return
 	}
 	workTree, gitDir, commonDir, hooks := places[0], resolve(at, places[1]), resolve(at, places[2]), resolve(at, places[3])

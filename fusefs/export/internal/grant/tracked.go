@@ -41,7 +41,7 @@ func (g *Grant) remember(repository wire.ID, tracked []string) error {
 		renameio.WriteFile(g.memoryPath(repository), text, 0o600, renameio.WithTempDir(g.config.MemoryDir)))
 }
 
-// distrust marks a repository that the task has made.
+// distrust marks a repository whose index a task may have written before it was first read.
 func (g *Grant) distrust(repository wire.ID) { _ = g.remember(repository, nil) }
 
 func (g *Grant) remembers(repository wire.ID) bool {
