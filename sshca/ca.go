@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -33,7 +34,8 @@ func Open(path string) (*CA, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		text = []byte(NewKey().Private)
-		err = renameio.WriteFile(path, text, 0o600)
+		// The library would otherwise write it in the temporary folder first, which tasks can read.
+		err = renameio.WriteFile(path, text, 0o600, renameio.WithTempDir(filepath.Dir(path)))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the CA key: %w", err)
