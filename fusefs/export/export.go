@@ -113,23 +113,26 @@ func (e *Export) openGate(resource Resource) error {
 	if err := os.MkdirAll(state, 0o700); err != nil {
 		return err
 	}
-	g, err := gate.Open(resource.Dir, filepath.Join(state, "intents"), resource.ReadOnly)
+	config := gate.Config{
+		Dir: resource.Dir, LogPath: filepath.Join(state, "intents"), ReadOnly: resource.ReadOnly,
+		Approver: resourceApprover{e, resource.Name}, Journal: resource.Journal, Timer: e.config.Timer,
+	}
+	if !e.config.AsOwner {
+		config.Grant = &grant.Config{
+			Grants: resource.Grants, StateDir: state, MemoryDir: cmp.Or(e.config.MemoryDir, state),
+			Notice: func(kind protocol.NoticeKind, path string) {
+				if e.config.Notice != nil {
+					e.config.Notice(protocol.Notice{Kind: kind, Resource: resource.Name, Path: path})
+				}
+			},
+		}
+	}
+	g, err := gate.Open(config)
 	if err != nil {
 		return err
 	}
-	g.Time(e.config.Timer)
-	if e.gates[resource.Name], g.Journal = g, resource.Journal; e.config.AsOwner {
-		return nil
-	}
-	g.Approver = resourceApprover{e, resource.Name}
-	return g.Restrict(grant.Config{
-		Grants: resource.Grants, StateDir: state, MemoryDir: cmp.Or(e.config.MemoryDir, state),
-		Notice: func(kind protocol.NoticeKind, path string) {
-			if e.config.Notice != nil {
-				e.config.Notice(protocol.Notice{Kind: kind, Resource: resource.Name, Path: path})
-			}
-		},
-	})
+	e.gates[resource.Name] = g
+	return nil
 }
 
 // Drain tells every mount that the lease is ending, and waits until they have

@@ -129,8 +129,8 @@ func (g *Gate) Sync(origin wire.SessionID) (uint64, error) {
 
 	// Side by side, the two share one commit of the filesystem's own.
 	var syncs errgroup.Group
-	if g.Journal != nil {
-		syncs.Go(g.Journal.Sync)
+	if g.journal != nil {
+		syncs.Go(g.journal.Sync)
 	}
 	err := cmp.Or(dirty.sync(g.Root), syncs.Wait())
 	if err == nil && applied > durable {

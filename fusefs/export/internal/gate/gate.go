@@ -24,17 +24,32 @@ import (
 // Unnumbered is the origin of ops that are never sent twice, such as SFTP's.
 var Unnumbered wire.SessionID
 
+// Config describes a Gate.
+type Config struct {
+	Dir string
+	// LogPath is where the intent log is kept.
+	LogPath  string
+	ReadOnly bool
+	// Grant binds the gate and all that reads through its Root. It is nil if only the owner acts.
+	Grant *grant.Config
+	// Approver must be set along with Grant.
+	Approver Approver
+	// Journal, if set, witnesses every mutation.
+	Journal witness.Journal
+	// Timer, if set, is asked for what takes the duration of each op of a kind.
+	Timer func(kind string) func(time.Duration)
+}
+
 // A Gate guards one lent directory. It is safe for concurrent use.
 type Gate struct {
 	Root     *confine.Root
 	ReadOnly bool
 	// Grant is nil for a gate through which only the owner acts.
 	Grant *grant.Grant
-	// Approver must be set along with a Grant.
-	Approver Approver
-	// Journal, if set before any use, witnesses every mutation.
-	Journal witness.Journal
-	timers  timers
+
+	approver Approver
+	journal  witness.Journal
+	timers   timers
 
 	syncing sync.Mutex // taken before mu
 
@@ -44,33 +59,41 @@ type Gate struct {
 	passes map[protocol.Approval]*pass
 }
 
-// Open returns the gate of dir, with its intent log at logPath.
-func Open(dir, logPath string, readOnly bool) (*Gate, error) {
+// Open returns a directory's gate.
+func Open(config Config) (*Gate, error) {
 	boot, err := intent.Boot()
 	if err != nil {
 		return nil, err
 	}
-	root, err := confine.Open(dir)
+	root, err := confine.Open(config.Dir)
 	if err != nil {
 		return nil, err
 	}
-	log, err := intent.Open(logPath, boot)
+	log, err := intent.Open(config.LogPath, boot)
 	if err != nil {
 		root.Close()
 		return nil, err
 	}
-	g := &Gate{Root: root, ReadOnly: readOnly, log: log, passes: map[protocol.Approval]*pass{}}
+	g := &Gate{
+		Root: root, ReadOnly: config.ReadOnly, approver: config.Approver, journal: config.Journal, timers: newTimers(config.Timer),
+		log: log, passes: map[protocol.Approval]*pass{},
+	}
 	// What an earlier process left unsynced is not known.
 	for _, state := range log.Sessions() {
 		if state.Applied > state.Durable || state.Doubt != nil {
 			g.dirty.overflowed = true
 		}
 	}
+	if config.Grant != nil {
+		if err := g.restrict(*config.Grant); err != nil {
+			g.Close()
+			return nil, err
+		}
+	}
 	return g, nil
 }
 
-// Restrict puts the gate, and all that reads through its Root, under a grant. It must come before any use.
-func (g *Gate) Restrict(config grant.Config) error {
+func (g *Gate) restrict(config grant.Config) error {
 	root, err := g.Root.Unveiled()
 	if err == nil {
 		g.Grant, err = grant.Open(root, config)

@@ -50,7 +50,7 @@ type reason struct {
 
 // Await waits for the owner's decision, without holding the gate.
 func (g *Gate) Await(ctx context.Context, held *Held) error {
-	if !g.Approver.Ask(ctx, held.Request) {
+	if !g.approver.Ask(ctx, held.Request) {
 		return map[protocol.ApprovalKind]error{
 			protocol.ApprovalChange: syscall.EACCES, protocol.ApprovalMaxWrite: syscall.EDQUOT, protocol.ApprovalMaxDeletes: syscall.EPERM,
 		}[held.Request.Kind]
@@ -86,7 +86,7 @@ func (g *Gate) hold(m *mutation) (pastLimit bool, err error) {
 		if request.Kind, request.Rule = reason.kind, reason.rule; reason.rule == "" {
 			continue
 		}
-		if pastLimit = reason.kind != protocol.ApprovalChange; g.Approver.Lifted(request) {
+		if pastLimit = reason.kind != protocol.ApprovalChange; g.approver.Lifted(request) {
 			continue
 		}
 		p := g.passFor(request, m)
@@ -103,7 +103,7 @@ func (g *Gate) hold(m *mutation) (pastLimit bool, err error) {
 
 // askedBy returns a pattern, if any, that makes a mutation wait and that the owner has not lifted.
 func (g *Gate) askedBy(m *mutation) string {
-	ask := g.Grant.Asks().Without(func(rule string) bool { return g.Approver.Lifted(protocol.Approval{Rule: rule}) })
+	ask := g.Grant.Asks().Without(func(rule string) bool { return g.approver.Lifted(protocol.Approval{Rule: rule}) })
 	switch {
 	case len(ask) == 0:
 		return ""

@@ -21,19 +21,19 @@ func (g *Gate) Refused(op *wire.Op, path string, cause error) {
 }
 
 func (g *Gate) refused(op *wire.Op, path string, cause error) {
-	if g.Journal != nil {
-		g.Journal.Refused(verb(op), path, cause)
+	if g.journal != nil {
+		g.journal.Refused(verb(op), path, cause)
 	}
 }
 
 // Saw records a change that may be the owner's.
 func (g *Gate) Saw(entry confine.Entry) {
-	if g.Journal == nil {
+	if g.journal == nil {
 		return
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.Journal.Saw(func() (witness.Sight, bool) {
+	g.journal.Saw(func() (witness.Sight, bool) {
 		st, err := entry.Stat()
 		return witness.Sight{Path: entry.Path(), File: st.Describe()}, err == nil || (errors.Is(err, syscall.ENOENT) && !errors.Is(err, confine.ErrVeiled))
 	})
@@ -43,7 +43,7 @@ func (g *Gate) Saw(entry confine.Entry) {
 func (g *Gate) Names(st confine.Stat) uint32 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.Journal != nil && g.Journal.Keeps(st.Describe().Key) {
+	if g.journal != nil && g.journal.Keeps(st.Describe().Key) {
 		return st.Nlink - 1
 	}
 	return st.Nlink
@@ -73,10 +73,10 @@ func verb(op *wire.Op) witness.Op {
 
 // witnessed performs a mutation once the journal has saved what it would destroy.
 func (g *Gate) witnessed(m *mutation) (effect Effect, err error) {
-	if g.Journal == nil {
+	if g.journal == nil {
 		return m.perform()
 	}
-	err = g.Journal.Record(m.describe(), func() (witness.State, error) {
+	err = g.journal.Record(m.describe(), func() (witness.State, error) {
 		if effect, err = m.perform(); effect.Adopted {
 			return m.state(), errAdopted
 		}
@@ -193,7 +193,7 @@ func (g *Gate) nameOf(at Subjects) string {
 
 // introduce tells the journal of a file that may be changed after it has been moved.
 func (g *Gate) introduce(file *confine.File) error {
-	if g.Journal == nil {
+	if g.journal == nil {
 		return nil
 	}
 	g.mu.Lock()
@@ -202,5 +202,5 @@ func (g *Gate) introduce(file *confine.File) error {
 	if err != nil {
 		return err
 	}
-	return g.Journal.Opened(witness.Sight{Path: file.Name(), File: st.Describe()})
+	return g.journal.Opened(witness.Sight{Path: file.Name(), File: st.Describe()})
 }

@@ -9,11 +9,11 @@ import (
 // timers take how long the gate spends on an op, by its kind. That of OpSync takes each call of Sync.
 type timers [wire.OpSync + 1]func(time.Duration)
 
-// Time asks timerOf, unless it is nil, for each kind's timer. It must come before any use.
-func (g *Gate) Time(timerOf func(kind string) func(time.Duration)) {
+func newTimers(timerOf func(kind string) func(time.Duration)) (t timers) {
 	for kind := wire.OpMake; timerOf != nil && kind <= wire.OpSync; kind++ {
-		g.timers[kind] = timerOf(kind.String())
+		t[kind] = timerOf(kind.String())
 	}
+	return t
 }
 
 func (t *timers) since(kind wire.OpKind, began time.Time) {
