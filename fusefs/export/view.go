@@ -42,12 +42,7 @@ func (v *View) Lstat(path string) (fs.FileInfo, error) {
 
 // Look describes a file as a journal is told of it.
 func (v *View) Look(path string) (witness.File, error) {
-	entry, err := v.root.Entry(path)
-	if err != nil {
-		return witness.File{}, about("stat", path, err)
-	}
-	defer entry.Dir.Close()
-	st, err := entry.Stat()
+	st, err := v.root.Stat(path)
 	return st.Describe(), about("stat", path, err)
 }
 

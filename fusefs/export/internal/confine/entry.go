@@ -46,6 +46,29 @@ func (r *Root) Entry(rel string) (Entry, error) {
 	return Entry{Dir: dir, name: name}, err
 }
 
+// Stat describes the file at rel.
+func (r *Root) Stat(rel string) (Stat, error) {
+	entry, err := r.Entry(rel)
+	if err != nil {
+		return Stat{}, err
+	}
+	defer entry.Dir.Close()
+	return entry.Stat()
+}
+
+// Readlink returns the target of the symlink at rel.
+func (r *Root) Readlink(rel string) (string, error) {
+	entry, err := r.Entry(rel)
+	if err != nil {
+		return "", err
+	}
+	defer entry.Dir.Close()
+	if _, err := entry.Stat(); err != nil {
+		return "", err
+	}
+	return entry.readlink()
+}
+
 // Path returns the entry's path relative to the root.
 func (e Entry) Path() string {
 	switch {
@@ -69,7 +92,7 @@ func (e Entry) Stat() (Stat, error) {
 	// A target belongs to the link that had the name both before and after it was read.
 	for tries := 0; err == nil && st.Mode.Type() == wire.Symlink && tries < 8; tries++ {
 		before := st.Key
-		target, readErr := e.Readlink()
+		target, readErr := e.readlink()
 		if st, err = e.Dir.root.stat(e.Dir.fd, e.name); err == nil && st.Key == before && readErr == nil {
 			st.Target = target
 			break
@@ -78,8 +101,7 @@ func (e Entry) Stat() (Stat, error) {
 	return st, err
 }
 
-// Readlink returns a symlink's target, verbatim.
-func (e Entry) Readlink() (string, error) {
+func (e Entry) readlink() (string, error) {
 	var buffer [wire.MaxTarget]byte
 	n, err := unix.Readlinkat(e.Dir.fd, e.name, buffer[:])
 	if err != nil {

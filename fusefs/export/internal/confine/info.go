@@ -27,28 +27,10 @@ type Info struct {
 	Stamp Stamp
 }
 
-// Lstat describes the file at rel.
+// Lstat is Stat as an Info.
 func (r *Root) Lstat(rel string) (Info, error) {
-	entry, err := r.Entry(rel)
-	if err != nil {
-		return Info{}, err
-	}
-	defer entry.Dir.Close()
-	st, err := entry.Stat()
+	st, err := r.Stat(rel)
 	return Info{rel, st.Stamp}, err
-}
-
-// Readlink returns the target of the symlink at rel.
-func (r *Root) Readlink(rel string) (string, error) {
-	entry, err := r.Entry(rel)
-	if err != nil {
-		return "", err
-	}
-	defer entry.Dir.Close()
-	if _, err := entry.Stat(); err != nil {
-		return "", err
-	}
-	return entry.Readlink()
 }
 
 // Name implements fs.FileInfo.

@@ -15,7 +15,7 @@ import (
 
 // Look describes what is at rel, hidden or not. The Stat has no Mode if nothing is.
 func (g *Grant) Look(rel string) *confine.Stat {
-	st, _ := g.stat(rel)
+	st, _ := g.root.Stat(rel)
 	return &st
 }
 
@@ -67,7 +67,7 @@ func (g *Grant) Move(from, to string) error {
 
 // walk visits rel and all below it. What cannot be listed cannot be vouched for.
 func (g *Grant) walk(rel string, visit func(string, *confine.Stat) error) error {
-	st, err := g.stat(rel)
+	st, err := g.root.Stat(rel)
 	if errors.Is(err, syscall.ENOENT) {
 		return nil
 	}
@@ -161,7 +161,7 @@ func (g *Grant) Delete(rel string) error {
 	if g.config.MaxDeletes == nil {
 		return nil
 	}
-	st, err := g.stat(rel)
+	st, err := g.root.Stat(rel)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if err != nil || g.ledger.made[st.Key] {

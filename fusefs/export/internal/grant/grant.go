@@ -130,7 +130,7 @@ func (g *Grant) Protected(rel string, isDir bool) bool {
 // guarded reports whether a default rule protects rel.
 func (g *Grant) guarded(rel string) bool {
 	for guard := range guardsOf(rel) {
-		st, err := g.stat(guard.path)
+		st, err := g.root.Stat(guard.path)
 		if err == nil && !g.ledger.own[st.Key] && (!guard.fileOnly || !st.Mode.IsDir()) {
 			return true
 		}
@@ -154,17 +154,6 @@ func (g *Grant) Wary(dir string) bool {
 	defer g.mu.Unlock()
 	g.probeAbove(path.Join(dir, "x"))
 	return g.wary[rules.Fold(dir)]
-}
-
-func (g *Grant) stat(rel string) (confine.Stat, error) { return statIn(g.root, rel) }
-
-func statIn(root *confine.Root, rel string) (confine.Stat, error) {
-	entry, err := root.Entry(rel)
-	if err != nil {
-		return confine.Stat{}, err
-	}
-	defer entry.Dir.Close()
-	return entry.Stat()
 }
 
 // A guard is a file that protects a path, if it exists and the task did not make it.

@@ -23,14 +23,14 @@ func (g *Grant) probeAbove(rel string) {
 
 func (g *Grant) probe(dir string) {
 	g.probed[dir] = true
-	if st, err := g.stat(path.Join(dir, ".git")); err == nil && !g.ledger.own[st.Key] {
+	if st, err := g.root.Stat(path.Join(dir, ".git")); err == nil && !g.ledger.own[st.Key] {
 		g.learn(dir, st.Key)
 	}
 }
 
 // probeEnclosing covers a lent directory that lies inside a repository.
 func (g *Grant) probeEnclosing() {
-	if _, err := g.stat(".git"); err == nil {
+	if _, err := g.root.Stat(".git"); err == nil {
 		return
 	}
 	top, _ := filepath.EvalSymlinks(g.root.Location())
@@ -127,7 +127,7 @@ func route(top, file string) (rels []string) {
 func (g *Grant) close(top, file string) (rel string) {
 	for _, rel = range route(top, file) {
 		g.closed[rules.Fold(rel)] = true
-		_, absent := g.stat(rel)
+		_, absent := g.root.Stat(rel)
 		for dir := rel; dir != "."; {
 			dir = path.Dir(dir)
 			if g.above[rules.Fold(dir)] = true; absent != nil && !rules.Reserved(rel) {
@@ -147,7 +147,7 @@ func (g *Grant) followLinks(dir string) {
 			continue
 		}
 		rel := path.Join(dir, entry.Name())
-		st, _ := g.stat(rel)
+		st, _ := g.root.Stat(rel)
 		byDefault, hidden := !g.ledger.own[st.Key] && !g.allow.Match(rel, false), g.hide.Match(rel, false)
 		switch {
 		case hidden || (byDefault && rules.Secret(rel) && !g.tracked[rel]):

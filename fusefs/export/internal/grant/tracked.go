@@ -56,7 +56,7 @@ func keyOf(file string) (key wire.ID) {
 		return key
 	}
 	defer root.Close()
-	st, _ := statIn(root, filepath.Base(file))
+	st, _ := root.Stat(filepath.Base(file))
 	return st.Key
 }
 
