@@ -46,16 +46,6 @@ func (d *dirtySet) add(m *mutation) {
 	}
 }
 
-// drop is told of a file that is about to lose a name.
-func (d *dirtySet) drop(entry confine.Entry) {
-	if len(d.paths) == 0 {
-		return
-	}
-	if st, err := entry.Stat(); err == nil && st.Nlink == 1 {
-		delete(d.paths, st.Key)
-	}
-}
-
 func (d *dirtySet) addEntry(entry confine.Entry) {
 	st, err := entry.Stat()
 	switch {

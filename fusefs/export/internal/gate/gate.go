@@ -212,13 +212,13 @@ func (g *Gate) apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, e
 			return Effect{}, err
 		}
 	}
-	if op.Kind == wire.OpUnlink {
-		g.dirty.drop(at.Name)
-	}
 	victim := m.victim()
 	effect, err := g.witnessed(&m)
 	if err == nil && effect.Adopted && op.Has(wire.SetSize) {
 		err = g.empty(m.Name)
+	}
+	if err == nil && op.Kind == wire.OpUnlink {
+		delete(g.dirty.paths, victim)
 	}
 	g.dirty.add(&m)
 	if err == nil {

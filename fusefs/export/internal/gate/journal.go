@@ -150,11 +150,7 @@ func (m *mutation) state() (state witness.State) {
 }
 
 func (m *mutation) sight(entry confine.Entry) witness.Sight {
-	st, _ := entry.Unveiled().Stat()
-	if st.Key == m.Spared && st.Nlink > 0 {
-		st.Nlink--
-	}
-	return witness.Sight{Path: entry.Path(), File: st.Describe()}
+	return witness.Sight{Path: entry.Path(), File: m.stat(entry).Describe()}
 }
 
 func (m *mutation) subjectSight() (sight witness.Sight) {

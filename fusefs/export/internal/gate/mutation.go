@@ -33,6 +33,15 @@ func (m *mutation) path() string {
 	return m.openPath
 }
 
+// stat describes an entry, hidden or not, and does not count a spare name among its links.
+func (m *mutation) stat(entry confine.Entry) confine.Stat {
+	st, _ := entry.Unveiled().Stat()
+	if st.Key == m.Spared && st.Nlink > 0 {
+		st.Nlink--
+	}
+	return st
+}
+
 func keyAt(entry confine.Entry) wire.ID {
 	st, _ := entry.Stat()
 	return st.Key

@@ -87,7 +87,7 @@ func (m *mutation) victim() (key wire.ID) {
 	if m.op.Kind != wire.OpRename && m.op.Kind != wire.OpUnlink && m.op.Kind != wire.OpRmdir {
 		return key
 	}
-	if st, _ := m.victimEntry().Stat(); st.Nlink == 1 || st.Mode.IsDir() {
+	if st := m.stat(m.victimEntry()); st.Nlink == 1 || st.Mode.IsDir() {
 		key = st.Key
 	}
 	return key

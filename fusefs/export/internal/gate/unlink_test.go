@@ -1,0 +1,70 @@
+package gate
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/grant"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func create(g *Gate, name string) confine.Stat {
+	file := must(g.OpenWriteAt(name, &wire.Op{Kind: wire.OpMake, Mode: wire.Regular | 0o644}))
+	defer file.Close()
+	return file.Opened
+}
+
+// A fullJournal has no room to save what a removal would destroy.
+type fullJournal struct{ witness.Journal }
+
+func (fullJournal) Opened(witness.Sight) error { return nil }
+
+func (fullJournal) Record(m *witness.Mutation, perform func() (witness.State, error)) error {
+	if m.Op == witness.Remove {
+		return syscall.ENOSPC
+	}
+	_, err := perform()
+	return err
+}
+
+func TestAFileThatCouldNotBeRemovedIsStillSynced(t *testing.T) {
+	g := must(Open(Config{Dir: t.TempDir(), LogPath: filepath.Join(t.TempDir(), "intents"), Journal: fullJournal{}}))
+	defer g.Close()
+	made := create(g, "kept")
+	if err := g.ApplyAt("kept", &wire.Op{Kind: wire.OpUnlink}); !errors.Is(err, syscall.ENOSPC) || g.dirty.paths[made.Key] != "kept" {
+		t.Errorf("the removal gives %v, and the next sync covers %v", err, g.dirty.paths)
+	}
+}
+
+// Where the filesystem keeps no birth times, the owner's next file can have the key of one that the task has removed.
+func TestARemovedSecretIsNoLongerTheTasks(t *testing.T) {
+	dir, state := t.TempDir(), t.TempDir()
+	config := Config{Dir: dir, LogPath: filepath.Join(state, "intents"), Grant: &grant.Config{
+		StateDir: state, MemoryDir: state, Notice: func(protocol.NoticeKind, string) {},
+	}}
+	g := must(Open(config))
+	defer func() { g.Close() }()
+	made := create(g, ".env")
+	entry := must(g.Root.Entry(".env"))
+	defer entry.Dir.Close()
+	if err := os.Link(filepath.Join(dir, ".env"), filepath.Join(state, "spare")); err != nil {
+		t.Fatal(err)
+	}
+	must(g.Apply(Unnumbered, &wire.Op{Kind: wire.OpUnlink, Name: ".env"}, Subjects{Name: entry, Spared: made.Key}))
+	if !g.Grant.Hidden(".env", &made) {
+		t.Error("a secret with the same key is shown")
+	}
+}
