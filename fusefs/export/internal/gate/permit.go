@@ -98,7 +98,9 @@ func (g *Gate) account(m *mutation, effect Effect, victim wire.ID) error {
 	if g.Grant == nil || effect.Adopted {
 		return nil
 	}
-	g.Grant.Removed(victim)
+	if err := g.Grant.Removed(victim); err != nil {
+		return err
+	}
 	switch op := m.op; {
 	case op.Kind == wire.OpMake:
 		return cmp.Or(g.Grant.Made(effect.Key), g.Grant.Named(m.Name.Path(), false))

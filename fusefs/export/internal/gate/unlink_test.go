@@ -67,4 +67,9 @@ func TestARemovedSecretIsNoLongerTheTasks(t *testing.T) {
 	if !g.Grant.Hidden(".env", &made) {
 		t.Error("a secret with the same key is shown")
 	}
+	kept := create(g, "kept.key")
+	g.Close()
+	if g = must(Open(config)); !g.Grant.Hidden(".env", &made) || g.Grant.Hidden("kept.key", &kept) {
+		t.Error("after a restart, it is shown or the task's other secret is not")
+	}
 }

@@ -143,10 +143,10 @@ func (g *Grant) Made(key wire.ID) error {
 
 // Removed is told of a file that the task has removed. Where the filesystem
 // keeps no birth times, the owner's next file could have the same key.
-func (g *Grant) Removed(key wire.ID) {
+func (g *Grant) Removed(key wire.ID) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	delete(g.ledger.own, key)
+	return g.ledger.disown(key)
 }
 
 // Write counts bytes against the limit, or refuses them.

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
@@ -14,6 +13,7 @@ import (
 // The ledger's file is its magic and then pairs of 64-bit big-endian numbers:
 // first the bytes written and the files deleted, then the keys of files. A key's
 // second number is odd. It is stored so for an own file, and less one for a made one.
+// A pair of zeros is no file's, and overwrites the key of an own file that is gone.
 const (
 	ledgerMagic = "awcp-ledger 1  \n"
 	pairSize    = 16
@@ -26,6 +26,8 @@ type ledger struct {
 	written, deleted int64
 	// own holds the files that the task has put where a default rule would cover them.
 	own map[wire.ID]bool
+	// offsets says where in the file each of those is stored.
+	offsets map[wire.ID]int64
 	// made holds all that it has made, if deletes are limited.
 	made map[wire.ID]bool
 }
@@ -35,7 +37,7 @@ func pair(a, b uint64) []byte {
 }
 
 func openLedger(dir string) (l *ledger, err error) {
-	l = &ledger{size: 2 * pairSize, own: map[wire.ID]bool{}, made: map[wire.ID]bool{}}
+	l = &ledger{size: 2 * pairSize, own: map[wire.ID]bool{}, offsets: map[wire.ID]int64{}, made: map[wire.ID]bool{}}
 	if l.file, err = os.OpenFile(filepath.Join(dir, "ledger"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return l, err
 	}
@@ -48,12 +50,13 @@ func openLedger(dir string) (l *ledger, err error) {
 	}
 	l.size = int64(len(content) / pairSize * pairSize)
 	l.written, l.deleted = int64(binary.BigEndian.Uint64(content[pairSize:])), int64(binary.BigEndian.Uint64(content[pairSize+8:]))
-	for key := range slices.Chunk(content[2*pairSize:l.size], pairSize) {
-		set, gen := l.own, binary.BigEndian.Uint64(key[8:])
-		if gen%2 == 0 {
-			set = l.made
+	for at := int64(2 * pairSize); at < l.size; at += pairSize {
+		gen := binary.BigEndian.Uint64(content[at+8:])
+		if key := (wire.ID{Ino: binary.BigEndian.Uint64(content[at:]), Gen: gen | 1}); gen%2 == 0 {
+			l.made[key] = true
+		} else {
+			l.own[key], l.offsets[key] = true, at
 		}
-		set[wire.ID{Ino: binary.BigEndian.Uint64(key), Gen: gen | 1}] = true
 	}
 	return l, nil
 }
@@ -68,7 +71,20 @@ func (l *ledger) adopt(key wire.ID) error {
 		return nil
 	}
 	l.own[key] = true
-	return l.append(pair(key.Ino, key.Gen))
+	err := l.append(pair(key.Ino, key.Gen))
+	if err == nil {
+		l.offsets[key] = l.size - pairSize
+	}
+	return err
+}
+
+func (l *ledger) disown(key wire.ID) (err error) {
+	if at, stored := l.offsets[key]; stored {
+		_, err = l.file.WriteAt(pair(0, 0), at)
+	}
+	delete(l.own, key)
+	delete(l.offsets, key)
+	return err
 }
 
 func (l *ledger) make(key wire.ID) error {
