@@ -17,6 +17,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/grant"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/session"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wake"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -81,8 +82,8 @@ type Export struct {
 	mu       sync.Mutex
 	sessions map[sessionKey]*session.Session
 	departed map[sessionKey]bool
-	left     chan struct{} // signalled when a mount leaves
-	rescued  bool          // a mount has left without delivering everything
+	left     wake.Signal // raised when a mount leaves
+	rescued  bool        // a mount has left without delivering everything
 }
 
 type sessionKey struct {
@@ -94,7 +95,7 @@ type sessionKey struct {
 func Open(config Config) (*Export, error) {
 	e := &Export{
 		config: config, gates: map[string]*gate.Gate{},
-		sessions: map[sessionKey]*session.Session{}, departed: map[sessionKey]bool{}, left: make(chan struct{}, 1),
+		sessions: map[sessionKey]*session.Session{}, departed: map[sessionKey]bool{}, left: wake.New(),
 	}
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	for _, resource := range config.Resources {
@@ -253,8 +254,5 @@ func (e *Export) dismiss(name wire.StreamName, goodbye session.Goodbye) {
 		delete(e.sessions, key)
 		s.Discard()
 	}
-	select {
-	case e.left <- struct{}{}:
-	default:
-	}
+	e.left.Raise()
 }

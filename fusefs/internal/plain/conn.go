@@ -16,6 +16,7 @@ import (
 
 	"github.com/pkg/sftp"
 
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wake"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 	"github.com/awcp-mount/awcp-mount/mux"
 )
@@ -47,7 +48,7 @@ type Conn struct {
 // Open starts to serve the directory at root, without waiting for the server.
 func Open(links *mux.Redialer, root string, readOnly bool) *Conn {
 	c := &Conn{links: links, root: root, readOnly: readOnly, shadow: newShadow(), applier: applier{unsynced: map[*file]bool{}}}
-	c.requests.filled, c.facts.filled = make(chan struct{}, 1), make(chan struct{}, 1)
+	c.requests.filled, c.facts.filled = wake.New(), wake.New()
 	c.ctx, c.end = context.WithCancelCause(context.Background())
 	c.workers.Go(c.serveRequests)
 	return c
@@ -141,17 +142,14 @@ func (c *Conn) repeat(call func(*sftp.Client) error) error {
 type mailbox[T any] struct {
 	mu     sync.Mutex
 	items  []T
-	filled chan struct{}
+	filled wake.Signal
 }
 
 func (m *mailbox[T]) put(items ...T) {
 	m.mu.Lock()
 	m.items = append(m.items, items...)
 	m.mu.Unlock()
-	select {
-	case m.filled <- struct{}{}:
-	default:
-	}
+	m.filled.Raise()
 }
 
 func (m *mailbox[T]) take(ctx context.Context) ([]T, error) {

@@ -186,6 +186,6 @@ func (o observer) NodeReleased(n *tree.Node) {
 func (r *Replica) release(id wire.ID) {
 	if !r.sealed {
 		r.queue.Push(&wire.Op{Kind: wire.OpRelease, File: wire.Ref{ID: id}}, nil)
-		signal(r.opsQueued)
+		r.opsQueued.Raise()
 	}
 }

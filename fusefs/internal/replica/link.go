@@ -11,6 +11,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/queue"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/remote"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/rules"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wake"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
 
@@ -90,7 +91,7 @@ func (r *Replica) keepAttached() {
 func (r *Replica) serve(conn Conn) (err error) {
 	r.attach(conn)
 	var workers sync.WaitGroup
-	busy := make(chan struct{}, 1)
+	busy := wake.New()
 	workers.Go(func() { r.sendOps(conn, busy) })
 	workers.Go(func() { r.reportBacklog(conn, busy) })
 	workers.Go(func() {
@@ -156,7 +157,7 @@ func (r *Replica) resync() {
 		if round == r.resyncs {
 			r.synced, r.resumed = true, true
 			r.settle(r.queue.Acked())
-			signal(r.opsQueued)
+			r.opsQueued.Raise()
 		}
 	}
 }
@@ -204,7 +205,7 @@ func (r *Replica) refresh(caller Caller, file wire.ID) error {
 	}
 }
 
-func (r *Replica) sendOps(conn Conn, busy chan struct{}) {
+func (r *Replica) sendOps(conn Conn, busy wake.Signal) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -213,7 +214,7 @@ func (r *Replica) sendOps(conn Conn, busy chan struct{}) {
 		case <-conn.Context().Done():
 			return
 		}
-		signal(busy)
+		busy.Raise()
 		timer.Reset(linger)
 		select {
 		case <-timer.C:

@@ -18,6 +18,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/queue"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/rescue"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/tree"
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wake"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
 
@@ -79,8 +80,8 @@ type Replica struct {
 	ending    context.Context
 	announce  context.CancelCauseFunc
 	workers   sync.WaitGroup
-	opsQueued chan struct{}
-	opsUrgent chan struct{}
+	opsQueued wake.Signal
+	opsUrgent wake.Signal
 	spares    spares
 
 	mu       sync.Mutex
@@ -101,7 +102,7 @@ type Replica struct {
 func Start(ctx context.Context, config Config) (*Replica, error) {
 	r := &Replica{
 		config: config, cache: cache.New(cacheBudget), locks: locks{},
-		opsQueued: make(chan struct{}, 1), opsUrgent: make(chan struct{}, 1),
+		opsQueued: wake.New(), opsUrgent: wake.New(),
 		refusals: refusals{rescue: rescue.New(config.RescueDir), damaged: map[*tree.Node]error{}, spurned: map[*tree.Node]error{}, gone: map[*tree.Node]bool{}},
 		prefetch: prefetch{window: newWindow()},
 	}
@@ -229,11 +230,4 @@ func (r *Replica) block(caller Caller, event <-chan struct{}) error {
 // connected waits for a link.
 func (r *Replica) connected(caller Caller) error {
 	return r.await(caller, func() bool { return r.conn != nil })
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

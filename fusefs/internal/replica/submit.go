@@ -75,7 +75,7 @@ func (r *Replica) submit(caller Caller, op *wire.Op, wait bool) error {
 	}
 	r.takeEffect(op)
 	if op.Kind == wire.OpWrite && op.Size >= urgentSize {
-		signal(r.opsUrgent)
+		r.opsUrgent.Raise()
 	}
 	return nil
 }
@@ -83,7 +83,7 @@ func (r *Replica) submit(caller Caller, op *wire.Op, wait bool) error {
 func (r *Replica) submitAndWait(caller Caller, op *wire.Op) error {
 	op.Flags |= wire.Awaited
 	item := r.push(op)
-	signal(r.opsUrgent)
+	r.opsUrgent.Raise()
 	if err := r.await(caller, func() bool { return item.Settled }); err != nil {
 		if item.Abandoned = true; !r.tree.Pending(op.Seq) {
 			r.invalidateEffect(item)
@@ -102,7 +102,7 @@ func (r *Replica) push(op *wire.Op) *queue.Item {
 	for _, n := range item.Operands {
 		r.tree.Hold(n)
 	}
-	signal(r.opsQueued)
+	r.opsQueued.Raise()
 	return item
 }
 
