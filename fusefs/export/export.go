@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -22,21 +21,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-const (
-	// maxSessions bounds the mounts of one lease. Each costs a watcher.
-	maxSessions = 32
-
-	// A live mount that has no link is back within redialWait, if it can be.
-	redialWait = 2 * time.Second
-	drainPoll  = 100 * time.Millisecond
-	flushPoll  = 2 * time.Millisecond
-	flushLimit = time.Minute
-)
-
-var (
-	errClosed   = errors.New("the export is closed")
-	errDeparted = errors.New("the mount has said goodbye")
-)
+var errClosed = errors.New("the export is closed")
 
 // A Resource is a lent directory.
 type Resource struct {
@@ -86,11 +71,6 @@ type Export struct {
 	rescued  bool        // a mount has left without delivering everything
 }
 
-type sessionKey struct {
-	resource string
-	id       wire.SessionID
-}
-
 // Open prepares to serve the resources.
 func Open(config Config) (*Export, error) {
 	e := &Export{
@@ -136,56 +116,6 @@ func (e *Export) openGate(resource Resource) error {
 	return nil
 }
 
-// Drain tells every mount that the lease is ending, and waits until they have
-// sent what they hold and left, or until ctx ends. It returns an error unless
-// every change made in a mount is known to have arrived.
-func (e *Export) Drain(ctx context.Context) error {
-	for began := time.Now(); ; {
-		e.mu.Lock()
-		staying, attached, rescued := len(e.sessions), false, e.rescued
-		for _, s := range e.sessions {
-			s.AnnounceEnd()
-			attached = attached || s.Attached()
-		}
-		e.mu.Unlock()
-		switch {
-		case staying == 0 && rescued:
-			return errors.New("some changes did not reach the source; the mount has saved them in its rescue folder")
-		case staying == 0:
-			return nil
-		case ctx.Err() != nil || (!attached && time.Since(began) > redialWait):
-			return errors.New("a mount did not confirm that it had sent all its changes; if it was killed its last ones may be lost, and otherwise they are in a rescue folder on its machine")
-		}
-		select {
-		case <-e.left:
-		case <-time.After(drainPoll):
-		case <-ctx.Done():
-		}
-	}
-}
-
-// Flush waits until every mount has delivered the changes that it holds now.
-func (e *Export) Flush(ctx context.Context) error {
-	var waiting []func() bool
-	e.mu.Lock()
-	for _, s := range e.sessions {
-		waiting = append(waiting, s.Flush())
-	}
-	e.mu.Unlock()
-	for deadline := time.After(flushLimit); ; {
-		if waiting = slices.DeleteFunc(waiting, func(done func() bool) bool { return done() }); len(waiting) == 0 {
-			return nil
-		}
-		select {
-		case <-time.After(flushPoll):
-		case <-deadline:
-			return errors.New("a mount has not delivered its changes in time")
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
 // Close cuts every link, and makes what was written durable.
 func (e *Export) Close() error {
 	e.mu.Lock()
@@ -202,57 +132,4 @@ func (e *Export) Close() error {
 		g.Close()
 	}
 	return errors.Join(errs...)
-}
-
-// session returns the session that a stream names, starting it if need be.
-func (e *Export) session(name wire.StreamName) (*session.Session, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	key := sessionKey{name.Resource, name.Session}
-	if s := e.sessions[key]; s != nil {
-		return s, nil
-	}
-	if e.departed[key] {
-		return nil, errDeparted
-	}
-	g := e.gates[name.Resource]
-	if g == nil || name.Session == gate.Unnumbered {
-		return nil, fmt.Errorf("%w: no resource %q", wire.ErrMalformed, name.Resource)
-	}
-	if len(e.sessions) >= maxSessions+len(e.gates) && !e.evict() {
-		return nil, fmt.Errorf("the lease has %d mounts already", len(e.sessions))
-	}
-	scratch := filepath.Join(e.config.StateDir, name.Resource, fmt.Sprintf("%x", name.Session))
-	s, err := session.Open(name.Session, g, scratch, e.config.MaxWatches)
-	if err == nil {
-		e.sessions[key] = s
-	}
-	return s, err
-}
-
-// evict discards a session whose mount has no link. If that mount comes back,
-// it is halted and rescues what it holds.
-func (e *Export) evict() bool {
-	for key, s := range e.sessions {
-		if !s.Attached() {
-			delete(e.sessions, key)
-			s.Discard()
-			return true
-		}
-	}
-	return false
-}
-
-// dismiss discards the session of a mount that has said goodbye.
-func (e *Export) dismiss(name wire.StreamName, goodbye session.Goodbye) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.rescued = e.rescued || goodbye.Rescued
-	key := sessionKey{name.Resource, name.Session}
-	e.departed[key] = true
-	if s := e.sessions[key]; s != nil {
-		delete(e.sessions, key)
-		s.Discard()
-	}
-	e.left.Raise()
 }
