@@ -21,7 +21,7 @@ const (
 func (e *Export) Drain(ctx context.Context) error {
 	for began := time.Now(); ; {
 		e.mu.Lock()
-		staying, attached, rescued := len(e.sessions), false, e.rescued
+		staying, attached, rescued := len(e.sessions)+len(e.absent), false, e.rescued
 		for _, s := range e.sessions {
 			s.AnnounceEnd()
 			attached = attached || s.Attached()

@@ -66,6 +66,7 @@ type Export struct {
 
 	mu       sync.Mutex
 	sessions map[sessionKey]*session.Session
+	absent   map[sessionKey]bool // mounts of an earlier process that have neither left nor come back
 	departed map[sessionKey]bool
 	left     wake.Signal // raised when a mount leaves
 	rescued  bool        // a mount has left without delivering everything
@@ -75,7 +76,7 @@ type Export struct {
 func Open(config Config) (*Export, error) {
 	e := &Export{
 		config: config, gates: map[string]*gate.Gate{},
-		sessions: map[sessionKey]*session.Session{}, departed: map[sessionKey]bool{}, left: wake.New(),
+		sessions: map[sessionKey]*session.Session{}, absent: map[sessionKey]bool{}, departed: map[sessionKey]bool{}, left: wake.New(),
 	}
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	for _, resource := range config.Resources {
@@ -113,6 +114,9 @@ func (e *Export) openGate(resource Resource) error {
 		return err
 	}
 	e.gates[resource.Name] = g
+	for _, id := range g.Sessions() {
+		e.absent[sessionKey{resource.Name, id}] = true
+	}
 	return nil
 }
 

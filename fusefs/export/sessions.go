@@ -42,6 +42,7 @@ func (e *Export) session(name wire.StreamName) (*session.Session, error) {
 	s, err := session.Open(name.Session, g, scratch, e.config.MaxWatches)
 	if err == nil {
 		e.sessions[key] = s
+		delete(e.absent, key)
 	}
 	return s, err
 }

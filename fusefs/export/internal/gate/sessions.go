@@ -5,6 +5,18 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
 
+// Sessions returns those that have been greeted, by this process or an earlier one, and not forgotten.
+func (g *Gate) Sessions() (ids []wire.SessionID) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for id := range g.log.Sessions() {
+		if id != Unnumbered {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 // Greet returns the facts that a mount missed while it had no link.
 func (g *Gate) Greet(origin wire.SessionID, hello wire.Hello) []wire.Fact {
 	g.mu.Lock()
