@@ -3,8 +3,10 @@ package export_test
 import (
 	"context"
 	"io"
+	"os"
 	"testing"
 
+	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/remote"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -39,4 +41,23 @@ func TestADrainWaitsForTheMountsOfAnEarlierProcess(t *testing.T) {
 		r.lend(protocol.Grants{})
 		check(r.export.Drain(t.Context()))
 	})
+}
+
+func TestClosingTwiceClosesNobodyElsesFiles(t *testing.T) {
+	r := newRig(t)
+	_, release, err := export.OpenView(r.path("lent"))
+	check(err)
+	check(r.export.Close())
+	release()
+	var files []*os.File // they take the numbers that have become free
+	for range 32 {
+		files = append(files, must(os.Open(r.path("docs/guide"))))
+	}
+	check(r.export.Close())
+	release()
+	for _, file := range files {
+		if err := file.Close(); err != nil {
+			t.Error(err)
+		}
+	}
 }

@@ -60,9 +60,10 @@ type Export struct {
 	config Config
 	gates  map[string]*gate.Gate
 
-	ctx     context.Context
-	stop    context.CancelCauseFunc
-	serving sync.WaitGroup
+	ctx       context.Context
+	stop      context.CancelCauseFunc
+	serving   sync.WaitGroup
+	closeOnce func() error
 
 	mu       sync.Mutex
 	sessions map[sessionKey]*session.Session
@@ -79,6 +80,7 @@ func Open(config Config) (*Export, error) {
 		sessions: map[sessionKey]*session.Session{}, absent: map[sessionKey]bool{}, departed: map[sessionKey]bool{}, left: wake.New(),
 	}
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
+	e.closeOnce = sync.OnceValue(e.close)
 	for _, resource := range config.Resources {
 		if err := e.openGate(resource); err != nil {
 			return nil, errors.Join(err, e.Close())
@@ -120,8 +122,10 @@ func (e *Export) openGate(resource Resource) error {
 	return nil
 }
 
-// Close cuts every link, and makes what was written durable.
-func (e *Export) Close() error {
+// Close cuts every link, and makes what was written durable. A later call returns the same.
+func (e *Export) Close() error { return e.closeOnce() }
+
+func (e *Export) close() error {
 	e.mu.Lock()
 	e.stop(errClosed)
 	e.mu.Unlock()

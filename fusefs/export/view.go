@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"sync"
 	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
@@ -21,7 +22,7 @@ func OpenView(dir string) (*View, func(), error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return &View{root}, root.Close, nil
+	return &View{root}, sync.OnceFunc(root.Close), nil
 }
 
 func about(verb, path string, err error) error {
