@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/kernel"
@@ -35,7 +36,7 @@ type Options struct {
 	Resource string
 	// SFTP, if set, takes the place of Resource for a server that speaks only SFTP.
 	SFTP *SFTP
-	// RescueDir is made if some of the task's changes cannot reach the source.
+	// RescueDir is made if some of the task's changes cannot reach the source. Each mount needs one of its own.
 	RescueDir string
 	// LocalDir is made if the lease has local folders, and holds their content until Close. Mounts
 	// may share it, and each clears away what killed ones have left. Keep it out of the task's reach.
@@ -79,7 +80,8 @@ type Mount struct {
 	// unnotified is how long the kernel may keep what it cannot be told to drop.
 	unnotified time.Duration
 	patience   time.Duration
-	err        error
+	// drain unmounts and empties the queue, once.
+	drain func() error
 }
 
 // Check reports why this process could not mount, with the remedy.
@@ -90,6 +92,9 @@ func ClearStale(mountpoint string) error { return kernel.ClearStale(mountpoint) 
 
 // New connects to the export and mounts it. ctx bounds only that.
 func New(ctx context.Context, mountpoint string, options Options) (*Mount, error) {
+	if options.RescueDir == "" {
+		return nil, errors.New("the mount has no place for changes that cannot reach the source; set Options.RescueDir")
+	}
 	if err := Check(); err != nil {
 		return nil, err
 	}
@@ -131,6 +136,10 @@ func New(ctx context.Context, mountpoint string, options Options) (*Mount, error
 		end(ErrUnmounted)
 	}()
 	m := &Mount{replica: r, device: device, disk: disk, ending: ending, patience: options.Patience}
+	m.drain = sync.OnceValue(func() error {
+		defer r.Drain()
+		return device.Detach(r.KnownFiles)
+	})
 	if !fs.notified {
 		m.unnotified = 2 * shortLifetime // it counts in ticks
 	}
@@ -180,8 +189,7 @@ func (m *Mount) Drain(ctx context.Context) {
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
-		m.err = m.device.Detach(m.replica.KnownFiles)
-		m.replica.Drain()
+		_ = m.drain() // Close reports it
 	}()
 	var stalled <-chan time.Time
 	for progress := m.replica.Progress(); ; {
@@ -204,16 +212,17 @@ func (m *Mount) Drain(ctx context.Context) {
 	}
 }
 
-// Close follows Drain. It returns a *RescueError if any change during the
-// mount's life did not reach the source.
+// Close ends the mount. Without a Drain before it, whatever is still queued is rescued.
+// It returns a *RescueError if any change during the mount's life did not reach the source.
 func (m *Mount) Close() error {
 	m.replica.Abort(errors.New("the mount is closed"))
+	unmountErr := m.drain()
 	m.device.Close()
 	if err := m.disk.Close(); err != nil {
 		slog.Warn("a mount could not clear up", "error", err) // no work is lost, so the lease has not failed
 	}
 	if report := m.replica.Close(); report != nil {
-		return errors.Join(&RescueError{Dir: report.Dir, Paths: report.Paths, cause: report.Cause, failure: report.Failure}, m.err)
+		return errors.Join(&RescueError{Dir: report.Dir, Paths: report.Paths, cause: report.Cause, failure: report.Failure}, unmountErr)
 	}
-	return m.err
+	return unmountErr
 }
