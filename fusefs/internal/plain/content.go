@@ -231,16 +231,17 @@ func (c *Conn) Stream(r wire.Range, _ int64) ([]byte, error) {
 		if c.mu.RUnlock(); err != nil {
 			return err
 		}
-		if n, err = handle.ReadAt(data, r.Offset); errors.Is(err, io.EOF) && c.alive(client) {
-			return nil
-		}
+		n, err = readAt(handle, data, r.Offset)
 		return err
 	})
 	return data[:n], err
 }
 
-// alive tells the end of a file from the end of a link, which pkg/sftp can both give as io.EOF.
-func (c *Conn) alive(client *sftp.Client) bool {
-	_, current, _ := c.connect()
-	return current == client
+// readAt does not fail at the end of the file. pkg/sftp gives that as a bare io.EOF, and wraps one for a session that has ended.
+func readAt(handle *sftp.File, into []byte, offset int64) (int, error) {
+	n, err := handle.ReadAt(into, offset)
+	if err == io.EOF { //nolint:errorlint // See above.
+		err = nil
+	}
+	return n, err
 }
