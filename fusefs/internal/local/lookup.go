@@ -63,13 +63,9 @@ func (o *Overlay) ReadDir(caller replica.Caller, handle, cookie uint64, add func
 	if dir := o.node(handle); dir != nil {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		parent, _ := dir.Place()
-		for _, dots := range []replica.DirEntry{{Name: ".", Cookie: 1, Ino: dir.ID.Ino}, {Name: "..", Cookie: 2, Ino: parent.ID.Ino}} {
-			if dots.Mode = wire.Directory; cookie < dots.Cookie && !add(dots) {
-				return nil
-			}
+		if replica.AddDots(dir, cookie, add) {
+			o.list(dir, cookie, 0, add)
 		}
-		o.list(dir, cookie, 0, add)
 		return nil
 	}
 	if cookie < afterReplica {

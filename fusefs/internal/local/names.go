@@ -28,11 +28,6 @@ func (o *Overlay) Make(caller replica.Caller, parent uint64, name string, file r
 	if dir.Child(name) != nil {
 		return replica.Info{}, syscall.EEXIST
 	}
-	if dir.SetID&syscall.S_ISGID != 0 {
-		if file.Owner.GID = dir.Owner.GID; file.Mode.IsDir() {
-			file.Mode |= syscall.S_ISGID
-		}
-	}
 	n := o.tree.Make(dir, file.Mode, file.Target, file.Owner)
 	op.File, op.Dir = n.Ref(), dir.Ref()
 	o.apply(op)

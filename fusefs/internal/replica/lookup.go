@@ -165,14 +165,8 @@ func (r *Replica) ReadDir(caller Caller, handle, cookie uint64, add func(DirEntr
 		return err
 	}
 	dir.Served = true
-	parent, _ := dir.Place()
-	if parent == nil {
-		parent = dir
-	}
-	for _, dots := range []DirEntry{{Name: ".", Cookie: 1, Ino: dir.ID.Ino}, {Name: "..", Cookie: 2, Ino: parent.ID.Ino}} {
-		if dots.Mode = wire.Directory; cookie < dots.Cookie && !add(dots) {
-			return nil
-		}
+	if !AddDots(dir, cookie, add) {
+		return nil
 	}
 	var current *tree.Entry
 	lookup := func() Info {
@@ -185,6 +179,20 @@ func (r *Replica) ReadDir(caller Caller, handle, cookie uint64, add func(DirEntr
 		}
 	}
 	return nil
+}
+
+// AddDots passes "." and ".." to add if they come after cookie, and reports whether it takes more.
+func AddDots(dir *tree.Node, cookie uint64, add func(DirEntry) bool) bool {
+	parent, _ := dir.Place()
+	if parent == nil {
+		parent = dir
+	}
+	for _, dots := range []DirEntry{{Name: ".", Cookie: 1, Ino: dir.ID.Ino}, {Name: "..", Cookie: 2, Ino: parent.ID.Ino}} {
+		if dots.Mode = wire.Directory; cookie < dots.Cookie && !add(dots) {
+			return false
+		}
+	}
+	return true
 }
 
 // Space describes the source's filesystem. While the link is down it gives the last answer.

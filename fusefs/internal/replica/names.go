@@ -38,11 +38,6 @@ func (r *Replica) Make(caller Caller, parent uint64, name string, file NewFile) 
 		}
 		return Info{}, syscall.ESTALE // the owner has just made it; the kernel looks again
 	}
-	if (dir.Mode|dir.SetID)&syscall.S_ISGID != 0 {
-		if file.Owner.GID = dir.Owner.GID; file.Mode.IsDir() {
-			file.Mode |= syscall.S_ISGID
-		}
-	}
 	n := r.tree.Make(dir, file.Mode, file.Target, file.Owner)
 	r.tree.Hold(n)
 	defer r.tree.Unhold(n)

@@ -1,6 +1,10 @@
 package tree
 
-import "github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+import (
+	"syscall"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
+)
 
 const (
 	blockSize = 512
@@ -9,6 +13,11 @@ const (
 
 // Make returns a node for an OpMake in dir. It has no name until the op is applied.
 func (t *Tree) Make(dir *Node, mode wire.Mode, target string, owner Owner) *Node {
+	if (dir.Mode|dir.SetID)&syscall.S_ISGID != 0 {
+		if owner.GID = dir.Owner.GID; mode.IsDir() {
+			mode |= syscall.S_ISGID
+		}
+	}
 	t.made++
 	attr := wire.Attr{
 		ID: wire.ID{Ino: wire.MadeInodes + t.made}, Version: wire.MadeVersion,
