@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -55,6 +56,7 @@ func Mount(fs fuse.RawFileSystem, mountpoint string, options Options) (*Device, 
 		EnableSymlinkCaching: options.Notified,
 		Options:              []string{"default_permissions"},
 		Logger:               debugLog(),
+		PanicHandler:         reportPanic,
 	}
 	// Where we invalidate, the kernel need not drop a file's pages for a new
 	// mtime. A change of size still does, so a grown file never shows zeros.
@@ -100,6 +102,12 @@ func prepare(mountpoint string) (string, error) {
 // debugLog keeps go-fuse's remarks on aborted requests off the task's terminal.
 func debugLog() *log.Logger {
 	return slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
+}
+
+// reportPanic fails the one request. go-fuse's own handler would write to debugLog, where nobody looks.
+func reportPanic(cause any) fuse.Status {
+	slog.Warn("a request to the mount has panicked; please report this", "panic", cause, "stack", string(debug.Stack()))
+	return fuse.EIO
 }
 
 // Done is closed when the kernel has let go of the mount, whoever unmounted it.
