@@ -31,7 +31,7 @@ type Store[R any] struct {
 
 // Open opens the store at path, or makes one.
 func Open[R any](path string) (*Store[R], error) {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait, NoGrowSync: true})
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("%s is %w", path, ErrBusy)
 	}
