@@ -317,6 +317,32 @@ func TestWireDaemonPassesOnACancel(t *testing.T) {
 	l.await("cancelled")
 }
 
+func TestWireDaemonHearsNoCallOnceALeaseHasEnded(t *testing.T) {
+	l := newWireLease(t)
+	l.begin("", wireConstraints)
+	close(l.stream.done)
+	refused := l.called("GET /awcp/tasks/" + l.id + "/events")
+	refused.w.WriteHeader(http.StatusUnauthorized)
+	close(refused.done)
+	l.called("POST /awcp/cancel/" + l.id).reply(wireOK)
+	wireExpect(t, l.await("error"), `{"recoverable":true}`)
+
+	answered := l.inBackground("POST /delegation/"+l.id+"/recover", "")
+	l.called("POST /awcp/cancel/" + l.id).reply(wireOK)
+	l.subscribed()
+	l.stream.emit(l.id, `"type":"call","call":{"id":"1","kind":"report","intent":"too late"}`)
+	l.stream.emit(l.id, `"type":"call","call":{"id":"2","kind":"question","question":"too late"}`)
+	l.stream.emit(l.id, `"type":"error","code":"TASK_FAILED","message":"it broke"`)
+	l.called("POST /awcp/tasks/" + l.id + "/ack").reply(wireOK)
+	answered(200, `{"recoverable":null}`)
+
+	response := l.send("POST /delegation/"+l.id+"/log", "")
+	defer response.Body.Close()
+	if log, err := io.ReadAll(response.Body); err != nil || !strings.Contains(string(log), `"end"`) || strings.Contains(string(log), "too late") {
+		t.Errorf("the journal holds %s (%v)", log, err)
+	}
+}
+
 func TestWireDaemonRefusals(t *testing.T) {
 	l := newWireLease(t)
 	for _, body := range []string{`<`, `{}`, fmt.Sprintf(`{"executorUrl":%q}`, l.executorURL), l.request(`,"accessMode":"all"`)} {

@@ -42,8 +42,9 @@ func (d *Delegator) Hear(id string, call protocol.Call) error {
 }
 
 // hear does not wait for the owner. Its caller must be one of the delegator's workers.
+// An executor that is asked for an ended lease's result may send calls too, which count for nothing.
 func (l *lease) hear(call protocol.Call) {
-	if call.Validate() != nil {
+	if call.Validate() != nil || l.snapshot().State.Final() {
 		return
 	}
 	if call.Kind == protocol.CallReport && !call.Waits() {
