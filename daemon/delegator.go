@@ -44,7 +44,10 @@ type DelegatorOptions struct {
 
 // ServeDelegator runs the daemon until ctx ends. Open leases then wait for the next one.
 func ServeDelegator(ctx context.Context, options DelegatorOptions) error {
-	dir := options.Config.Home
+	dir, err := home.Resolve(options.Config.Home)
+	if err != nil {
+		return err
+	}
 	token, err := home.Token(dir, home.DaemonToken)
 	if err != nil {
 		return err

@@ -37,7 +37,10 @@ type ExecutorOptions struct {
 }
 
 // ServeExecutor runs an executor until ctx ends, and then stops its tasks.
-func ServeExecutor(ctx context.Context, options ExecutorOptions) error {
+func ServeExecutor(ctx context.Context, options ExecutorOptions) (err error) {
+	if options.Home, err = home.Resolve(options.Home); err != nil {
+		return err
+	}
 	if options.Pprof && options.Config.NoAuth {
 		return errors.New("--pprof with --no-auth would show this process's stacks to every task and user here; drop one of them")
 	}

@@ -12,6 +12,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
@@ -29,6 +31,14 @@ type Client struct {
 // New returns a client of the daemon in homeDir. program is the awcp-mount
 // binary, to be started whenever no daemon is running. If it is empty, none is.
 func New(homeDir, program string) (*Client, error) {
+	// The daemon is started in another directory.
+	homeDir, err := home.Resolve(homeDir)
+	if err == nil && strings.Contains(program, "/") {
+		program, err = filepath.Abs(program)
+	}
+	if err != nil {
+		return nil, err
+	}
 	token, err := home.Token(homeDir, home.DaemonToken)
 	if err != nil {
 		return nil, err

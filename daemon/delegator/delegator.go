@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/trust"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -77,7 +78,7 @@ type Delegator struct {
 // Open returns a Delegator, which has resumed the leases that were open in its home.
 func Open(config Config) (*Delegator, error) {
 	var err error
-	if config.Home, err = filepath.Abs(config.Home); err != nil {
+	if config.Home, err = home.Resolve(config.Home); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(config.Home, 0o700); err != nil {

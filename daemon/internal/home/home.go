@@ -23,6 +23,14 @@ const (
 	DaemonLog  = "daemon.log"
 )
 
+// Resolve makes a home absolute. An empty one would put keys and tokens in the working directory, which may be lent.
+func Resolve(home string) (string, error) {
+	if home == "" {
+		return "", errors.New("no home directory was given; daemon.Home returns the usual one")
+	}
+	return filepath.Abs(home)
+}
+
 // Token returns the token in the named file, and makes one on first use.
 func Token(home, name string) (string, error) {
 	path := filepath.Join(home, name)
