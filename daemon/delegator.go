@@ -37,7 +37,7 @@ type DelegatorOptions struct {
 	OnDemand bool
 	// Pprof serves /debug/pprof/, behind the token.
 	Pprof bool
-	// Ready is called once requests are served. If there is a Listen, url is
+	// Ready, if set, is called once requests are served. If there is a Listen, url is
 	// for its clients, and holds the token in case they can send no header.
 	Ready func(url string)
 }
@@ -97,7 +97,9 @@ func ServeDelegator(ctx context.Context, options DelegatorOptions) error {
 		url = "http://" + listeners[0].Addr().String() + tokenPrefix + token
 		routes.Handle(tokenPrefix+"{token}/", tokenFromPath(d.Handler(token)))
 	}
-	options.Ready(url)
+	if options.Ready != nil {
+		options.Ready(url)
+	}
 	return serve(ctx, server, listeners, func() error {
 		_ = local.Close() // clients now start the next daemon, which waits for the lock
 		return d.Close()

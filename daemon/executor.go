@@ -31,7 +31,7 @@ type ExecutorOptions struct {
 	Pprof bool
 	// Config's WorkDir, RescueDir and Token default to those of the home.
 	Config executor.Config
-	// Ready is called once the executor is served. pairing holds the token. It
+	// Ready, if set, is called once the executor is served. pairing holds the token. It
 	// is empty on loopback, unless something suggests that others will connect.
 	Ready func(url, pairing string)
 }
@@ -87,7 +87,9 @@ func ServeExecutor(ctx context.Context, options ExecutorOptions) (err error) {
 	if options.Pprof {
 		routes.Handle(profile.Prefix, profile.Handler(config.Token))
 	}
-	options.Ready(address.URL, pairing)
+	if options.Ready != nil {
+		options.Ready(address.URL, pairing)
+	}
 	return serve(ctx, &http.Server{Handler: routes}, []net.Listener{listener}, e.Close)
 }
 

@@ -48,3 +48,9 @@ func TestAClientStartsItsDaemonFromRelativePaths(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestReadyIsOptional(t *testing.T) {
+	home := t.TempDir()
+	check(t, daemon.ServeDelegator(ended(t), daemon.DelegatorOptions{Config: delegator.Config{Home: home}}))
+	check(t, daemon.ServeExecutor(ended(t), daemon.ExecutorOptions{Home: home, Listen: "127.0.0.1:0", Config: executor.Config{Run: takeNote}}))
+}
