@@ -79,6 +79,34 @@ func TestThePageSupervisesATask(t *testing.T) {
 	w.prints(w.src, "ls | cat", "held\nkept\nnotes\né \"1\"")
 }
 
+func TestAClickDoesNotAnswerARequestThatHasJustCome(t *testing.T) {
+	needPrograms(t, "chromium")
+	w := newWorld(t)
+	w.sh(w.src, "mkdir a b c; touch a/first b/lapsing c/unseen")
+	s := w.shareAndMount(sharing{shareFlags: []string{"--ask", "*"}})
+	b := w.browse(w.start("ui", "--no-open").says(pageURL))
+	first := w.shell(s.mnt, "exec rm a/first")
+	b.shows(".request", "a/first")
+	lapsing := w.shell(s.mnt, "exec rm b/lapsing")
+	b.shows(".request", "b/lapsing")
+	lapsing.kill()
+	b.shows("#waiting", "1 waiting")
+	b.shows(".request", "a/first")
+
+	// The click that was meant for the second card lands as the next one takes its place.
+	b.until(`new MutationObserver(([{addedNodes}]) => addedNodes[0]?.querySelector('button').click())
+		.observe(document.querySelector('#approvals'), {childList: true}) ?? true`)
+	unseen := w.shell(s.mnt, "exec rm c/unseen")
+	b.presses(".request:nth-child(2) button", "Deny")
+	unseen.fails("Permission denied")
+	b.shows("#waiting", "1 waiting")
+	b.presses(".request button", "Approve")
+	first.succeeds()
+	s.mount.stop()
+	s.share.stop()
+	w.prints(w.src, "ls */*", "b/lapsing\nc/unseen")
+}
+
 // answers returns a check of the status that a request gets. headers are names and values in turn.
 func answers(status int, method, url string, headers ...string) func() error {
 	return func() error {

@@ -8,14 +8,15 @@ const list = document.querySelector('#approvals');
 // A card stays as it is while its request waits, and so does what is typed in it.
 const cards = new Map();
 
-// A task can withdraw one request and make another. A click that was aimed before the cards moved must not approve it.
+// A request can lapse or be withdrawn, and another take its place. A click that was
+// aimed before a card came or moved there must not answer it.
 const settleFor = 500;
-let settling;
+const settling = new WeakMap();
 
-function unsettle() {
-  list.ariaBusy = 'true';
-  clearTimeout(settling);
-  settling = setTimeout(() => (list.ariaBusy = 'false'), settleFor);
+function unsettle(element) {
+  element.ariaBusy = 'true';
+  clearTimeout(settling.get(element));
+  settling.set(element, setTimeout(() => (element.ariaBusy = 'false'), settleFor));
 }
 
 function card(request, lease) {
@@ -24,7 +25,7 @@ function card(request, lease) {
   const text = h('input', { 'aria-label': label, placeholder: label });
   const failure = h('p.failure', { role: 'alert' });
   const decide = (decision) => async () => {
-    if (list.ariaBusy === 'true') return;
+    if (text.closest('[aria-busy=true]')) return;
     try {
       await call('POST', `/approvals/${request.id}`, { ...decision, reason: text.value });
       document.dispatchEvent(new Event('acted'));
@@ -54,14 +55,14 @@ export async function refreshApprovals() {
     if (element.contains(document.activeElement)) heading.focus();
     element.remove();
     cards.delete(id);
-    unsettle();
+    unsettle(list);
   }
   const leases = {};
   for (const request of waiting.filter(({ id }) => !cards.has(id))) {
     leases[request.delegationId] ??= await call('GET', leaseRoute(request.delegationId));
     if (cards.has(request.id)) continue; // another refresh came first
-    if (!cards.size) unsettle();
     cards.set(request.id, list.appendChild(card(request, leases[request.delegationId])));
+    unsettle(cards.get(request.id));
   }
   fill(heading, cards.size ? `${cards.size} waiting for you` : 'Nothing is waiting');
   document.title = `${cards.size ? `(${cards.size}) ` : ''}awcp-mount`;
