@@ -11,6 +11,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 const pageURL = `(http://127\.0\.0\.1:\d+/#\S+)\n`
@@ -77,6 +79,34 @@ func TestThePageSupervisesATask(t *testing.T) {
 	b.confirms("Discard")
 	b.shows(".facts", "discarded")
 	w.prints(w.src, "ls | cat", "held\nkept\nnotes\né \"1\"")
+}
+
+func TestThePageDeniesCancelsAndUndoesToACheckpoint(t *testing.T) {
+	needPrograms(t, "chromium")
+	w := newWorld(t)
+	put(t, w.at("held"), "old\n")
+	task := w.task(`echo 1 > n; awcp-mount report --checkpoint Step; echo 2 > n; awcp-mount report --checkpoint step
+		echo 3 > n; rm held || awcp-mount report; exec sleep 600`, "--ask", "held")
+	w.asked("remove", "held")
+	b := w.browse(w.start("ui", "last", "--no-open").says(pageURL))
+	b.types(".request input", "", "I need it")
+	b.presses(".request button", "Deny")
+	task.says("Note from the owner: .*I need it")
+
+	b.confirms("Cancel")
+	task.wait()
+	w.ends(protocol.StateCancelled, protocol.Cancelled)
+	b.shows(".title", "cancelled")
+	w.prints(w.src, "cat held n", "old\n3")
+
+	b.types("input[type=search]", "", "checkpoint step")
+	b.shows(".count", "2 of")
+	b.types(".rows", "", kb.Home)
+	b.shows(".detail", "A later checkpoint")
+	b.until("!document.querySelector('.detail button')")
+	b.types(".rows", "", kb.End)
+	b.confirms("Undo to here")
+	w.prints(w.src, "cat held n", "old\n2")
 }
 
 func TestAClickDoesNotAnswerARequestThatHasJustCome(t *testing.T) {

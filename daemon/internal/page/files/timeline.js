@@ -51,10 +51,13 @@ export function timelineTab(act, signal) {
   function showDetail() {
     if (!selected) return fill(detail, h('p.quiet', {}, 'Select an entry to read all of it, or a checkpoint to go back to it.'));
     const { seq, action, actor, text } = selected;
+    // An undo goes to the latest checkpoint of a name, in any case.
+    const namesake = (entry) => entry.action === 'checkpoint' && entry.text.toLowerCase() === text.toLowerCase();
     fill(detail,
       h('p.prose', {}, h('strong', {}, `${actor} ${action} `), what(lease, selected)),
-      action === 'checkpoint' && undoable(lease) &&
-        h('div', { 'data-entry': seq }, button('Undo to here', () => act.undo(lease, { to: text }))));
+      action === 'checkpoint' && undoable(lease) && (entries.findLast(namesake) === selected
+        ? h('div', { 'data-entry': seq }, button('Undo to here', () => act.undo(lease, { to: text })))
+        : h('p.quiet', {}, 'A later checkpoint has taken this name, so an undo cannot go here.')));
   }
 
   function admit(batch) {
