@@ -11,6 +11,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
 )
 
 // copyStep is how much the kernel copies between two looks at the context.
@@ -98,7 +100,7 @@ func (c *copier) addFile(ctx context.Context, name string, tree Tree, rel string
 	if _, err := out.Seek(0, io.SeekStart); err != nil {
 		return nil, err
 	}
-	return entry, cmp.Or(entry.digest(c.progress, interruptible{ctx, out}), out.Close())
+	return entry, cmp.Or(entry.digest(c.progress, zipfile.Interruptible(ctx, out)), out.Close())
 }
 
 // settle notes the mode and time that the copy took, which its filesystem may have rounded.

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -124,7 +125,7 @@ func (m *merge) still(rel string, seen state) bool {
 func (m *merge) beside(rel, at string, version *Entry) (string, state, error) {
 	dir, name := path.Split(at)
 	suffix := ".awcp-conflict-" + m.tag
-	if room := maxName - len(suffix) - len("-1000"); len(name) > room {
+	if room := zipfile.MaxName - len(suffix) - len("-1000"); len(name) > room {
 		// Long names may differ only in what is cut off, and macOS takes no half of a letter.
 		mark := fmt.Sprintf("~%.4x", sha256.Sum256([]byte(name)))
 		room -= len(mark)

@@ -16,10 +16,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/klauspost/compress/flate"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
 )
 
 type packer struct {
@@ -43,19 +44,8 @@ func Pack(ctx context.Context, path string, resources map[string]Tree, base Mani
 	}
 	hash := sha256.New()
 	buffered := bufio.NewWriterSize(io.MultiWriter(file, hash), 256<<10)
-	p := &packer{zip: zip.NewWriter(buffered), base: base, seen: Manifest{}, progress: progress, unsuspected: base.Size() + freeGrowth/2}
-	compressor, _ := flate.NewWriter(nil, flate.BestSpeed)
-	modest := sync.OnceValue(func() *flate.Writer {
-		w, _ := flate.NewWriter(nil, flate.HuffmanOnly) // shrinks nothing below an eighth
-		return w
-	})
-	p.zip.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) {
-		if base != nil && p.unsuspected < 0 {
-			compressor = modest()
-		}
-		compressor.Reset(w)
-		return compressor, nil
-	})
+	p := &packer{zip: zip.NewWriter(buffered), base: base, seen: Manifest{}, progress: progress, unsuspected: base.Size() + zipfile.FreeGrowth/2}
+	zipfile.Deflate(p.zip, flate.BestSpeed, func() bool { return base != nil && p.unsuspected < 0 })
 	for _, resource := range slices.Sorted(maps.Keys(resources)) {
 		if err == nil {
 			err = p.add(ctx, resource, resources[resource])
@@ -102,7 +92,7 @@ func (p *packer) add(ctx context.Context, resource string, tree Tree) error {
 		}
 		defer reader.Close()
 		p.seen[name], p.unsuspected = entry, p.unsuspected-info.Size()
-		return p.write(name, entry, interruptible{ctx, reader})
+		return p.write(name, entry, zipfile.Interruptible(ctx, reader))
 	})
 	for _, name := range slices.Sorted(maps.Keys(p.base)) {
 		if p.seen[name] == nil && strings.HasPrefix(name, resource+"/") {
@@ -124,17 +114,4 @@ func (p *packer) write(name string, entry *Entry, content io.Reader) error {
 		return err
 	}
 	return entry.digest(io.MultiWriter(w, p.progress), content)
-}
-
-// An interruptible fails once its context has ended.
-type interruptible struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r interruptible) Read(into []byte) (int, error) {
-	if r.ctx.Err() != nil {
-		return 0, context.Cause(r.ctx)
-	}
-	return r.Reader.Read(into)
 }

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
 )
 
 const (
@@ -21,11 +21,6 @@ const (
 	// maxIndex bounds its list of entries, which is held in memory. That is about a million files.
 	maxIndex = 128 << 20
 
-	// Beyond freeGrowth more than was expected, an archive may unpack to maxRatio times its size.
-	freeGrowth = 256 << 20
-	maxRatio   = 100
-
-	maxName   = 255
 	maxTarget = 4095
 )
 
@@ -55,36 +50,20 @@ func Open(path string, expected int64) (*Archive, error) {
 // Close releases the file.
 func (a *Archive) Close() { _ = a.file.Close() }
 
-// rationed lets only so much be read, until that is lifted.
-type rationed struct {
-	io.ReaderAt
-	left   int
-	lifted bool
-}
-
-func (r *rationed) ReadAt(into []byte, offset int64) (int, error) {
-	if r.left -= len(into); r.left < 0 && !r.lifted {
-		return 0, errors.New("it has too many entries")
-	}
-	return r.ReaderAt.ReadAt(into, offset)
-}
-
 func (a *Archive) index(expected int64) error {
 	info, err := a.file.Stat()
 	if err != nil {
 		return err
 	}
-	source := &rationed{ReaderAt: a.file, left: maxIndex}
-	reader, err := zip.NewReader(source, info.Size())
-	if source.lifted = true; err != nil {
+	files, err := zipfile.Index(a.file, info.Size(), maxIndex)
+	if err != nil {
 		return err
 	}
-	// The library fails an entry that holds more than it declares.
-	limit, total := uint64(min(maxSize, max(max(0, expected)+freeGrowth, maxRatio*info.Size()))), uint64(0)
-	for _, file := range reader.File {
-		if total += min(file.UncompressedSize64, maxSize+1); total > limit {
-			return fmt.Errorf("its %s would unpack to more than %s", humanize.IBytes(uint64(info.Size())), humanize.IBytes(limit))
-		}
+	limit := min(maxSize, max(max(0, expected)+zipfile.FreeGrowth, zipfile.MaxRatio*info.Size()))
+	if err := zipfile.CheckSize(files, info.Size(), limit); err != nil {
+		return err
+	}
+	for _, file := range files {
 		if err := a.add(file); err != nil {
 			return err
 		}
@@ -115,10 +94,8 @@ func (a *Archive) add(file *zip.File) error {
 }
 
 func checkName(name string) error {
-	for part := range strings.SplitSeq(name, "/") {
-		if part == "" || part == "." || part == ".." || len(part) > maxName || strings.Contains(part, "\x00") {
-			return fmt.Errorf("the name %.300q is not a plain path inside it", name)
-		}
+	if !zipfile.Plain(name) {
+		return fmt.Errorf("the name %.300q is not a plain path inside it", name)
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
 )
 
 const lent = "write file base; chmod file 0o755; link link file; mkdir dir; chmod dir 0o700; write dir/f inner; mkdir empty"
@@ -105,8 +107,8 @@ func TestOwnResultIsNoBomb(t *testing.T) {
 	t.Parallel()
 	r := newTrip(t, "").send()
 	r.act(r.copy, "write zeros x")
-	must(t, os.Truncate(filepath.Join(r.copy, "zeros"), freeGrowth+1))
-	equal(t, "the size", r.result()[0].after.Size, int64(freeGrowth+1))
+	must(t, os.Truncate(filepath.Join(r.copy, "zeros"), zipfile.FreeGrowth+1))
+	equal(t, "the size", r.result()[0].after.Size, int64(zipfile.FreeGrowth+1))
 }
 
 func FuzzResult(f *testing.F) {

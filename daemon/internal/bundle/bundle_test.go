@@ -23,6 +23,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/delta/deltatest"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
 )
 
 type tree = deltatest.Tree
@@ -294,11 +295,11 @@ func TestContentIsStoredOnce(t *testing.T) {
 func TestOwnBundleIsNoBomb(t *testing.T) {
 	const size = 1 << 20
 	var out bytes.Buffer
-	w := &writer{zip: zip.NewWriter(&out), stored: map[sum]bool{}, size: freeGrowth}
+	w := &writer{zip: zip.NewWriter(&out), stored: map[sum]bool{}, size: zipfile.FreeGrowth}
 	w.limitRatio()
 	zeros := make([]byte, size)
 	must(t, w.store(deltatest.Changes(tree{}, tree{"f": text(string(zeros))})[0].After, sha256.Sum256(zeros)))
-	if must(t, w.zip.Close()); out.Len()*maxRatio < size {
+	if must(t, w.zip.Close()); out.Len()*zipfile.MaxRatio < size {
 		t.Errorf("%d zeros were packed into %d bytes", size, out.Len())
 	}
 }

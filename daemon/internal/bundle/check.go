@@ -10,6 +10,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 )
 
@@ -99,7 +100,7 @@ func (r *replay) hash(ctx context.Context, path string) (sum, error) {
 		return sum{}, err
 	}
 	defer content.Close()
-	s, _, err := digest(interruptible{ctx, io.NewSectionReader(content, 0, math.MaxInt64)})
+	s, _, err := digest(zipfile.Interruptible(ctx, io.NewSectionReader(content, 0, math.MaxInt64)))
 	return s, err
 }
 

@@ -13,6 +13,8 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
 )
 
 const (
@@ -28,11 +30,6 @@ const (
 	maxManifest = 512 << 20
 	maxIndex    = 256 << 20
 
-	// Beyond freeGrowth, a bundle may unpack to maxRatio times its size.
-	freeGrowth = 256 << 20
-	maxRatio   = 100
-
-	maxName = 255
 	maxPath = 4095
 )
 
@@ -91,14 +88,7 @@ func (c change) check() error {
 	return nil
 }
 
-func plain(path string) bool {
-	for part := range strings.SplitSeq(path, "/") {
-		if part == "" || part == "." || part == ".." || len(part) > maxName || strings.Contains(part, "\x00") {
-			return false
-		}
-	}
-	return len(path) <= maxPath
-}
+func plain(path string) bool { return len(path) <= maxPath && zipfile.Plain(path) }
 
 func (f *file) makeable() bool {
 	switch f.Mode.Type() {

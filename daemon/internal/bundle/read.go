@@ -11,8 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
 )
 
 // A bundle is one whose names and sizes have been checked.
@@ -25,20 +26,6 @@ func damaged(cause error) error {
 	return fmt.Errorf("the bundle is damaged (%w); copy or export it again", cause)
 }
 
-// rationed lets only so much be read, until that is lifted.
-type rationed struct {
-	io.ReaderAt
-	left   int
-	lifted bool
-}
-
-func (r *rationed) ReadAt(into []byte, offset int64) (int, error) {
-	if r.left -= len(into); r.left < 0 && !r.lifted {
-		return 0, errors.New("it has too many entries")
-	}
-	return r.ReaderAt.ReadAt(into, offset)
-}
-
 func read(source *os.File) (*bundle, error) {
 	info, err := source.Stat()
 	if err != nil {
@@ -47,13 +34,12 @@ func read(source *os.File) (*bundle, error) {
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file; name the bundle first, and then the directory", source.Name())
 	}
-	index := &rationed{ReaderAt: source, left: maxIndex}
-	reader, err := zip.NewReader(index, info.Size())
-	if index.lifted = true; err != nil {
+	entries, err := zipfile.Index(source, info.Size(), maxIndex)
+	if err != nil {
 		return nil, fmt.Errorf("%s is not a bundle, or is cut short or damaged (%w); copy or export it again", source.Name(), err)
 	}
 	b := &bundle{entries: map[string]*zip.File{}}
-	for _, entry := range reader.File {
+	for _, entry := range entries {
 		b.entries[entry.Name] = entry
 	}
 	if b.entries[versionName] == nil {
@@ -62,8 +48,8 @@ func read(source *os.File) (*bundle, error) {
 	if err := b.checkVersion(); err != nil {
 		return nil, err
 	}
-	if err := b.checkSize(info.Size()); err != nil {
-		return nil, err
+	if err := zipfile.CheckSize(entries, info.Size(), min(maxSize+maxManifest, zipfile.FreeGrowth+zipfile.MaxRatio*info.Size())); err != nil {
+		return nil, damaged(err)
 	}
 	if err := b.readManifest(min(maxManifest, info.Size())); err != nil {
 		return nil, damaged(err)
@@ -81,17 +67,6 @@ func (b *bundle) checkVersion() error {
 		return fmt.Errorf("the bundle has format %d, and this program reads %d; upgrade awcp-mount", n, version)
 	case n != version:
 		return damaged(fmt.Errorf("%q is no version", text))
-	}
-	return nil
-}
-
-// checkSize trusts what entries declare, since the library fails one that holds more.
-func (b *bundle) checkSize(packed int64) error {
-	limit, total := uint64(min(maxSize+maxManifest, freeGrowth+maxRatio*packed)), uint64(0)
-	for _, entry := range b.entries {
-		if total += min(entry.UncompressedSize64, limit+1); total > limit {
-			return damaged(fmt.Errorf("its %s would unpack to more than %s", humanize.IBytes(uint64(packed)), humanize.IBytes(limit)))
-		}
 	}
 	return nil
 }
@@ -151,7 +126,7 @@ func (b *bundle) extract(ctx context.Context, f *file, use func(io.Reader) error
 	}
 	defer content.Close()
 	hash := sha256.New()
-	if err := use(io.TeeReader(interruptible{ctx, content}, hash)); err != nil {
+	if err := use(io.TeeReader(zipfile.Interruptible(ctx, content), hash)); err != nil {
 		return err
 	}
 	if sum(hash.Sum(nil)) != f.Sum {
@@ -184,16 +159,4 @@ func (b *bundle) verify(ctx context.Context, items []*item) error {
 		}
 	}
 	return nil
-}
-
-type interruptible struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r interruptible) Read(into []byte) (int, error) {
-	if err := context.Cause(r.ctx); err != nil {
-		return 0, err
-	}
-	return r.Reader.Read(into)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
 )
 
 var errTooLarge = errors.New("the work is more than a bundle holds; copy the tree itself")
@@ -66,18 +67,8 @@ func Write(w io.Writer, steps []delta.Step) error {
 	return b.zip.Close()
 }
 
-// limitRatio keeps a bundle of, say, zeros within maxRatio: Huffman codes alone give at most 8 to 1.
 func (b *writer) limitRatio() {
-	tight, _ := flate.NewWriter(nil, flate.DefaultCompression)
-	loose, _ := flate.NewWriter(nil, flate.HuffmanOnly)
-	b.zip.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) {
-		chosen := tight
-		if b.size > freeGrowth {
-			chosen = loose
-		}
-		chosen.Reset(w)
-		return chosen, nil
-	})
+	zipfile.Deflate(b.zip, flate.DefaultCompression, func() bool { return b.size > zipfile.FreeGrowth })
 }
 
 func (b *writer) put(name string, content []byte) error {
