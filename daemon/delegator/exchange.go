@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
-	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
+	"github.com/awcp-mount/awcp-mount/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

@@ -1,4 +1,4 @@
-// Package socket is the daemon's Unix socket in its home directory.
+// Package socket serves HTTP on a Unix socket in a directory: the daemon's home, or a task's own folder.
 package socket
 
 import (
@@ -10,15 +10,15 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/internal/httpapi"
 )
 
 const name = "daemon.sock"
 
-// URL is the daemon's, for a Client.
+// URL is the server's, for a Client.
 const URL = "http://daemon"
 
-// Listen replaces any socket in home. The caller holds the daemon's lock.
+// Listen replaces any socket in home, so the caller must have that directory to itself.
 func Listen(home string) (listener net.Listener, err error) {
 	_ = os.Remove(filepath.Join(home, name))
 	err = at(home, func(path string) error {
