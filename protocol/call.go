@@ -27,6 +27,13 @@ type Call struct {
 // Waits reports whether the caller waits for a reply.
 func (c *Call) Waits() bool { return c.Kind == CallQuestion || c.Checkpoint != "" }
 
+// A Reply is what a task gets for a Call.
+type Reply struct {
+	Answer string `json:"answer,omitempty"`
+	// Notes are the owner's, since the last reply.
+	Notes []string `json:"notes,omitempty"`
+}
+
 // A Report is what a task says of its work. Each part is optional.
 type Report struct {
 	Intent    string `json:"intent,omitempty"`

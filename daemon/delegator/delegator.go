@@ -16,10 +16,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/trust"
+	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

@@ -19,10 +19,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
 	"github.com/awcp-mount/awcp-mount/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -51,6 +51,11 @@ type Task struct {
 	Frozen bool
 	// Post takes reports and questions for the owner, and is told how to pause the task.
 	Post *taskdir.Post
+	// Call sends the owner a report or a question, and fills in its ID and Kind.
+	// It waits for a question's answer, and until a checkpoint has been made.
+	Call func(ctx context.Context, call protocol.Call) (protocol.Reply, error)
+	// OnPause says how to stop the task where it is, and let it go on. Without that it cannot be paused.
+	OnPause func(freeze func(frozen bool))
 	// Stdout and Stderr stream to the delegator.
 	Stdout, Stderr io.Writer
 	// Progress tells the delegator what the task is doing, in a line. It does not wait, as a report does.

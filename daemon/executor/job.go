@@ -11,11 +11,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/memory"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/outcome"
+	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )
@@ -200,8 +200,9 @@ func (j *job) work(start *protocol.Start) (*protocol.Result, error) {
 	}
 	if err == nil {
 		j.emit(protocol.Event{Type: protocol.EventStatus, Status: protocol.StatusRunning, Message: "the task has started"})
+		task.Call, task.OnPause = j.post.Call, j.post.OnPause
 		result, err = j.executor.config.Run(j.ctx, task)
-		task.Post.Close()
+		j.post.Close()
 		j.closeManifest()
 	}
 	if j.ctx.Err() != nil {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

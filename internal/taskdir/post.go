@@ -49,13 +49,6 @@ type Post struct {
 	unread  []string
 }
 
-// A Reply is what a task gets for a call.
-type Reply struct {
-	Answer string `json:"answer,omitempty"`
-	// Notes are the owner's, since the last reply.
-	Notes []string `json:"notes,omitempty"`
-}
-
 // Open starts the Post of the task whose manifest is m.
 func (m *Manifest) Open(host Host) (*Post, error) {
 	listener, err := socket.Listen(m.dir.Name())
@@ -99,7 +92,7 @@ func (p *Post) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 // Call sends a report or a question. It waits for a question's answer, and until a checkpoint has been made.
-func (p *Post) Call(ctx context.Context, call protocol.Call) (reply Reply, err error) {
+func (p *Post) Call(ctx context.Context, call protocol.Call) (reply protocol.Reply, err error) {
 	if call.ID, call.Kind = rand.Text(), protocol.CallReport; call.Question != "" {
 		call.Kind = protocol.CallQuestion
 	}
@@ -202,7 +195,7 @@ func (p *Post) turn(pause bool, freeze func(bool)) error {
 }
 
 // Dial makes a call from a process of the task whose manifest is at that path.
-func Dial(ctx context.Context, manifest string, call protocol.Call) (reply Reply, err error) {
+func Dial(ctx context.Context, manifest string, call protocol.Call) (reply protocol.Reply, err error) {
 	if _, err := os.Stat(manifest); err != nil {
 		return reply, errors.New("this command is for a task to run, and AWCP_MANIFEST names no task's manifest here")
 	}
