@@ -16,8 +16,8 @@ import (
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/process"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
-	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
 	"github.com/awcp-mount/awcp-mount/fusefs"
+	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -75,13 +75,14 @@ func (s *Share) run(ctx context.Context, home string, renewals <-chan time.Time,
 	if err != nil {
 		return 0, protocol.ErrorOf(err, protocol.SetupFailed)
 	}
-	command.Post, err = manifest.Open(taskdir.Host{Settle: mount.Settle, Send: func(call protocol.Call) {
+	post, err := manifest.Open(taskdir.Host{Settle: mount.Settle, Send: func(call protocol.Call) {
 		_ = s.daemon.Pass(ctx, s.Ticket.DelegationID, call) // one that matters is sent again
 	}})
 	if err != nil {
 		return 0, errors.Join(protocol.ErrorOf(err, protocol.SetupFailed), mount.Unmount(context.WithoutCancel(ctx)))
 	}
-	s.post.Store(command.Post)
+	s.post.Store(post)
+	command.OnPause = post.OnPause
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
@@ -96,7 +97,7 @@ func (s *Share) run(ctx context.Context, home string, renewals <-chan time.Time,
 	command.Frozen = s.Ticket.Handle.Frozen
 	terminal, notTerminal := term.GetState(syscall.Stdin)
 	status, err := command.Run(running)
-	command.Post.Close()
+	post.Close()
 	// A command that was ended from outside had no chance to leave the terminal as it found it.
 	if running.Err() != nil && notTerminal == nil && InForeground() {
 		_ = term.Restore(syscall.Stdin, terminal)

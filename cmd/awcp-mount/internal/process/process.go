@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
-	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
+	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 )
 
 // SupervisorArg is the first argument that makes this program a supervisor.
@@ -34,8 +34,8 @@ type Command struct {
 	// Sandbox, unless it is nil, confines the command to Root and keeps it out of Denied.
 	Sandbox *sandbox.Sandbox
 	Denied  []string
-	// Post is told how to pause the command.
-	Post *taskdir.Post
+	// OnPause is as for executor.Task.
+	OnPause func(freeze func(frozen bool))
 	// Env is added to this process's environment.
 	Env []string
 	// ForeignOwner is as for fusefs.Mount.
@@ -77,8 +77,8 @@ func (c *Command) Run(ctx context.Context) (int, error) {
 	if err := errors.Join(cmd.Start(), theirs.Close()); err != nil {
 		return 0, fmt.Errorf("start the command: %w", err)
 	}
-	c.Post.OnPause(func(frozen bool) { freeze(cmd.Process.Pid, frozen) })
-	defer c.Post.OnPause(nil)
+	c.OnPause(func(frozen bool) { freeze(cmd.Process.Pid, frozen) })
+	defer c.OnPause(nil)
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
 	for stop := ctx.Done(); ; {

@@ -21,7 +21,7 @@ func Task(argv []string, box *sandbox.Sandbox) executor.TaskFunc {
 	return func(ctx context.Context, task *executor.Task) (protocol.Result, error) {
 		summary, complaint := &tail{limit: maxSummary}, &tail{limit: maxComplaint}
 		command := Command{
-			Argv: argv, Root: task.Root, Dir: task.Dir, Sandbox: box, Denied: task.Denied, Post: task.Post,
+			Argv: argv, Root: task.Root, Dir: task.Dir, Sandbox: box, Denied: task.Denied, OnPause: task.OnPause,
 			Env: []string{"AWCP_DELEGATION_ID=" + task.ID}, ForeignOwner: task.ForeignOwner, Frozen: task.Frozen,
 			Stdin: strings.NewReader(task.Prompt), Stdout: io.MultiWriter(task.Stdout, summary), Stderr: io.MultiWriter(task.Stderr, complaint),
 		}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/daemon/executor/taskdir"
+	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 )
 
 // State is the folder where a program keeps its settings. They can name commands
