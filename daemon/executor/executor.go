@@ -22,7 +22,6 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
 	"github.com/awcp-mount/awcp-mount/internal/httpapi"
-	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -49,8 +48,6 @@ type Task struct {
 	ForeignOwner bool
 	// Frozen is set if the task works on a copy, which has other inodes and ctimes than git's index knows.
 	Frozen bool
-	// Post takes reports and questions for the owner, and is told how to pause the task.
-	Post *taskdir.Post
 	// Call sends the owner a report or a question, and fills in its ID and Kind.
 	// It waits for a question's answer, and until a checkpoint has been made.
 	Call func(ctx context.Context, call protocol.Call) (protocol.Reply, error)

@@ -194,7 +194,7 @@ func (j *job) work(start *protocol.Start) (*protocol.Result, error) {
 		err = j.describe(start.Grants, task.Frozen)
 	}
 	if err == nil {
-		if task.Post, err = j.openPost(files, start); err != nil {
+		if err = j.openPost(files, start); err != nil {
 			j.closeManifest()
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // openPost follows describe. The reference would never answer a call.
-func (j *job) openPost(files transport, start *protocol.Start) (*taskdir.Post, error) {
+func (j *job) openPost(files transport, start *protocol.Start) (err error) {
 	host := taskdir.Host{Settle: files.settle, Send: func(call protocol.Call) { j.emit(protocol.Event{Type: protocol.EventCall, Call: &call}) }}
 	if !start.Listens {
 		host.Settle = func(context.Context) error {
@@ -19,11 +19,10 @@ func (j *job) openPost(files transport, start *protocol.Start) (*taskdir.Post, e
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	var err error
 	if j.post, err = j.manifest.Open(host); err != nil {
-		return nil, protocol.ErrorOf(err, protocol.SetupFailed)
+		return protocol.ErrorOf(err, protocol.SetupFailed)
 	}
-	return j.post, nil
+	return nil
 }
 
 func (e *Executor) postOrder(w http.ResponseWriter, r *http.Request) {
