@@ -1,8 +1,5 @@
 package protocol
 
-// ManifestVersion is that of the Manifest's format.
-const ManifestVersion = "1"
-
 // A View says whether a task sees the source itself or a copy.
 type View string
 
@@ -14,6 +11,7 @@ const (
 
 // A Manifest is an addition: it tells a task what it has been lent. It holds no path of the owner's machine.
 type Manifest struct {
+	// Version is that of this format, which is "1".
 	Version      string             `json:"version"`
 	DelegationID string             `json:"delegationId"`
 	Resources    []ManifestResource `json:"resources"`

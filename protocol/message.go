@@ -107,8 +107,7 @@ type Resource struct {
 // Filesystem is the only type of resource.
 const Filesystem = "fs"
 
-// MaxResources bounds the resources of one lease.
-const MaxResources = 32
+const maxResources = 32
 
 // An Environment is all that a lease lends.
 type Environment struct {
@@ -117,8 +116,8 @@ type Environment struct {
 
 // Validate refuses resources that could not be folders side by side.
 func (e Environment) Validate() error {
-	if len(e.Resources) == 0 || len(e.Resources) > MaxResources {
-		return invalid("a lease lends 1 to %d resources, not %d", MaxResources, len(e.Resources))
+	if len(e.Resources) == 0 || len(e.Resources) > maxResources {
+		return invalid("a lease lends 1 to %d resources, not %d", maxResources, len(e.Resources))
 	}
 	taken := map[string]bool{}
 	for _, resource := range e.Resources {

@@ -170,10 +170,11 @@ func TestDecodeRefuses(t *testing.T) {
 }
 
 func TestResourcesAreBounded(t *testing.T) {
+	const most = 32
 	var lent protocol.Environment
-	for n := 1; n <= protocol.MaxResources+1; n++ {
+	for n := 1; n <= most+1; n++ {
 		lent.Resources = append(lent.Resources, protocol.Resource{Name: fmt.Sprint(n), Type: protocol.Filesystem, Mode: protocol.ReadOnly})
-		if err := lent.Validate(); (err == nil) != (n <= protocol.MaxResources) {
+		if err := lent.Validate(); (err == nil) != (n <= most) {
 			t.Errorf("%d resources: %v", n, err)
 		}
 	}

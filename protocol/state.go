@@ -32,25 +32,3 @@ func (s State) CanBecome(next State) bool { return slices.Contains(delegationMov
 
 // Final reports whether nothing follows s.
 func (s State) Final() bool { return len(delegationMoves[s]) == 0 }
-
-// A TaskState is where a delegation stands, for its executor.
-type TaskState string
-
-// The states of a task.
-const (
-	TaskPending   TaskState = "pending"
-	TaskActive    TaskState = "active"
-	TaskCompleted TaskState = "completed"
-	TaskError     TaskState = "error"
-)
-
-var taskMoves = map[TaskState][]TaskState{
-	TaskPending: {TaskActive, TaskError},
-	TaskActive:  {TaskCompleted, TaskError},
-}
-
-// CanBecome reports whether next may follow s.
-func (s TaskState) CanBecome(next TaskState) bool { return slices.Contains(taskMoves[s], next) }
-
-// Final reports whether nothing follows s.
-func (s TaskState) Final() bool { return len(taskMoves[s]) == 0 }

@@ -26,8 +26,8 @@ type calls struct {
 	obeyed  map[string]chan protocol.Call
 }
 
-// Hear takes a call from the task of a share, which its holder passes on. Orders reach the holder as events.
-func (d *Delegator) Hear(id string, call protocol.Call) error {
+// hear takes a call from the task of a share, which its holder passes on. Orders reach the holder as events.
+func (d *Delegator) hear(id string, call protocol.Call) error {
 	l, err := d.find(id)
 	if err != nil {
 		return err

@@ -42,6 +42,6 @@ func (d *Delegator) postResume(w http.ResponseWriter, r *http.Request) {
 
 func (d *Delegator) postCall(w http.ResponseWriter, r *http.Request) {
 	if call, ok := httpapi.Parse[protocol.Call](w, r); ok {
-		answer(w, httpapi.OK{OK: true}, d.Hear(r.PathValue("id"), call))
+		answer(w, httpapi.OK{OK: true}, d.hear(r.PathValue("id"), call))
 	}
 }

@@ -28,7 +28,7 @@ func (e *Executor) admit(ctx context.Context, invite *protocol.Invite) (*protoco
 	j := &job{
 		executor: e, invite: invite, key: sshca.NewKey(), inbox: newInbox(), starts: make(chan *protocol.Start, 1),
 		record: record{
-			ID: invite.DelegationID, State: protocol.TaskPending,
+			ID: invite.DelegationID, State: statePending,
 			Resources: slices.Clone(invite.Environment.Resources), Retention: min(cmp.Or(invite.Retention, longest), longest),
 		},
 	}
@@ -79,7 +79,7 @@ func (e *Executor) enrol(j *job) (err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, other := range e.jobs {
-		if !other.snapshot().State.Final() {
+		if !other.snapshot().State.final() {
 			open++
 		}
 	}

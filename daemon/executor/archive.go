@@ -43,7 +43,7 @@ func (u *upload) discard() { _ = os.Remove(u.path) }
 func (j *job) take(u *upload) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.record.State != protocol.TaskPending {
+	if j.record.State != statePending {
 		return fmt.Errorf("the delegation %s is %s, and takes no archive", j.record.ID, j.record.State)
 	}
 	j.received = u.checksum

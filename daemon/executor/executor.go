@@ -173,7 +173,7 @@ func (e *Executor) recover() error {
 	}
 	for _, r := range records {
 		j := &job{executor: e, record: *r, events: eventlog.Sealed(e.statePath(r.ID, eventsFile))}
-		if e.jobs[r.ID] = j; r.State.Final() {
+		if e.jobs[r.ID] = j; r.State.final() {
 			continue
 		}
 		var loss error
@@ -217,7 +217,7 @@ func (e *Executor) forget(match func(record) bool) {
 	var ids []string
 	e.mu.Lock()
 	for id, j := range e.jobs {
-		if r := j.snapshot(); r.State.Final() && match(r) {
+		if r := j.snapshot(); r.State.final() && match(r) {
 			ids = append(ids, id)
 			delete(e.jobs, id)
 			_ = os.RemoveAll(e.statePath(id, ""))

@@ -36,7 +36,7 @@ type transport interface {
 // A record is what is stored of a job.
 type record struct {
 	ID          string              `json:"id"`
-	State       protocol.TaskState  `json:"state"`
+	State       state               `json:"state"`
 	Resources   []protocol.Resource `json:"resources"`
 	Retention   protocol.Millis     `json:"retentionMs"`
 	StartedAt   protocol.Time       `json:"startedAt,omitzero"`
@@ -84,11 +84,11 @@ func (j *job) root() string { return filepath.Join(j.executor.config.WorkDir, j.
 func (j *job) start(start *protocol.Start) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if !j.record.State.CanBecome(protocol.TaskActive) {
+	if !j.record.State.canBecome(stateActive) {
 		return fmt.Errorf("the delegation %s is %s, and cannot start", j.record.ID, j.record.State)
 	}
 	j.deadline = time.Now().Add(min(timeLeft(start.Lease), j.invite.Lease.TTL.Duration()))
-	j.record.State, j.record.StartedAt = protocol.TaskActive, protocol.Now()
+	j.record.State, j.record.StartedAt = stateActive, protocol.Now()
 	j.record.Transport, j.record.Streamed = start.Handle.Transport, start.Handle.Streamed
 	if start.Lease.AccessMode == protocol.ReadOnly || j.invite.Lease.AccessMode == protocol.ReadOnly {
 		for i := range j.record.Resources {
@@ -109,7 +109,7 @@ func (j *job) renew(lease protocol.Lease) error {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.record.State != protocol.TaskActive || j.ctx.Err() != nil {
+	if j.record.State != stateActive || j.ctx.Err() != nil {
 		return protocol.Errorf(protocol.Declined, "the task is not running")
 	}
 	j.deadline = time.Now().Add(timeLeft(lease))
@@ -241,9 +241,9 @@ func (j *job) newTask(start *protocol.Start) *Task {
 // finish stores the outcome before anyone hears of it.
 func (j *job) finish(result *protocol.Result, err error) {
 	r := j.snapshot()
-	r.State, r.Result, r.CompletedAt = protocol.TaskCompleted, result, protocol.Now()
+	r.State, r.Result, r.CompletedAt = stateCompleted, result, protocol.Now()
 	if err != nil {
-		r.State, r.Result, r.Error = protocol.TaskError, nil, protocol.ErrorOf(err, protocol.TaskFailed)
+		r.State, r.Result, r.Error = stateError, nil, protocol.ErrorOf(err, protocol.TaskFailed)
 	}
 	if err := j.executor.records.Put(r.ID, &r); err != nil {
 		slog.Warn("a task's result could not be stored", "id", r.ID, "error", err)

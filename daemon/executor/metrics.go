@@ -5,7 +5,6 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/metrics"
 	"github.com/awcp-mount/awcp-mount/fusefs"
-	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 // meters are an executor's metrics, over all of its mounts.
@@ -37,8 +36,8 @@ func newMeters(e *Executor) *meters {
 		_, bytes := m.queued()
 		return bytes
 	})
-	for _, state := range []protocol.TaskState{protocol.TaskPending, protocol.TaskActive} {
-		m.Leases(string(state), func() int { return e.count(state) })
+	for _, open := range []state{statePending, stateActive} {
+		m.Leases(string(open), func() int { return e.count(open) })
 	}
 	return m
 }
@@ -66,11 +65,11 @@ func (m *meters) queued() (ops, bytes int) {
 	return ops, bytes
 }
 
-func (e *Executor) count(state protocol.TaskState) (n int) {
+func (e *Executor) count(wanted state) (n int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, j := range e.jobs {
-		if j.snapshot().State == state {
+		if j.snapshot().State == wanted {
 			n++
 		}
 	}

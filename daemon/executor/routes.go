@@ -92,7 +92,7 @@ func (e *Executor) tell(w http.ResponseWriter, id string, deliver func(*job) err
 }
 
 func (j *job) interrupt(cause *protocol.Error) error {
-	if r := j.snapshot(); r.State.Final() {
+	if r := j.snapshot(); r.State.final() {
 		return fmt.Errorf("the delegation %s has finished already", r.ID)
 	}
 	j.stop(cause)
@@ -127,7 +127,7 @@ func (e *Executor) getEvents(w http.ResponseWriter, r *http.Request) {
 
 func (e *Executor) getLink(w http.ResponseWriter, r *http.Request) {
 	j := e.job(r.PathValue("id"))
-	if j == nil || j.snapshot().State.Final() {
+	if j == nil || j.snapshot().State.final() {
 		httpapi.Fail(w, http.StatusNotFound, unknown(r.PathValue("id")))
 		return
 	}
@@ -149,7 +149,7 @@ func (e *Executor) getResult(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	switch r := j.snapshot(); {
-	case !r.State.Final():
+	case !r.State.final():
 		httpapi.Reply(w, result{Status: "running"})
 	case r.Streamed || r.snapshotEvent() == nil:
 		httpapi.Reply(w, result{string(r.State), r.CompletedAt, r.Result, r.Error})
@@ -207,9 +207,9 @@ func (e *Executor) getStatus(w http.ResponseWriter, _ *http.Request) {
 	e.mu.Lock()
 	for id, j := range e.jobs {
 		switch r := j.snapshot(); r.State {
-		case protocol.TaskPending:
+		case statePending:
 			status.Pending++
-		case protocol.TaskActive:
+		case stateActive:
 			status.Active++
 			status.Delegations = append(status.Delegations, active{id, j.root(), r.StartedAt})
 		default:

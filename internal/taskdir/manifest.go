@@ -15,6 +15,8 @@ import (
 )
 
 const (
+	manifestVersion = "1"
+
 	manifestName = "manifest.json"
 	draftName    = ".manifest.draft"
 )
@@ -36,7 +38,7 @@ type Manifest struct {
 
 // Describe makes Own(root) afresh, with the manifest in it. The task must not have started.
 func Describe(root string, content protocol.Manifest) (*Manifest, error) {
-	content.Version = protocol.ManifestVersion
+	content.Version = manifestVersion
 	m := &Manifest{content: content}
 	// An archive may have brought something of that name.
 	err := errors.Join(Remove(Own(root)), os.Mkdir(Own(root), 0o700))
