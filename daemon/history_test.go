@@ -48,8 +48,8 @@ func asJSON(t *testing.T, lease protocol.Delegation) string {
 func TestAnEndedLeaseLeavesMemoryAndComesBack(t *testing.T) {
 	d := openDelegator(t)
 	id, want := endAndForget(t, d)
-	if list := d.List(); len(list) != 1 || asJSON(t, list[0]) != want || !d.Idle() {
-		t.Errorf("the list is %+v, and idle is %t; want %s", list, d.Idle(), want)
+	if list, err := d.List(); err != nil || len(list) != 1 || asJSON(t, list[0]) != want || !d.Idle() {
+		t.Errorf("the list is %+v (%v), and idle is %t; want %s", list, err, d.Idle(), want)
 	}
 	output := false
 	lease, err := d.Wait(t.Context(), id, func(event protocol.Event) { output = output || event.Type == protocol.EventOutput })
@@ -65,6 +65,9 @@ func TestAClosedDelegatorDoesNotDenyItsLeases(t *testing.T) {
 	check(t, d.Close())
 	if _, err := d.Get(id); !errors.Is(err, delegator.ErrClosed) {
 		t.Errorf("Get gives %v", err)
+	}
+	if _, err := d.List(); !errors.Is(err, delegator.ErrClosed) {
+		t.Errorf("List gives %v", err)
 	}
 	for _, route := range []string{"/delegations", "/delegation/" + id} {
 		r, response := httptest.NewRequest(http.MethodGet, "http://localhost"+route, nil), httptest.NewRecorder()

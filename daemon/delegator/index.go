@@ -3,7 +3,6 @@ package delegator
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -121,17 +120,8 @@ func (d *Delegator) find(id string) (*lease, error) {
 	return nil, protocol.Errorf(protocol.InvalidRequest, "%d leases begin with %q", len(found), id).WithHint("give more of the id")
 }
 
-// List returns every lease, newest first. Those that have ended are read from
-// the home, so if that fails, as after Close, it logs why and returns nil.
-func (d *Delegator) List() []protocol.Delegation {
-	list, err := d.list()
-	if err != nil {
-		slog.Warn("the leases could not be listed", "error", err)
-	}
-	return list
-}
-
-func (d *Delegator) list() ([]protocol.Delegation, error) {
+// List returns every lease, newest first.
+func (d *Delegator) List() ([]protocol.Delegation, error) {
 	entries := d.entries()
 	list := make([]protocol.Delegation, 0, len(entries))
 	for _, e := range slices.Backward(entries) {

@@ -108,7 +108,7 @@ func (d *Delegator) getDelegations(w http.ResponseWriter, _ *http.Request) {
 		Active      int     `json:"activeDelegations"`
 		Delegations []entry `json:"delegations"`
 	}{Delegations: []entry{}}
-	list, err := d.list()
+	list, err := d.List()
 	if err != nil {
 		httpapi.Fail(w, statusOf(err), err)
 		return
