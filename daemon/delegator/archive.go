@@ -13,6 +13,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
+	"github.com/awcp-mount/awcp-mount/internal/backoff"
 	"github.com/awcp-mount/awcp-mount/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -148,10 +149,10 @@ func (t *archiveTransport) collect(offer, final *protocol.Event) error {
 }
 
 func (t *archiveTransport) persist(download func() error) error {
-	for retry, began := newBackoff(), time.Now(); ; {
+	for retry, began := new(backoff.Backoff), time.Now(); ; {
 		err := download()
 		_, refused := errors.AsType[*httpapi.Refusal](err)
-		if err == nil || refused || time.Since(began) > downloadLimit || !retry.wait(t.delegator.ctx) {
+		if err == nil || refused || time.Since(began) > downloadLimit || !retry.Wait(t.delegator.ctx) {
 			return err
 		}
 	}

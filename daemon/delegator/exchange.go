@@ -11,6 +11,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
+	"github.com/awcp-mount/awcp-mount/internal/backoff"
 	"github.com/awcp-mount/awcp-mount/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -187,9 +188,9 @@ func (x *exchange) start(listening context.Context, files transport, started cha
 
 // passOnEnding tells the executor to stop, until it has heard.
 func (x *exchange) passOnEnding() {
-	for retry := newBackoff(); x.snapshot().Ending != nil; {
+	for retry := new(backoff.Backoff); x.snapshot().Ending != nil; {
 		err := x.peer.Cancel(x.access, x.id)
-		if _, answered := errors.AsType[*httpapi.Refusal](err); err == nil || answered || !retry.wait(x.access) {
+		if _, answered := errors.AsType[*httpapi.Refusal](err); err == nil || answered || !retry.Wait(x.access) {
 			return
 		}
 	}
@@ -198,14 +199,16 @@ func (x *exchange) passOnEnding() {
 // listen logs the task's events, over as many streams as it takes, and returns the final one.
 func (x *exchange) listen(ctx context.Context, attachments httpapi.Sink) (protocol.Event, error) {
 	heard, noted := time.Now(), false
-	for retry := newBackoff(); ; {
+	for retry := new(backoff.Backoff); ; {
 		var err error
 		if x.stream == nil {
 			x.stream, err = x.peer.Events(ctx, x.id, x.events.Origin())
 		}
 		if err == nil {
 			noted, x.stream.Snapshots = false, attachments
-			if final, err := x.relay(); err == nil {
+			var final protocol.Event
+			var broken error
+			if retry.Hold(func() { final, broken = x.relay() }); broken == nil {
 				return final, nil
 			}
 			x.unsubscribe()
@@ -223,7 +226,7 @@ func (x *exchange) listen(ctx context.Context, attachments httpapi.Sink) (protoc
 			x.note("the executor is out of reach; trying again", nil)
 			noted = true
 		}
-		if !retry.wait(x.access) {
+		if !retry.Wait(x.access) {
 			return protocol.Event{}, errors.New("the executor did not confirm that it had stopped and sent all changes; its access was cut")
 		}
 	}

@@ -5,24 +5,19 @@ import (
 	"net"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+	"github.com/awcp-mount/awcp-mount/internal/backoff"
 	"github.com/awcp-mount/awcp-mount/mux"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-const (
-	// maxConns bounds the connections to one lease's listener, logged in or not.
-	maxConns = 128
-
-	firstRetry = 20 * time.Millisecond
-	lastRetry  = time.Second
-)
+// maxConns bounds the connections to one lease's listener, logged in or not.
+const maxConns = 128
 
 // A server serves a lease's directories on the connections that it dials or accepts.
 type server struct {
@@ -142,11 +137,11 @@ func (s *server) keepCertified(link *mux.Link) {
 // keepDialling serves one connection after another.
 func (s *server) keepDialling(dial func(context.Context) (net.Conn, error)) {
 	s.workers.Go(func() {
-		for retry := newBackoff(); ; {
+		for retry := new(backoff.Backoff); ; {
 			if conn, err := dial(s.ctx); err == nil {
-				s.serve(conn)
+				retry.Hold(func() { s.serve(conn) })
 			}
-			if !retry.wait(s.ctx) {
+			if !retry.Wait(s.ctx) {
 				return
 			}
 		}
@@ -161,41 +156,18 @@ func (s *server) keepAccepting(listener net.Listener) {
 	})
 	s.workers.Go(func() {
 		slots := make(chan struct{}, maxConns)
-		for retry := newBackoff(); ; {
+		for retry := new(backoff.Backoff); ; {
 			slots <- struct{}{}
 			conn, err := listener.Accept()
 			if err == nil {
+				retry = new(backoff.Backoff)
 				s.workers.Go(func() {
 					s.serve(conn)
 					<-slots
 				})
-			} else if <-slots; !retry.wait(s.ctx) {
+			} else if <-slots; !retry.Wait(s.ctx) {
 				return
 			}
 		}
 	})
-}
-
-// A backoff spaces out attempts that fail quickly.
-type backoff struct {
-	pause time.Duration
-	last  time.Time
-}
-
-func newBackoff() *backoff { return &backoff{last: time.Now()} }
-
-// wait returns false if ctx ends first.
-func (b *backoff) wait(ctx context.Context) bool {
-	const steady = 100 * time.Millisecond
-	if time.Since(b.last) > steady {
-		b.pause = 0
-	}
-	b.pause = min(max(2*b.pause, firstRetry), lastRetry)
-	select {
-	case <-time.After(b.pause):
-		b.last = time.Now()
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
