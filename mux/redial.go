@@ -4,15 +4,8 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
-)
 
-const (
-	firstRetry = 20 * time.Millisecond
-	lastRetry  = time.Second
-
-	// A link that dies sooner than this counts as a failed dial.
-	steadyAfter = 100 * time.Millisecond
+	"github.com/awcp-mount/awcp-mount/internal/backoff"
 )
 
 // A Redialer keeps one link up for everyone who shares it.
@@ -39,21 +32,14 @@ func Redial(ctx context.Context, first *Link, dial func(context.Context) (*Link,
 }
 
 func (r *Redialer) run(link *Link, dial func(context.Context) (*Link, error)) {
-	var pause time.Duration
-	for {
-		if link != nil {
-			began := time.Now()
-			r.hold(link)
-			if time.Since(began) > steadyAfter {
-				pause = 0
-			}
+	var retry backoff.Backoff
+	for atOnce := true; ; atOnce = false {
+		if link != nil && retry.Hold(func() { r.hold(link) }) {
+			atOnce = true
 		}
-		select {
-		case <-time.After(pause):
-		case <-r.ctx.Done():
+		if r.ctx.Err() != nil || (!atOnce && !retry.Wait(r.ctx)) {
 			return
 		}
-		pause = min(max(2*pause, firstRetry), lastRetry)
 		var err error
 		if link, err = dial(r.ctx); errors.Is(err, ErrRefused) {
 			r.stop(err)
