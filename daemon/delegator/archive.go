@@ -12,7 +12,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
-	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/internal/backoff"
 	"github.com/awcp-mount/awcp-mount/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -25,14 +24,6 @@ const downloadLimit = 2 * time.Minute
 type archiveTransport struct {
 	*exchange
 	received string // the checksum of a snapshot that has arrived whole
-}
-
-func treesOf(opened *export.Export, r *record) map[string]archive.Tree {
-	trees := map[string]archive.Tree{}
-	for _, resource := range r.Environment.Resources {
-		trees[resource.Name] = opened.Dir(resource.Name)
-	}
-	return trees
 }
 
 func (t *archiveTransport) prepare(resumed bool) error {
@@ -159,24 +150,3 @@ func (t *archiveTransport) persist(download func() error) error {
 }
 
 func (*archiveTransport) close() error { return nil }
-
-// meter returns a writer that reports how much of total it has been given.
-func (l *lease) meter(what string, total int64) io.Writer {
-	return &meter{lease: l, what: what, total: max(total, 1), reported: time.Now()}
-}
-
-type meter struct {
-	lease       *lease
-	what        string
-	done, total int64
-	reported    time.Time
-}
-
-func (m *meter) Write(data []byte) (int, error) {
-	const every = 200 * time.Millisecond
-	if m.done += int64(len(data)); time.Since(m.reported) > every {
-		m.reported = time.Now()
-		m.lease.note(m.what, new(min(1, float64(m.done)/float64(m.total))))
-	}
-	return len(data), nil
-}

@@ -90,6 +90,8 @@ func (t *archiveTransport) unpack(handle protocol.Handle) (archive.Manifest, err
 	return base, err
 }
 
+func (*archiveTransport) settle(context.Context) error { return nil }
+
 // tearDown takes as long as it needs, since the folder is the only copy of the work.
 func (t *archiveTransport) tearDown(ctx context.Context) error {
 	r := t.job.snapshot()

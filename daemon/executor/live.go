@@ -109,6 +109,15 @@ func (t *liveTransport) ended(cause error) {
 	}
 }
 
+func (t *liveTransport) settle(ctx context.Context) error {
+	for _, mount := range t.mounts {
+		if err := mount.Settle(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (t *liveTransport) tearDown(ctx context.Context) error {
 	t.draining.Store(true)
 	var drains sync.WaitGroup

@@ -2,9 +2,7 @@ package executor
 
 import (
 	"context"
-	"net/http"
 
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -25,27 +23,12 @@ func (j *job) openPost(files transport, start *protocol.Start) (err error) {
 	return nil
 }
 
-func (e *Executor) postOrder(w http.ResponseWriter, r *http.Request) {
-	if order, ok := httpapi.Parse[protocol.Order](w, r); ok {
-		e.tell(w, r.PathValue("id"), func(j *job) error {
-			j.mu.Lock()
-			defer j.mu.Unlock()
-			if j.post == nil || j.manifest == nil {
-				return protocol.Errorf(protocol.Declined, "the task is not running")
-			}
-			j.post.Obey(order)
-			return nil
-		})
+func (j *job) obey(order protocol.Order) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.post == nil || j.manifest == nil {
+		return protocol.Errorf(protocol.Declined, "the task is not running")
 	}
-}
-
-func (t *liveTransport) settle(ctx context.Context) error {
-	for _, mount := range t.mounts {
-		if err := mount.Settle(ctx); err != nil {
-			return err
-		}
-	}
+	j.post.Obey(order)
 	return nil
 }
-
-func (*archiveTransport) settle(context.Context) error { return nil }

@@ -187,6 +187,12 @@ func (e *Executor) postRenew(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func (e *Executor) postOrder(w http.ResponseWriter, r *http.Request) {
+	if order, ok := httpapi.Parse[protocol.Order](w, r); ok {
+		e.tell(w, r.PathValue("id"), func(j *job) error { return j.obey(order) })
+	}
+}
+
 func (e *Executor) postAck(w http.ResponseWriter, r *http.Request) {
 	e.forget(func(finished record) bool { return finished.ID == r.PathValue("id") })
 	httpapi.Reply(w, httpapi.OK{OK: true})
