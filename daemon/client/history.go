@@ -64,7 +64,7 @@ func (c *Client) Export(ctx context.Context, id string, w io.Writer) error {
 	return stream(ctx, c, http.MethodGet, leaseRoute(id)+"/bundle", none{}, copyTo(w))
 }
 
-// Undo takes back the changes of a lease that has ended. It leaves what the owner has changed since.
+// Undo takes back the changes of a lease that has ended or is paused. It leaves what the owner has changed since.
 func (c *Client) Undo(ctx context.Context, id string, request protocol.UndoRequest) (protocol.Undone, error) {
 	lease, err := c.Get(ctx, id)
 	if err != nil {
