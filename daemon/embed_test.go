@@ -92,6 +92,27 @@ func TestEmbeddedRolesLeaveNoGoroutine(t *testing.T) {
 	}
 }
 
+func TestAnEmbeddedTaskAsksItsOwner(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	url := serveExecutor(t, executor.Config{Token: token, Run: func(ctx context.Context, task *executor.Task) (protocol.Result, error) {
+		reply, err := task.Call(ctx, protocol.Call{Question: task.Prompt})
+		return protocol.Result{Summary: reply.Answer}, err
+	}})
+	d := openDelegator(t)
+	id, err := d.Delegate(ctx, request(url, t.TempDir(), "Which colour?"))
+	check(t, err)
+	lease, err := d.Wait(ctx, id, func(event protocol.Event) {
+		if event.Type == protocol.EventApproval {
+			_, err := d.Decide(event.Approval.ID, protocol.Decision{Approve: true, Answer: true, Reason: "blue"})
+			check(t, err)
+		}
+	})
+	if err != nil || lease.Result == nil || lease.Result.Summary != "blue" {
+		t.Errorf("got %+v and %v (%v)", lease.Result, lease.Error, err)
+	}
+}
+
 func TestEveryRouteIsGuarded(t *testing.T) {
 	guarded, open := serveExecutor(t, executor.Config{Run: copyLarge, Token: token}), serveExecutor(t, executor.Config{Run: copyLarge, NoAuth: true})
 	daemon := httptest.NewServer(openDelegator(t).Handler(token))
