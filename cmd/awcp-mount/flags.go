@@ -80,6 +80,20 @@ func amount(c *cli.Context, flag string) (*int64, error) {
 	return new(int64(n)), nil
 }
 
+// limit reads a size or a count as protocol.Limits holds it.
+func limit(c *cli.Context, flag string) (int64, error) {
+	switch n, err := amount(c, flag); {
+	case err != nil || !c.IsSet(flag):
+		return 0, err
+	case n == nil:
+		return -1, nil
+	case *n == 0:
+		return 0, usage(c, "--%s 0 would allow nothing; \"none\" lifts the limit", flag)
+	default:
+		return *n, nil
+	}
+}
+
 // fraction reads a number from 0 to 1, or a percentage. It returns nil if the flag is not given.
 func fraction(c *cli.Context, flag string) (*float64, error) {
 	if !c.IsSet(flag) {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -66,16 +67,18 @@ func parseResource(c *cli.Context, arg string) (protocol.Resource, error) {
 	return resource, err
 }
 
-// limit reads a size or a count as protocol.Limits holds it.
-func limit(c *cli.Context, flag string) (int64, error) {
-	switch n, err := amount(c, flag); {
-	case err != nil || !c.IsSet(flag):
-		return 0, err
-	case n == nil:
-		return -1, nil
-	case *n == 0:
-		return 0, usage(c, "--%s 0 would allow nothing; \"none\" lifts the limit", flag)
-	default:
-		return *n, nil
+func shareRequest(c *cli.Context, dir, description string) (protocol.ShareRequest, error) {
+	terms, err := leaseTerms(c)
+	if err == nil {
+		dir, err = absolute(c, dir)
 	}
+	return protocol.ShareRequest{Dir: dir, Description: description, Terms: terms}, err
+}
+
+// absolute refuses an empty name, such as an unset variable's, which would lend the working directory.
+func absolute(c *cli.Context, dir string) (string, error) {
+	if dir == "" {
+		return "", usage(c, "the directory's name is empty; write . for the current one")
+	}
+	return filepath.Abs(dir)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -94,20 +93,4 @@ func newJob(c *cli.Context, home, dir string, command []string) (*local.Job, err
 		err = usage(c, "the prompt is empty; give one with --prompt or on standard input, or use a terminal")
 	}
 	return local.Task(command, box, preset, string(prompt)), err
-}
-
-func shareRequest(c *cli.Context, dir, description string) (protocol.ShareRequest, error) {
-	terms, err := leaseTerms(c)
-	if err == nil {
-		dir, err = absolute(c, dir)
-	}
-	return protocol.ShareRequest{Dir: dir, Description: description, Terms: terms}, err
-}
-
-// absolute refuses an empty name, such as an unset variable's, which would lend the working directory.
-func absolute(c *cli.Context, dir string) (string, error) {
-	if dir == "" {
-		return "", usage(c, "the directory's name is empty; write . for the current one")
-	}
-	return filepath.Abs(dir)
 }

@@ -116,24 +116,5 @@ func snapshot(l protocol.Delegation) {
 	}
 }
 
-// Peers prints one line for each peer.
-func Peers(peers []protocol.Peer) error {
-	if len(peers) == 0 {
-		_, err := fmt.Println("No peers yet. An executor that listens off loopback prints the command that adds it.")
-		return err
-	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tURL\tPINNED KEY")
-	for _, peer := range peers {
-		fmt.Fprintf(table, "%s\t%s\t%.16s\n", peer.Name, Text(peer.URL), peer.Fingerprint)
-	}
-	return table.Flush()
-}
-
 // Time gives a time in the local zone.
 func Time(t protocol.Time) string { return t.Local().Format(time.DateTime) }
-
-// Notice tells the user something, beside a command's real output.
-func Notice(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, Text(fmt.Sprintf(format, args...)))
-}

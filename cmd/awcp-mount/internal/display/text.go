@@ -3,6 +3,7 @@ package display
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -59,4 +60,9 @@ func Line[V any](value V) error {
 	encoder := json.NewEncoder(Filtered(os.Stdout))
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
+}
+
+// Notice tells the user something, beside a command's real output.
+func Notice(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, Text(fmt.Sprintf(format, args...)))
 }

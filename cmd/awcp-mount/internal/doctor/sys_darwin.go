@@ -8,7 +8,7 @@ import (
 const (
 	noSandboxRemedy = "macOS has no Landlock: run the executor as a user of its own, or on Linux"
 
-	// A mount watches with a quarter of the descriptors, and with 16,384 at most.
+	// Mounts watch with a quarter of the descriptors, and with 16,384 at most.
 	ampleDescriptors = 1 << 16
 )
 

@@ -11,7 +11,7 @@ import (
 const (
 	noSandboxRemedy = `boot Linux 5.19 or later with "landlock" in the kernel's lsm= list; in a container, allow the landlock_* system calls`
 
-	// A mount takes half of the watches, and a monorepo has some 30,000 directories.
+	// Mounts share half of the watches, and a monorepo has some 30,000 directories.
 	ampleWatches = 1 << 16
 )
 

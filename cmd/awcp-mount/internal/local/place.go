@@ -9,9 +9,8 @@ import (
 	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 )
 
-// A place is a folder that holds one mountpoint, and the task's own files.
-// It is locked while in use, so
-// that one whose process was killed can be told without touching its mount.
+// A place is a folder that holds one mountpoint, and the task's own files. It is
+// locked while in use, so that one whose process was killed can be told without touching its mount.
 type place struct {
 	lock       *os.File
 	mountpoint string
