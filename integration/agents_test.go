@@ -70,6 +70,18 @@ func TestRunGivesAnAgentOneTask(t *testing.T) {
 	w.launch(w.withAgent("codex", "run", w.src)).fails("the prompt is empty")
 }
 
+func TestRunOutlastsTheReaderOfItsOutput(t *testing.T) {
+	w := newWorld(t)
+	reader, pipe, err := os.Pipe()
+	must(t, err)
+	defer pipe.Close()
+	must(t, reader.Close())
+	cmd := w.withAgent("codex", "run", w.src, "--prompt", "echo stray; seq 100000 > made")
+	cmd.Stdout, cmd.Stderr = pipe, pipe
+	w.launch(cmd).succeeds()
+	w.prints(w.src, "tail -n 1 made", "100000")
+}
+
 func TestRunStartsAnAgentOfTheUsersOnTheTerminal(t *testing.T) {
 	w := newWorld(t)
 	state := w.path("state", "mine")

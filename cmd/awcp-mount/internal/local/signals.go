@@ -24,6 +24,8 @@ func relaySignals(ctx context.Context, stop func(), interrupts chan<- struct{}) 
 	if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(caught, syscall.SIGHUP)
 	}
+	// A closed pipe must not kill this process, which holds the command's unsent changes.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		for {
 			select {
