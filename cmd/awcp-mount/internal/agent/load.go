@@ -81,12 +81,17 @@ func readFields(fields map[string]json.RawMessage, files fs.FS, name string) err
 	if err != nil {
 		return err
 	}
-	err = json.Unmarshal(text, &fields)
+	var own map[string]json.RawMessage
+	err = json.Unmarshal(text, &own)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("line %d of %s is not JSON (%w)", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), name, err)
 	}
 	if err != nil {
 		return fmt.Errorf("%s is not a JSON object", name)
+	}
+	// The decoder ignores case, so it would take "Task" and then overwrite it with the built-in "task".
+	for field, value := range own {
+		fields[strings.ToLower(field)] = value
 	}
 	return nil
 }

@@ -31,6 +31,13 @@ func TestAFileReplacesWholeFields(t *testing.T) {
 	}
 }
 
+func TestAFieldReplacesInAnyCase(t *testing.T) {
+	p, err := Load(homeWith(t, "claude", `{"Task": {"Command": ["sh"]}, "STATE": {}}`), "claude")
+	if err != nil || !slices.Equal(p.Task.Command, []string{"sh"}) || len(p.State.Logins) > 0 {
+		t.Errorf("%+v, %v", p, err)
+	}
+}
+
 func TestBadPresetsAreExplained(t *testing.T) {
 	for _, c := range []struct{ file, content, name, want string }{
 		{"mine", "{}", "../agents/mine", "claude, codex, gemini, mine"},
