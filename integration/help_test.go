@@ -48,6 +48,15 @@ func TestEachCommandHasAnExample(t *testing.T) {
 	}
 }
 
+func TestHelpMayFollowOtherArguments(t *testing.T) {
+	w := newBareWorld(t)
+	for line, want := range map[string]string{"undo last --help": "--keep-both", "run -h . -- true": "--no-sandbox", "peer add build --help": "NAME STRING"} {
+		if help := w.start(strings.Fields(line)...).succeeds(); !strings.Contains(help, want) {
+			t.Errorf("%s prints: %s", line, help)
+		}
+	}
+}
+
 func TestWrongArgumentsExitWithTwo(t *testing.T) {
 	w := newBareWorld(t)
 	misuses := [][]string{{"nonesuch"}, {"--nonesuch"}, {"help", "nonesuch"}, {"completion", "csh"}}

@@ -28,6 +28,9 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		switch arg := rest[0]; {
 		case arg == "--":
 			return slices.Concat(ordered, others, rest), nil
+		case arg == "--help" || arg == "-help" || arg == "-h":
+			// The library would take another argument for the topic.
+			return append(ordered[:at], arg), nil
 		case len(arg) < 2 || arg[0] != '-':
 			others = append(others, arg)
 		case !takesValue(command, strings.TrimLeft(arg, "-")):
