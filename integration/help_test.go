@@ -60,6 +60,12 @@ func TestHelpMayFollowOtherArguments(t *testing.T) {
 func TestWrongArgumentsExitWithTwo(t *testing.T) {
 	w := newBareWorld(t)
 	misuses := [][]string{{"nonesuch"}, {"--nonesuch"}, {"help", "nonesuch"}, {"completion", "csh"}}
+	for _, flags := range []string{"--transport git", "--snapshot-mode later", "--review --snapshot-mode auto", "--max-files many", "--ttl 30"} {
+		misuses = append(misuses, strings.Fields("mcp "+flags), strings.Fields("delegate . --peer build --prompt x "+flags))
+	}
+	for _, flags := range []string{"--allow-dir=", "--default-ttl 5m", "--default-ttl 0", "--default-ttl 60 --ttl 1m", "--default-access-mode readonly"} {
+		misuses = append(misuses, strings.Fields("mcp "+flags))
+	}
 	for _, command := range w.commands() {
 		misuses = append(misuses, append(command, "--nonesuch"))
 	}

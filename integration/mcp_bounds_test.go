@@ -45,6 +45,17 @@ func TestMCPTermsCannotBeLoosened(t *testing.T) {
 	w.start("mcp", "--peers", e.url, "--daemon-url", e.url).fails("AWCP_HOME")
 }
 
+func TestMCPHasTheLimitsThatItsHintsName(t *testing.T) {
+	w := newWorld(t)
+	url := w.startExecutor().url
+	w.sh(w.src, "seq 100 > a; touch b")
+	for theirs, ours := range map[string]string{"--max-total-bytes": "--max-size", "--max-file-count": "--max-files", "--max-single-file-bytes": "--max-file-size"} {
+		for _, flag := range []string{theirs, ours} {
+			w.startModel(url, flag, "1").fails("delegate", toolTask("true"), "raise "+ours)
+		}
+	}
+}
+
 func TestMCPDeeperFoldersKeepTheGrants(t *testing.T) {
 	w := newWorld(t)
 	w.sh(w.src, "mkdir -p .git/hooks app/secrets docs; touch app/main app/notes app/secrets/key; echo 'hide ./app/notes' > .awcprules")

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
@@ -20,21 +21,16 @@ func delegateCommand() *cli.Command {
 		Usage: "lend directories to an executor for one task",
 		Description: "A RESOURCE is DIR, which is named \"workspace\", or NAME=DIR[:ro]. Ctrl-C cancels the task.\n\n" +
 			"Example: awcp-mount delegate --peer http://127.0.0.1:10200 --prompt \"Fix the tests\" . docs=../docs:ro",
-		Flags: append(leaseFlags("1h"),
+		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{Name: "peer", Usage: "the executor's `URL`, or its name from \"peer add\""},
 			&cli.StringFlag{Name: "prompt", Usage: "the task, as `TEXT`"},
 			&cli.StringFlag{Name: "continue", Usage: "tell the task what became of the lease `ID`, and default to its peer, resources and grants"},
 			&cli.StringFlag{Name: "token", EnvVars: []string{"AWCP_TOKEN"}, Usage: "the executor's `TOKEN`", DefaultText: "this home's, on loopback"},
 			&cli.BoolFlag{Name: "detach", Usage: "print the lease's id once the task has started, and return", DisableDefaultText: true},
 			jsonFlag(),
-			&cli.StringFlag{Name: "transport", Usage: "`NAME`: mount, archive or sshfs", DefaultText: "mount if the peer offers it, else archive"},
-			&cli.StringFlag{Name: "snapshot-mode", Usage: "`MODE` for an archive's result: auto applies it, staged waits for \"apply\", discard drops it", DefaultText: "auto"},
-			&cli.StringFlag{Name: "max-size", Usage: "refuse to lend more than `SIZE`, or \"none\"", DefaultText: "100MiB for an archive"},
-			&cli.StringFlag{Name: "max-files", Usage: "refuse to lend more than `N` files, or \"none\"", DefaultText: "10000 for an archive"},
-			&cli.StringFlag{Name: "max-file-size", Usage: "refuse to lend a file above `SIZE`, or \"none\"", DefaultText: "50MiB for an archive"},
+		}, leaseFlags("1h"), transportFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "listen", Usage: "for sshfs, serve on `ADDR`", DefaultText: "a free port towards the peer"},
-			&cli.StringFlag{Name: "advertise", Usage: "for sshfs, tell the peer to dial `ADDR`"},
-		),
+		}),
 		Action: delegate,
 	}
 }

@@ -2,12 +2,7 @@ package main
 
 import (
 	"cmp"
-	"math"
-	"strconv"
-	"strings"
-	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -64,56 +59,35 @@ func leaseTerms(c *cli.Context) (protocol.Terms, error) {
 	return terms, cmp.Or(err, writeErr, deletesErr, journalErr, askErr, trustErr)
 }
 
-func word(c *cli.Context, flag string) string {
-	return strings.ToLower(strings.TrimSpace(c.String(flag)))
-}
-
-// amount reads a size or a count. It returns nil if the flag is not given, or is "none".
-func amount(c *cli.Context, flag string) (*int64, error) {
-	if !c.IsSet(flag) || word(c, flag) == "none" {
-		return nil, nil
-	}
-	n, err := humanize.ParseBytes(word(c, flag))
-	if err != nil || n > math.MaxInt64 {
-		return nil, usage(c, "--%s %q is not \"none\" or an amount, such as 5000 or 2GiB", flag, c.String(flag))
-	}
-	return new(int64(n)), nil
-}
-
-// limit reads a size or a count as protocol.Limits holds it.
-func limit(c *cli.Context, flag string) (int64, error) {
-	switch n, err := amount(c, flag); {
-	case err != nil || !c.IsSet(flag):
-		return 0, err
-	case n == nil:
-		return -1, nil
-	case *n == 0:
-		return 0, usage(c, "--%s 0 would allow nothing; \"none\" lifts the limit", flag)
-	default:
-		return *n, nil
+// transportFlags are those that baseRequest reads, besides leaseFlags.
+func transportFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "transport", Usage: "`NAME`: mount, archive or sshfs", DefaultText: "mount if the peer offers it, else archive"},
+		&cli.StringFlag{Name: "snapshot-mode", Usage: "`MODE` for an archive's result: auto applies it, staged waits for \"apply\", discard drops it", DefaultText: "auto"},
+		&cli.StringFlag{Name: "max-size", Usage: "refuse to lend more than `SIZE`, or \"none\"", DefaultText: "100MiB for an archive"},
+		&cli.StringFlag{Name: "max-files", Usage: "refuse to lend more than `N` files, or \"none\"", DefaultText: "10000 for an archive"},
+		&cli.StringFlag{Name: "max-file-size", Usage: "refuse to lend a file above `SIZE`, or \"none\"", DefaultText: "50MiB for an archive"},
+		&cli.StringFlag{Name: "advertise", Usage: "for sshfs, tell the peer to dial `ADDR`"},
 	}
 }
 
-// fraction reads a number from 0 to 1, or a percentage. It returns nil if the flag is not given.
-func fraction(c *cli.Context, flag string) (*float64, error) {
-	if !c.IsSet(flag) {
-		return nil, nil
+// baseRequest returns a request that still lacks its peer, task and resources.
+func baseRequest(c *cli.Context) (protocol.Request, error) {
+	request := protocol.Request{
+		Transport: protocol.Transport(word(c, "transport")), SnapshotMode: protocol.SnapshotMode(word(c, "snapshot-mode")), Advertise: c.String("advertise"),
 	}
-	text, percent := strings.CutSuffix(word(c, flag), "%")
-	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if percent {
-		n /= 100
+	var errs [4]error
+	request.Terms, errs[0] = leaseTerms(c)
+	request.Limits.MaxTotalBytes, errs[1] = limit(c, "max-size")
+	request.Limits.MaxFileCount, errs[2] = limit(c, "max-files")
+	request.Limits.MaxSingleFileBytes, errs[3] = limit(c, "max-file-size")
+	switch mode := cmp.Or(request.SnapshotMode, protocol.SnapshotStaged); {
+	case cmp.Or(request.Transport, protocol.Mount).Validate() != nil:
+		return request, usage(c, "there is no transport %q here; use mount, archive or sshfs, or leave --transport out", request.Transport)
+	case mode.Validate() != nil:
+		return request, usage(c, "--snapshot-mode %q is not auto, staged or discard", mode)
+	case request.Review && mode != protocol.SnapshotStaged:
+		return request, usage(c, "a review is always staged; leave --snapshot-mode out")
 	}
-	if err != nil || !(0 <= n && n <= 1) {
-		return nil, usage(c, "--%s %q is not from 0 to 1, such as 0.8 or 80%%", flag, c.String(flag))
-	}
-	return &n, nil
-}
-
-func duration(c *cli.Context, flag string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(c.String(flag)), "")))
-	if err != nil || d <= 0 {
-		return 0, usage(c, "--%s %q is not a duration above zero with a unit, such as 90s, 30m or 2h", flag, c.String(flag))
-	}
-	return d, nil
+	return request, cmp.Or(errs[:]...)
 }

@@ -12,15 +12,18 @@ import (
 )
 
 func delegationRequest(c *cli.Context) (protocol.Request, error) {
-	prompt := c.String("prompt")
-	request := protocol.Request{
-		ExecutorURL: c.String("peer"), Token: strings.TrimSpace(c.String("token")),
-		Task:      protocol.Task{Description: headline(prompt), Prompt: prompt},
-		Transport: protocol.Transport(word(c, "transport")), SnapshotMode: protocol.SnapshotMode(word(c, "snapshot-mode")),
-		Listen: c.String("listen"), Advertise: c.String("advertise"), NoWait: !c.Bool("detach"),
+	request, err := baseRequest(c)
+	if err != nil {
+		return request, err
 	}
+	request.ExecutorURL, request.Token = c.String("peer"), strings.TrimSpace(c.String("token"))
+	request.Task = protocol.Task{Description: headline(c.String("prompt")), Prompt: c.String("prompt")}
+	request.Listen, request.NoWait = c.String("listen"), !c.Bool("detach")
 	if request.Continue = c.String("continue"); request.Continue == "" && (c.IsSet("continue") || request.ExecutorURL == "" || !c.IsSet("prompt") || len(arguments(c)) == 0) {
 		return request, usage(c, "delegate needs --peer URL, --prompt TEXT and a directory, or --continue ID")
+	}
+	if request.Continue != "" && !c.IsSet("read-only") {
+		request.AccessMode = ""
 	}
 	for _, arg := range arguments(c) {
 		resource, err := parseResource(c, arg)
@@ -29,15 +32,7 @@ func delegationRequest(c *cli.Context) (protocol.Request, error) {
 		}
 		request.Environment.Resources = append(request.Environment.Resources, resource)
 	}
-	var errs [4]error
-	request.Terms, errs[0] = leaseTerms(c)
-	if request.Continue != "" && !c.IsSet("read-only") {
-		request.AccessMode = ""
-	}
-	request.Limits.MaxTotalBytes, errs[1] = limit(c, "max-size")
-	request.Limits.MaxFileCount, errs[2] = limit(c, "max-files")
-	request.Limits.MaxSingleFileBytes, errs[3] = limit(c, "max-file-size")
-	return request, cmp.Or(errs[:]...)
+	return request, nil
 }
 
 func headline(prompt string) string {
