@@ -24,13 +24,13 @@ func approveCommand() *cli.Command {
 	return &cli.Command{
 		Name: "approve", ArgsUsage: "REQ",
 		Usage:       "let a waiting change go ahead",
-		Description: "A REQ may be a unique prefix, or \"last\".\n\nExample: awcp-mount approve --lease last",
+		Description: "A REQ may be a unique prefix, or \"last\".\n\nExample: awcp-mount approve last --for-lease",
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "lease", Usage: "also approve all that the same --ask or limit would hold", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "for-lease", Usage: "also approve all that the same --ask or limit would hold", DisableDefaultText: true},
 			reasonFlag(), jsonFlag(),
 		},
 		Action: func(c *cli.Context) error {
-			return decide(c, 1, protocol.Decision{Approve: true, ForLease: c.Bool("lease"), Reason: c.String("reason")})
+			return decide(c, 1, protocol.Decision{Approve: true, ForLease: c.Bool("for-lease"), Reason: c.String("reason")})
 		},
 	}
 }
