@@ -71,6 +71,15 @@ func TestMCPSnapshots(t *testing.T) {
 	}
 }
 
+func TestMCPIntroducesItself(t *testing.T) {
+	w := newBareWorld(t)
+	server := w.startModel(w.startExecutor().url).InitializeResult()
+	w.start("--version").says("version " + regexp.QuoteMeta(server.ServerInfo.Version) + ",")
+	if able, _ := json.Marshal(server.Capabilities); string(able) != `{"tools":{"listChanged":true}}` {
+		t.Errorf("its capabilities are %s", able)
+	}
+}
+
 func TestMCPProgressAndCancellation(t *testing.T) {
 	w := newWorld(t)
 	m := w.startModel(w.startExecutor().url)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/process"
 	"github.com/awcp-mount/awcp-mount/daemon"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
+	"github.com/awcp-mount/awcp-mount/internal/version"
 )
 
 const (
@@ -57,7 +59,7 @@ func newApp() *cli.App {
 	roles := roles()
 	app := &cli.App{
 		Name:                  "awcp-mount",
-		Version:               version(),
+		Version:               fmt.Sprintf("%s, %s, %s/%s", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH),
 		CustomAppHelpTemplate: overview(roles),
 		Action:                showHelp,
 		HideHelpCommand:       true,

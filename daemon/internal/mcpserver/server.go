@@ -7,12 +7,12 @@ package mcpserver
 
 import (
 	"context"
-	"runtime/debug"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/awcp-mount/awcp-mount/daemon/client"
+	"github.com/awcp-mount/awcp-mount/internal/version"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -41,11 +41,9 @@ func Serve(ctx context.Context, daemon *client.Client, config Config) (err error
 	if s.dirs, err = allowedDirs(config.Dirs); err != nil {
 		return err
 	}
-	identity := &mcp.Implementation{Name: "awcp", Title: "awcp-mount"}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		identity.Version = build.Main.Version
-	}
-	s.mcp = mcp.NewServer(identity, nil)
+	identity := &mcp.Implementation{Name: "awcp", Title: "awcp-mount", Version: version.String()}
+	// The SDK adds tools to the capabilities. Left to itself it would also claim logging.
+	s.mcp = mcp.NewServer(identity, &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{}})
 	s.offerLeaseTools()
 
 	var workers sync.WaitGroup
