@@ -4,6 +4,7 @@ package integration
 
 import (
 	"context"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -33,6 +34,12 @@ func TestMCPElicitsDecisions(t *testing.T) {
 			r, text := m.call("delegate", toolTask(`echo once >> runs; rm a; rm b || awcp-mount ask "Which port?" > port; rm c`), false)
 			if r.State != protocol.StateRunning || !strings.Contains(text, "only the user can decide") {
 				t.Fatalf("after a form was closed: %s", text)
+			}
+			eventually(t, m.progress.mentions(`remove "c"`))
+			for i, step := range strings.Fields(m.steps.String()) {
+				if step != strconv.Itoa(i+1) {
+					t.Fatalf("the progress does not keep rising: %q", &m.steps)
+				}
 			}
 			w.start("approve", w.asked("remove", "c")).succeeds()
 			w.ends(protocol.StateCompleted, "")

@@ -20,6 +20,8 @@ type model struct {
 	t *testing.T
 	*mcp.ClientSession
 	progress, stderr transcript
+	// steps has the number of each progress notification, on a line.
+	steps transcript
 }
 
 type toolArgs = map[string]any
@@ -52,6 +54,7 @@ func (w *world) connectModel(cmd *exec.Cmd, version string, roots ...string) *mo
 	m := &model{t: w.t}
 	options := &mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) {
 		fmt.Fprintln(&m.progress, r.Params.Message)
+		fmt.Fprintln(&m.steps, r.Params.Progress)
 	}}
 	if len(roots) == 0 {
 		options.Capabilities = &mcp.ClientCapabilities{}

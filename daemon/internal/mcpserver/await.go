@@ -52,7 +52,7 @@ func (c *call) observer(ctx context.Context, stop func(error)) func(protocol.Eve
 
 func (c *call) progress(ctx context.Context, message string) {
 	if token := c.request.Params.GetProgressToken(); token != nil {
-		c.notified++
-		_ = c.request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: c.notified, Message: clip(message, maxLine)})
+		c.round.notified++
+		_ = c.request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(c.round.notified), Message: clip(message, maxLine)})
 	}
 }

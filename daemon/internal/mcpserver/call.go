@@ -21,8 +21,6 @@ type call struct {
 	request *mcp.CallToolRequest
 	roots   []string
 	round   round
-	// notified counts the progress notifications, whose number must rise.
-	notified float64
 }
 
 type (

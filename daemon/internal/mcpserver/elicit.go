@@ -31,6 +31,8 @@ func (elicitation) Error() string { return "the task is waiting for the user" }
 type round struct {
 	number         int
 	lease, request string
+	// notified counts the progress notifications of all rounds, since they share a token and their number must rise.
+	notified int
 	// dismissed is set if the user closed the form without deciding.
 	dismissed bool
 }
@@ -61,13 +63,13 @@ func (c *call) ask(a protocol.Approval) *mcp.CallToolResult {
 	}
 	questions := rootsQuestion(c.request)
 	questions[decisionKey] = &mcp.ElicitParams{Message: "The delegated task " + describe(a), RequestedSchema: form}
-	return &mcp.CallToolResult{InputRequests: questions, RequestState: fmt.Sprint(c.round.number+1, " ", a.DelegationID, " ", a.ID)}
+	return &mcp.CallToolResult{InputRequests: questions, RequestState: fmt.Sprint(c.round.number+1, " ", a.DelegationID, " ", a.ID, " ", c.round.notified)}
 }
 
 // takeDecision passes on what the user has decided, if this call is a repeated one.
 func (c *call) takeDecision(ctx context.Context) error {
 	reply, _ := c.request.Params.InputResponses[decisionKey].(*mcp.ElicitResult)
-	if n, _ := fmt.Sscan(c.request.Params.RequestState, &c.round.number, &c.round.lease, &c.round.request); n == 0 {
+	if n, _ := fmt.Sscan(c.request.Params.RequestState, &c.round.number, &c.round.lease, &c.round.request, &c.round.notified); n == 0 {
 		return nil
 	}
 	if _, err := c.lease(ctx, c.round.lease); err != nil {
