@@ -68,6 +68,16 @@ func TestMCPDeeperFoldersKeepTheGrants(t *testing.T) {
 	m.fails("delegate", toolTask("touch file", "workspace_dir", "docs"), "TASK_FAILED")
 }
 
+func TestMCPDeeperFoldersKeepTheRulesOnTheWay(t *testing.T) {
+	w := newWorld(t)
+	w.sh(w.mkdir("src/project"), `mkdir customers app; touch app/main app/notes app/a.pem; printf 'hide /customers/\nhide /app/notes\n' > .awcprules`)
+	m := w.startModel(w.startExecutor().url, "--allow", "*.pem", "--allow", "!/project/app/a.pem")
+	m.fails("delegate", toolTask("ls", "workspace_dir", "project/customers"), "hidden")
+	if listing := m.succeeds("delegate", toolTask("ls", "workspace_dir", "project/app")).Summary; strings.TrimSpace(listing) != "main" {
+		t.Errorf("the task saw %q", listing)
+	}
+}
+
 func TestMCPCannotApplyWhatNeedsTheOwner(t *testing.T) {
 	w := newWorld(t)
 	url := w.startExecutor().url
