@@ -54,5 +54,11 @@ func TestMCPShowsNoDiffOfALeaseThatHidLess(t *testing.T) {
 	m := w.startModel(url, "--hide", "private")
 	w.delegate(url, "echo secret > private").succeeds()
 	m.fails("delegate_diff", toolArgs{"delegation_id": w.status("last").ID}, "did not hide")
+	put(t, w.at(".env"), "secret\n")
+	for _, flags := range [][]string{{"--hide", "private", "--allow", ".env"}, {"--hide", "private", "--hide", "!private"}} {
+		w.delegate(url, "echo more | tee -a private .env || :", flags...).succeeds()
+		m.fails("delegate_diff", toolArgs{"delegation_id": w.status("last").ID}, "did not hide")
+	}
+	put(t, w.at(".awcprules"), "allow .env.example\nhide *.log\nhide !keep.log\n")
 	m.succeeds("delegate_diff", m.succeeds("delegate", toolTask("echo x > public")).args())
 }

@@ -102,21 +102,6 @@ func (c *call) diff(ctx context.Context, args diffArgs) (result patch, err error
 	return result, err
 }
 
-// hidesAsMuch refuses a lease of the user's own whose task could see what this server hides.
-func (c *call) hidesAsMuch(lease protocol.Delegation) error {
-	var grants protocol.Grants
-	for _, resource := range lease.Environment.Resources {
-		f, _ := c.locate(resource.Source)
-		if _, err := f.inherit(&grants, c.loosest.Grants); err != nil {
-			return err
-		}
-	}
-	if slices.ContainsFunc(slices.Concat(c.loosest.Grants.Hide, grants.Hide), func(pattern string) bool { return !slices.Contains(lease.Grants.Hide, pattern) }) {
-		return refuse("the user can see it with \"awcp-mount diff\"", "that lease did not hide all that this server does")
-	}
-	return nil
-}
-
 type undone struct {
 	Changes *protocol.Changes `json:"changes" jsonschema:"those that the undo made"`
 	Left    []protocol.Left   `json:"left,omitempty" jsonschema:"the first 50 paths that were not brought back"`

@@ -52,3 +52,28 @@ func (f folder) inherit(grants *protocol.Grants, configured protocol.Grants) (pr
 func isPath(pattern string) bool { return strings.Contains(strings.TrimRight(pattern, "/ "), "/") }
 
 func isException(pattern string) bool { return strings.HasPrefix(strings.TrimSpace(pattern), "!") }
+
+// hidesAsMuch refuses a lease of the user's own whose task could see what this server hides.
+func (c *call) hidesAsMuch(lease protocol.Delegation) error {
+	expected := c.loosest.Grants
+	var ownHide, ownAllow []string
+	for _, resource := range lease.Environment.Resources {
+		f, _ := c.locate(resource.Source)
+		_, inheritErr := f.inherit(&expected, c.loosest.Grants)
+		own, err := export.ReadGrants(resource.Source, protocol.Grants{})
+		if err := cmp.Or(inheritErr, err); err != nil {
+			return err
+		}
+		ownHide, ownAllow = append(ownHide, own.Hide...), append(ownAllow, own.Allow...)
+	}
+	exceptions := slices.DeleteFunc(slices.Clone(lease.Grants.Hide), func(pattern string) bool { return !isException(pattern) })
+	if !containsAll(lease.Grants.Hide, expected.Hide) || !containsAll(append(ownHide, expected.Hide...), exceptions) ||
+		!containsAll(append(ownAllow, expected.Allow...), lease.Grants.Allow) {
+		return refuse("the user can see it with \"awcp-mount diff\"", "that lease did not hide all that this server does")
+	}
+	return nil
+}
+
+func containsAll(list, items []string) bool {
+	return !slices.ContainsFunc(items, func(item string) bool { return !slices.Contains(list, item) })
+}
