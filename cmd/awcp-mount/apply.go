@@ -14,7 +14,9 @@ func applyCommand() *cli.Command {
 		Description: "Your own changes survive. Where both of you changed a file, the task's version goes beside yours.\nWith paths, only the changes at or below them are applied, and the rest stay staged.\n\nExample: awcp-mount apply last",
 		Flags:       []cli.Flag{reasonFlag(), jsonFlag()},
 		Action: onPaths(func(c *cli.Context, daemon *client.Client, id string, paths protocol.Selection) error {
-			lease, err := daemon.Apply(c.Context, id, protocol.ApplyRequest{Selection: paths, Reason: c.String("reason")})
+			lease, err := patiently(c, func() (protocol.Delegation, error) {
+				return daemon.Apply(c.Context, id, protocol.ApplyRequest{Selection: paths, Reason: c.String("reason")})
+			})
 			if err != nil {
 				return err
 			}

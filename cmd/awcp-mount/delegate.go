@@ -45,7 +45,7 @@ func delegate(c *cli.Context) error {
 		return err
 	}
 	stopped := untilStopped(c.Context)
-	id, err := daemon.Delegate(stopped, request)
+	id, err := patiently(c, func() (string, error) { return daemon.Delegate(stopped, request) })
 	if id == "" {
 		return err
 	}

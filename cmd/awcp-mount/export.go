@@ -42,7 +42,9 @@ func export(c *cli.Context) error {
 		return fmt.Errorf("cannot write the bundle: %w", err)
 	}
 	defer file.Cleanup() //nolint:errcheck // It only follows a failure.
-	if err := daemon.Export(c.Context, lease.ID, file); err != nil {
+	stop := display.Working(c.Command.Name, nil)
+	err = daemon.Export(untilStopped(c.Context), lease.ID, file)
+	if stop(); err != nil {
 		return err
 	}
 	if err := file.CloseAtomicallyReplace(); err != nil {

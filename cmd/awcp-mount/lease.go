@@ -30,7 +30,7 @@ func onLease(call func(c *cli.Context, daemon *client.Client, id string) (protoc
 	return func(c *cli.Context) error {
 		daemon, lease, err := leaseNamed(c)
 		if err == nil {
-			lease, err = call(c, daemon, lease.ID)
+			lease, err = patiently(c, func() (protocol.Delegation, error) { return call(c, daemon, lease.ID) })
 		}
 		if err != nil {
 			return err
@@ -60,4 +60,10 @@ func showLease(c *cli.Context, lease protocol.Delegation) error {
 		return display.JSON(lease)
 	}
 	return display.Status(lease)
+}
+
+// patiently shows that the command is at work until work returns, which must print nothing.
+func patiently[T any](c *cli.Context, work func() (T, error)) (T, error) {
+	defer display.Working(c.Command.Name, nil)()
+	return work()
 }

@@ -35,7 +35,7 @@ func showLog(c *cli.Context) error {
 		}
 		return daemon.Log(c.Context, lease.ID, protocol.LogRequest{Follow: c.Bool("follow")}, show)
 	}
-	seal, err := daemon.Verify(c.Context, lease.ID)
+	seal, err := patiently(c, func() (protocol.Seal, error) { return daemon.Verify(c.Context, lease.ID) })
 	switch {
 	case err != nil:
 	case c.Bool("json"):

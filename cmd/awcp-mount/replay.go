@@ -28,7 +28,9 @@ func replay(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	done, err := daemon.Replay(untilStopped(c.Context), args[0], args[1], daemon.ReplayOptions{Checkpoint: c.String("to"), Resource: c.String("resource")})
+	done, err := patiently(c, func() (daemon.Replayed, error) {
+		return daemon.Replay(untilStopped(c.Context), args[0], args[1], daemon.ReplayOptions{Checkpoint: c.String("to"), Resource: c.String("resource")})
+	})
 	switch {
 	case err != nil:
 		return err

@@ -28,7 +28,9 @@ func undo(c *cli.Context, daemon *client.Client, id string, paths protocol.Selec
 	if err != nil {
 		return err
 	}
-	undone, err := daemon.Undo(c.Context, lease.ID, protocol.UndoRequest{Selection: paths, To: c.String("to"), KeepBoth: c.Bool("keep-both"), Reason: c.String("reason")})
+	undone, err := patiently(c, func() (protocol.Undone, error) {
+		return daemon.Undo(c.Context, lease.ID, protocol.UndoRequest{Selection: paths, To: c.String("to"), KeepBoth: c.Bool("keep-both"), Reason: c.String("reason")})
+	})
 	switch {
 	case err != nil:
 	case c.Bool("json"):

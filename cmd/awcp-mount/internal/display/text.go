@@ -64,5 +64,8 @@ func Line[V any](value V) error {
 
 // Notice tells the user something, beside a command's real output.
 func Notice(format string, args ...any) {
+	progress.mu.Lock()
+	defer progress.mu.Unlock()
+	progress.clear()
 	fmt.Fprintln(os.Stderr, Text(fmt.Sprintf(format, args...)))
 }

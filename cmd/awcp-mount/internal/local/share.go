@@ -7,11 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"sync/atomic"
-	"syscall"
-	"time"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/prompt"
@@ -40,8 +37,8 @@ func hold(ctx context.Context, daemon *client.Client, request protocol.ShareRequ
 	s := &Share{daemon: daemon, ended: make(chan struct{})}
 	served := make(chan *ticket.Ticket, 1)
 	holding, leave := context.WithCancel(context.WithoutCancel(ctx))
-	if request.Review {
-		defer whileCopying(request.Dir, leave)()
+	if request.Review || request.MinTrust != nil {
+		defer whileCopying(daemon, request, leave)()
 	}
 	go func() {
 		defer close(s.ended)
@@ -74,25 +71,15 @@ func (s *Share) observe(event protocol.Event) {
 	}
 }
 
-// whileCopying explains a long wait, and lets a signal cut it short, until done is called.
-func whileCopying(dir string, interrupt func()) (done func()) {
-	notice := time.AfterFunc(2*time.Second, func() { display.Notice("awcp-mount: copying %s for the review", dir) })
-	signalled, release := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	disarm := context.AfterFunc(signalled, interrupt)
-	return func() {
-		notice.Stop()
-		disarm()
-		release()
-	}
-}
-
 // Ended is closed when the lease has ended, or can no longer be held.
 func (s *Share) Ended() <-chan struct{} { return s.ended }
 
 // Finish ends the lease, if nothing else has, and returns why it did not complete.
 func (s *Share) Finish(ctx context.Context, outcome protocol.Outcome) error {
+	stop := display.Working("ending the lease", nil)
 	_ = s.daemon.Finish(ctx, s.Ticket.DelegationID, outcome) // how the lease ended is what counts
 	<-s.ended
+	stop()
 	display.Ending(s.lease)
 	if s.err == nil && s.lease.Error != nil {
 		return s.lease.Error

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
 	"github.com/awcp-mount/awcp-mount/daemon"
 	"github.com/awcp-mount/awcp-mount/fusefs"
 	"github.com/awcp-mount/awcp-mount/mux"
@@ -62,6 +63,12 @@ func (t *Ticket) Mount(ctx context.Context, mountpoint string, options MountOpti
 // Unmount delivers what the mount holds, until ctx ends, and reports what it could not.
 func (m *Mount) Unmount(ctx context.Context) error {
 	defer m.links.Close()
+	_, most := m.Queued()
+	defer display.Working("delivering changes", func() float64 {
+		_, left := m.Queued()
+		most = max(most, left)
+		return float64(most-left) / float64(max(most, 1))
+	})()
 	m.Drain(ctx)
 	return m.Close()
 }
