@@ -128,6 +128,11 @@ func TestAMissingAgentIsReportedAtStart(t *testing.T) {
 	cmd := w.command(w.binary, "executor", "--agent", "gemini", "--listen", "127.0.0.1:0")
 	cmd.Env = append(cmd.Env, "PATH="+w.mkdir("bin"))
 	w.launch(cmd).fails("npm install -g @google/gemini-cli")
+	cmd = w.command(w.binary, "run", "--agent", "gemini", "--prompt", "x", w.src)
+	cmd.Env = append(cmd.Env, "PATH="+w.path("bin"))
+	if p := w.launch(cmd); p.wait() != 127 {
+		t.Errorf("exit status %d: %v", p.wait(), p)
+	}
 }
 
 func TestTheAgentCardNeedsNoToken(t *testing.T) {

@@ -12,13 +12,17 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/agent"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/local"
 	"github.com/awcp-mount/awcp-mount/daemon"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-// statusRunFailed tells run's own failure from its command's, as env and timeout do.
-const statusRunFailed = 125
+// These tell run's own failures from its command's, as those of env and timeout do.
+const (
+	statusRunFailed = 125
+	statusNotFound  = 127
+)
 
 func runCommand() *cli.Command {
 	return &cli.Command{
@@ -45,10 +49,12 @@ func runCommand() *cli.Command {
 				request.Program = command[0]
 			}
 			status, err := run(c, request, command)
-			if _, misused := errors.AsType[exit](err); misused {
+			switch _, misused := errors.AsType[exit](err); {
+			case misused:
 				return err
-			}
-			if err != nil {
+			case errors.Is(err, agent.ErrNotFound):
+				return exit{statusNotFound, err}
+			case err != nil:
 				return exit{statusRunFailed, err}
 			}
 			return exit{status, nil}

@@ -3,6 +3,7 @@ package agent
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -32,7 +33,10 @@ type invocation struct {
 	Unconfined []string `json:"unconfined"`
 }
 
-// Argv returns the command for a task or a session in box, which may be nil. It reports a missing program.
+// ErrNotFound reports that an agent's program is missing.
+var ErrNotFound = errors.New("not found")
+
+// Argv returns the command for a task or a session in box, which may be nil.
 func (p *Preset) Argv(interactive bool, box *sandbox.Sandbox, extra []string) ([]string, error) {
 	how := p.Task
 	if interactive {
@@ -42,8 +46,8 @@ func (p *Preset) Argv(interactive bool, box *sandbox.Sandbox, extra []string) ([
 		return nil, fmt.Errorf("the agent %s has no interactive command; give it a task with --prompt", p.name)
 	}
 	if _, err := exec.LookPath(how.Command[0]); err != nil {
-		return nil, fmt.Errorf("the agent %s needs the program %q, which was not found; put it on PATH, or install it: %s",
-			p.name, how.Command[0], cmp.Or(p.Install, "see its own instructions"))
+		return nil, fmt.Errorf("the agent %s needs the program %q, which was %w; put it on PATH, or install it: %s",
+			p.name, how.Command[0], ErrNotFound, cmp.Or(p.Install, "see its own instructions"))
 	}
 	if box == nil {
 		return slices.Concat(how.Command, how.Unconfined, extra), nil
