@@ -59,7 +59,7 @@ func TestHelpMayFollowOtherArguments(t *testing.T) {
 
 func TestWrongArgumentsExitWithTwo(t *testing.T) {
 	w := newBareWorld(t)
-	misuses := [][]string{{"nonesuch"}, {"--nonesuch"}, {"help", "nonesuch"}, {"completion", "csh"}}
+	misuses := [][]string{{"nonesuch"}, {"--nonesuch"}, {"help", "nonesuch"}, {"completion", "csh"}, {"share", ".", "--ticket", "t", "--min-trust", "0"}}
 	for _, flags := range []string{"--transport git", "--snapshot-mode later", "--review --snapshot-mode auto", "--max-files many", "--ttl 30"} {
 		misuses = append(misuses, strings.Fields("mcp "+flags), strings.Fields("delegate . --peer build --prompt x "+flags))
 	}

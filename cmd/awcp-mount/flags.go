@@ -20,13 +20,17 @@ func strictFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "strict", Usage: "make every call wait for the source, and take locks there", DisableDefaultText: true}
 }
 
-// leaseFlags are those that leaseTerms reads.
+// minTrustFlag is for a lease whose peer is known. Anyone may hold a share's ticket.
+func minTrustFlag() cli.Flag {
+	return &cli.StringFlag{Name: "min-trust", Usage: "make it a review unless the peer's trust is at least `SCORE`, such as 0.8 or 80%"}
+}
+
+// leaseFlags are those that leaseTerms reads, besides minTrustFlag.
 func leaseFlags(ttl string) []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "ttl", Value: ttl, Usage: "end the lease after `DURATION`, such as 30m or 2h"},
 		&cli.BoolFlag{Name: "read-only", Usage: "refuse all changes", DisableDefaultText: true},
 		&cli.BoolFlag{Name: "review", Usage: "lend a private copy, whose changes wait for \"apply\"", DisableDefaultText: true},
-		&cli.StringFlag{Name: "min-trust", Usage: "make it a review unless the peer's trust is at least `SCORE`, such as 0.8 or 80%"},
 		strictFlag(),
 		&cli.StringSliceFlag{Name: "hide", Usage: "keep what matches `GLOB`, as in .gitignore, from the task"},
 		&cli.StringSliceFlag{Name: "protect", Usage: "make what matches `GLOB` read-only"},
@@ -59,9 +63,10 @@ func leaseTerms(c *cli.Context) (protocol.Terms, error) {
 	return terms, cmp.Or(err, writeErr, deletesErr, journalErr, askErr, trustErr)
 }
 
-// transportFlags are those that baseRequest reads, besides leaseFlags.
-func transportFlags() []cli.Flag {
+// requestFlags are those that baseRequest reads, besides leaseFlags.
+func requestFlags() []cli.Flag {
 	return []cli.Flag{
+		minTrustFlag(),
 		&cli.StringFlag{Name: "transport", Usage: "`NAME`: mount, archive or sshfs", DefaultText: "mount if the peer offers it, else archive"},
 		&cli.StringFlag{Name: "snapshot-mode", Usage: "`MODE` for an archive's result: auto applies it, staged waits for \"apply\", discard drops it", DefaultText: "auto"},
 		&cli.StringFlag{Name: "max-size", Usage: "refuse to lend more than `SIZE`, or \"none\"", DefaultText: "100MiB for an archive"},

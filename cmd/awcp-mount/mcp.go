@@ -21,7 +21,7 @@ func mcpCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "allow-dir", Usage: "let the model lend what is in `DIR`, besides the client's roots"},
 			&cli.StringSliceFlag{Name: "peers", Usage: "the executors, as a `LIST` of URLs, names or pairing strings with commas", DefaultText: "a local one, then all that are paired"},
 			&cli.StringFlag{Name: "log-file", Usage: "also append the log to `FILE`"},
-		}, leaseFlags("1h"), transportFlags(), referenceFlags()),
+		}, leaseFlags("1h"), requestFlags(), referenceFlags()),
 		Action: serveMCP,
 	}
 }

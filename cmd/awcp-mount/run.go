@@ -32,6 +32,7 @@ func runCommand() *cli.Command {
 		Flags: slices.Concat([]cli.Flag{
 			agentFlag(),
 			&cli.StringFlag{Name: "prompt", Usage: "give the agent the one task `TEXT`", DefaultText: "standard input, unless it is a terminal"},
+			minTrustFlag(),
 		}, leaseFlags("24h"), sandboxFlags()),
 		Action: func(c *cli.Context) error {
 			args, command := splitCommand(c)
