@@ -9,6 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // The files that hold bearer tokens.
@@ -40,12 +43,19 @@ func Token(home, name string) (string, error) {
 			text, err = os.ReadFile(path)
 		}
 	}
+	if err == nil {
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	}
 	if err != nil {
 		return "", err
 	}
-	token := strings.Trim(string(text), "\ufeff \t\r\n")
+	// As in a pairing string, white space counts for nothing.
+	token := strings.Join(strings.Fields(string(text)), "")
 	if token == "" {
 		return "", fmt.Errorf("%s is empty; delete it to get a new token", path)
+	}
+	if strings.ContainsFunc(token, func(r rune) bool { return r < '!' || r > '~' }) {
+		return "", fmt.Errorf("%s holds more than printable ASCII; delete it to get a new token", path)
 	}
 	return token, nil
 }
