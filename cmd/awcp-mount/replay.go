@@ -13,7 +13,7 @@ func replayCommand() *cli.Command {
 	return &cli.Command{
 		Name: "replay", ArgsUsage: "BUNDLE DIR",
 		Usage:       "apply a bundle of a lease's work to another copy of the tree",
-		Description: "DIR must hold what the lease began with, wherever the lease changed it. If not, nothing is changed.\n\nExample: awcp-mount replay work.zip ../copy --to tests-pass",
+		Description: "DIR must hold what the lease began with, wherever the lease changed it. If not, nothing is changed.\n\nExample: awcp-mount replay work.awcp ../copy --to tests-pass",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "to", Usage: "stop at `CHECKPOINT`; \"start\" only checks DIR and the bundle"},
 			&cli.StringFlag{Name: "resource", Usage: "replay the resource `NAME`, if the bundle has several"},

@@ -6,6 +6,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/awcp-mount/awcp-mount/daemon/client"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -30,7 +32,7 @@ func checkDaemon(ctx context.Context, connect func() (*client.Client, error)) it
 			yield(failure("daemon", err.Error(), `check that you may write to $AWCP_HOME, stop any "awcp-mount daemon" that is stuck, and run one to see its complaint`))
 			return
 		}
-		if !yield(Finding{"daemon", Passed, fmt.Sprintf("it answers, and knows of %d paired executors", len(peers)), ""}) {
+		if !yield(Finding{"daemon", Passed, "it answers, and knows of " + english.Plural(len(peers), "paired executor", ""), ""}) {
 			return
 		}
 		for _, peer := range peers {
