@@ -80,6 +80,13 @@ func TestAWaitShowsItsTime(t *testing.T) {
 	apply.succeeds()
 }
 
+func TestMCPExplainsItselfToAPerson(t *testing.T) {
+	server, keyboard := newBareWorld(t).onTerminal("mcp", "--peers", freeAddress())
+	server.says("client's configuration")
+	_, _ = keyboard.Write([]byte("\x04"))
+	server.succeeds()
+}
+
 // Whoever adds colour must keep it from pipes, and obey NO_COLOR.
 func TestNothingIsColoured(t *testing.T) {
 	w := newWorld(t)

@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
 
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
 	"github.com/awcp-mount/awcp-mount/daemon"
 )
 
@@ -45,6 +47,9 @@ func serveMCP(c *cli.Context) error {
 	leases, err := connect()
 	if err != nil {
 		return err
+	}
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		display.Notice("awcp-mount: waiting for an MCP client on standard input; put this command in the client's configuration. Ctrl-D ends it.")
 	}
 	return daemon.ServeMCP(c.Context, leases, options)
 }
