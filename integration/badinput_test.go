@@ -66,6 +66,26 @@ func TestBadArguments(t *testing.T) {
 	w.refuses(w.start("run", "", "--", "true"), "empty")
 }
 
+func TestPatternsThatWouldMatchNothing(t *testing.T) {
+	w := newWorld(t)
+	w.sh(w.src, "mkdir docs; touch a,b")
+	for _, command := range []string{"run src", "share src --ticket t", "delegate src --peer build --prompt x", "mcp --allow-dir src"} {
+		for pattern, phrase := range map[string]string{w.at("docs"): `write "/docs"`, "./src/docs/*.md": `write "/docs/*.md"`, "*.log,*.tmp": "repeat the flag"} {
+			args := append(strings.Fields(command), "--hide", pattern)
+			if args[0] == "run" {
+				args = append(args, "--", "true")
+			}
+			w.refuses(w.start(args...), phrase)
+		}
+	}
+	w.refuses(w.start("run", "--hide", "a.log", "b.log", "src", "--", "true"), "quote it")
+	w.mkdir("src/src/docs")
+	if listing := w.start("run", "src", "--hide", `a\,b`, "--hide", "src/docs", "--", "find", ".", "-mindepth", "1").succeeds(); len(strings.Fields(listing)) != 2 {
+		t.Errorf("the task saw %q", listing)
+	}
+	w.sh(w.at("docs"), w.binary+" run .. --hide '**/x' --hide build/out -- true")
+}
+
 func TestTickets(t *testing.T) {
 	w := newWorld(t)
 	s := w.shareOnly(sharing{})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"io"
 	"log"
 	"os"
@@ -63,7 +64,7 @@ func mcpOptions(c *cli.Context) (options daemon.MCPOptions, err error) {
 	case c.IsSet("peers") && len(options.Peers) == 0:
 		return options, usage(c, "--peers names no executor")
 	}
-	if err := translateReferenceFlags(c); err != nil {
+	if err := cmp.Or(checkPatterns(c, options.Dirs...), translateReferenceFlags(c)); err != nil {
 		return options, err
 	}
 	if options.Request, err = baseRequest(c); err != nil {

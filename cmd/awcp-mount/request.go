@@ -25,14 +25,16 @@ func delegationRequest(c *cli.Context) (protocol.Request, error) {
 	if request.Continue != "" && !c.IsSet("read-only") {
 		request.AccessMode = ""
 	}
+	var dirs []string
 	for _, arg := range arguments(c) {
 		resource, err := parseResource(c, arg)
 		if err != nil {
 			return request, err
 		}
 		request.Environment.Resources = append(request.Environment.Resources, resource)
+		dirs = append(dirs, resource.Source)
 	}
-	return request, nil
+	return request, checkPatterns(c, dirs...)
 }
 
 func headline(prompt string) string {
@@ -67,7 +69,7 @@ func shareRequest(c *cli.Context, dir, description string) (protocol.ShareReques
 	if err == nil {
 		dir, err = absolute(c, dir)
 	}
-	return protocol.ShareRequest{Dir: dir, Description: description, Terms: terms}, err
+	return protocol.ShareRequest{Dir: dir, Description: description, Terms: terms}, cmp.Or(err, checkPatterns(c, dir))
 }
 
 // absolute refuses an empty name, such as an unset variable's, which would lend the working directory.

@@ -36,6 +36,9 @@ func runCommand() *cli.Command {
 		}, leaseFlags("24h"), sandboxFlags()),
 		Action: func(c *cli.Context) error {
 			args, command := splitCommand(c)
+			if len(args) > 1 && len(command) > 0 {
+				return usage(c, "run lends one directory, and was given %q; if the shell has expanded a pattern, quote it", args)
+			}
 			if len(args) != 1 || (len(command) == 0 && !c.IsSet("agent")) {
 				return usage(c, "run needs %s", c.Command.ArgsUsage)
 			}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
+)
+
+// checkPatterns refuses the slips that make a pattern match nothing, and so lend what it was meant to keep.
+func checkPatterns(c *cli.Context, dirs ...string) error {
+	for _, flag := range []string{"hide", "protect", "ask"} {
+		for _, pattern := range c.StringSlice(flag) {
+			if strings.Contains(strings.ReplaceAll(pattern, `\,`, ""), ",") {
+				return usage(c, `--%s %q is one pattern; repeat the flag for each, or write \, for a comma in a name`, flag, pattern)
+			}
+			if meant := mistakenPath(pattern, dirs); meant != "" {
+				return usage(c, "--%s %q would match nothing, since a pattern starts at the lent directory; write %q", flag, pattern, meant)
+			}
+		}
+	}
+	return nil
+}
+
+// mistakenPath returns the pattern that was meant, if this one spells out the way into one of dirs.
+func mistakenPath(pattern string, dirs []string) string {
+	first, _, _ := strings.Cut(strings.TrimLeft(filepath.Clean(pattern), "/"), "/")
+	if slices.ContainsFunc(dirs, func(dir string) bool {
+		_, err := os.Lstat(filepath.Join(sandbox.Expand(dir), first))
+		return err == nil
+	}) {
+		return ""
+	}
+	for _, dir := range dirs {
+		_, fromInside := below(dir, ".")
+		if rest, inside := below(dir, pattern); inside && rest != "." && (!fromInside || filepath.IsAbs(sandbox.Expand(pattern))) {
+			return "/" + rest
+		}
+	}
+	return ""
+}
+
+// below returns where path is in dir. Either may be relative, or start with ~.
+func below(dir, path string) (rest string, inside bool) {
+	dir, _ = filepath.Abs(sandbox.Expand(dir))
+	path, _ = filepath.Abs(sandbox.Expand(path))
+	rest, err := filepath.Rel(dir, path)
+	return rest, err == nil && filepath.IsLocal(rest)
+}
