@@ -50,7 +50,10 @@ func TestEachCommandHasAnExample(t *testing.T) {
 
 func TestHelpMayFollowOtherArguments(t *testing.T) {
 	w := newBareWorld(t)
-	for line, want := range map[string]string{"undo last --help": "--keep-both", "run -h . -- true": "--no-sandbox", "peer add build --help": "NAME STRING"} {
+	for line, want := range map[string]string{
+		"undo last --help": "--keep-both", "run -h . -- true": "--no-sandbox", "peer add build --help": "NAME STRING",
+		"help": "Lend a directory", "help peer": "forget a peer", "help peer add": "NAME STRING", "--help undo": "--keep-both",
+	} {
 		if help := w.start(strings.Fields(line)...).succeeds(); !strings.Contains(help, want) {
 			t.Errorf("%s prints: %s", line, help)
 		}
@@ -59,7 +62,7 @@ func TestHelpMayFollowOtherArguments(t *testing.T) {
 
 func TestWrongArgumentsExitWithTwo(t *testing.T) {
 	w := newBareWorld(t)
-	misuses := [][]string{{"nonesuch"}, {"--nonesuch"}, {"help", "nonesuch"}, {"completion", "csh"}, {"share", ".", "--ticket", "t", "--min-trust", "0"}}
+	misuses := [][]string{{"nonesuch"}, {"--nonesuch"}, {"help", "nonesuch"}, {"--help", "nonesuch"}, {"completion", "csh"}, {"share", ".", "--ticket", "t", "--min-trust", "0"}}
 	for _, flags := range []string{"--transport git", "--snapshot-mode later", "--review --snapshot-mode auto", "--max-files many", "--ttl 30"} {
 		misuses = append(misuses, strings.Fields("mcp "+flags), strings.Fields("delegate . --peer build --prompt x "+flags))
 	}

@@ -10,7 +10,11 @@ import (
 
 // flagsFirst moves a command's flags ahead of its other arguments, where the
 // parser stops. A "--" that the user typed is kept, for splitCommand.
+// "help COMMAND" becomes "COMMAND --help".
 func flagsFirst(app *cli.App, args []string) ([]string, error) {
+	if len(args) > 1 && (args[1] == "help" || asksForHelp(args[1])) {
+		args = slices.Concat(args[:1], args[2:], []string{"--help"})
+	}
 	commands, at := app.Commands, 1
 	var command *cli.Command
 	for ; at < len(args); at++ {
@@ -28,7 +32,7 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		switch arg := rest[0]; {
 		case arg == "--":
 			return slices.Concat(ordered, others, rest), nil
-		case arg == "--help" || arg == "-help" || arg == "-h":
+		case asksForHelp(arg):
 			// The library would take another argument for the topic.
 			return append(ordered[:at], arg), nil
 		case len(arg) < 2 || arg[0] != '-':
@@ -43,6 +47,8 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 	}
 	return append(ordered, others...), nil
 }
+
+func asksForHelp(arg string) bool { return arg == "--help" || arg == "-help" || arg == "-h" }
 
 func takesValue(command *cli.Command, name string) bool {
 	return slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool {

@@ -52,17 +52,10 @@ The exit status is 0 for success, 1 for failure and 2 for wrong arguments; "run"
 	return text.String()
 }
 
-// showHelp answers a line that names no command, or starts with "help".
+// showHelp answers a line that names no command.
 func showHelp(c *cli.Context) error {
-	args := c.Args().Slice()
-	if c.Args().First() == "help" {
-		args = args[1:]
+	if c.Args().Present() {
+		return usage(c, "there is no command %q", c.Args().First())
 	}
-	switch {
-	case len(args) == 0:
-		return cli.ShowAppHelp(c)
-	case c.App.Command(args[0]) == nil:
-		return usage(c, "there is no command %q", args[0])
-	}
-	return cli.ShowCommandHelp(c, args[0])
+	return cli.ShowAppHelp(c)
 }
