@@ -69,6 +69,7 @@ func serveExecutor(c *cli.Context) error {
 			}
 			if pairing != "" {
 				display.Notice("Whoever has this string can run tasks here. To pair, run on the other machine:\n  awcp-mount peer add NAME '%s'", pairing)
+				display.Notice("If that machine knows this one by another name or address, put that in the string, or in --advertise.")
 			}
 			display.Notice("Executor listening at %s\nEach task runs: %s", url, strings.Join(command, " "))
 		},
