@@ -4,7 +4,7 @@ LINT := bin/golangci-lint-$(LINT_VERSION)
 
 TARGETS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 BUILD := CGO_ENABLED=0 go build -trimpath
-SOURCES := go.mod go.sum $(shell find cmd daemon fusefs internal mux protocol sshca)
+SOURCES := go.mod go.sum $(shell find cmd daemon fusefs mux protocol sshca)
 
 .PHONY: build demo test lint bench install dist
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/delegator"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/profile"
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
-	"github.com/awcp-mount/awcp-mount/internal/socket"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/socket"
 )
 
 const (

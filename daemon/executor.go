@@ -13,9 +13,9 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/executor"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/profile"
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
 )
 
 // ExecutorOptions describe an executor's process.

@@ -18,6 +18,8 @@ type MCPOptions struct {
 	Dirs []string
 	// Request is what each delegation starts from. Its terms, which need a TTL, and its snapshot mode can only be tightened.
 	Request protocol.Request
+	// Version is the program's, which the client is told.
+	Version string
 }
 
 // ServeMCP serves the Model Context Protocol on standard input and output,

@@ -8,8 +8,8 @@ import (
 	"net/http"
 
 	"github.com/awcp-mount/awcp-mount/daemon/delegator"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/page"
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
 )
 
 // holdPage serves the owner's page for as long as its asker stays, or until ctx ends. Its token dies with it.

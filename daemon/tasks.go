@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/awcp-mount/awcp-mount/daemon/delegator"
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
-	"github.com/awcp-mount/awcp-mount/internal/socket"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/socket"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

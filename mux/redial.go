@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/awcp-mount/awcp-mount/internal/backoff"
+	"github.com/awcp-mount/awcp-mount/mux/backoff"
 )
 
 // A Redialer keeps one link up for everyone who shares it.

@@ -17,7 +17,6 @@ import (
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/process"
 	"github.com/awcp-mount/awcp-mount/daemon"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
-	"github.com/awcp-mount/awcp-mount/internal/version"
 )
 
 const (
@@ -59,7 +58,7 @@ func newApp() *cli.App {
 	roles := roles()
 	app := &cli.App{
 		Name:                  "awcp-mount",
-		Version:               fmt.Sprintf("%s, %s, %s/%s", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH),
+		Version:               fmt.Sprintf("%s, %s, %s/%s", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH),
 		CustomAppHelpTemplate: overview(roles),
 		Action:                showHelp,
 		HideHelpCommand:       true,

@@ -56,7 +56,7 @@ func serveMCP(c *cli.Context) error {
 }
 
 func mcpOptions(c *cli.Context) (options daemon.MCPOptions, err error) {
-	options.Dirs = c.StringSlice("allow-dir")
+	options.Version, options.Dirs = version(), c.StringSlice("allow-dir")
 	options.Peers = slices.DeleteFunc(strings.Split(strings.Join(c.StringSlice("peers"), ","), ","), func(peer string) bool { return strings.TrimSpace(peer) == "" })
 	switch {
 	case slices.Contains(options.Dirs, ""):

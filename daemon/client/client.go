@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
-	"github.com/awcp-mount/awcp-mount/internal/socket"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/socket"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

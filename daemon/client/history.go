@@ -7,7 +7,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

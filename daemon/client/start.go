@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
-	"github.com/awcp-mount/awcp-mount/internal/socket"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/socket"
 )
 
 const startPoll = time.Millisecond

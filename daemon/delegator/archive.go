@@ -12,8 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
-	"github.com/awcp-mount/awcp-mount/internal/backoff"
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/mux/backoff"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

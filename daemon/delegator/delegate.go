@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
-	"github.com/awcp-mount/awcp-mount/internal/backoff"
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/mux/backoff"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

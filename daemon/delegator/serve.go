@@ -8,8 +8,8 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
-	"github.com/awcp-mount/awcp-mount/internal/backoff"
 	"github.com/awcp-mount/awcp-mount/mux"
+	"github.com/awcp-mount/awcp-mount/mux/backoff"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

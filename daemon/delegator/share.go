@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

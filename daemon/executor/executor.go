@@ -20,8 +20,8 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

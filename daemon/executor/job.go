@@ -15,7 +15,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/memory"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/outcome"
-	"github.com/awcp-mount/awcp-mount/internal/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )

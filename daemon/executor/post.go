@@ -3,7 +3,7 @@ package executor
 import (
 	"context"
 
-	"github.com/awcp-mount/awcp-mount/internal/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"path/filepath"
 
+	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/fusefs"
-	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 )
 
 // localDir holds the content of the job's local folders. The task cannot reach it there.

@@ -12,7 +12,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/awcp-mount/awcp-mount/daemon/client"
-	"github.com/awcp-mount/awcp-mount/internal/version"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -22,6 +21,7 @@ type Config struct {
 	Peers   []string
 	Dirs    []string
 	Request protocol.Request
+	Version string
 }
 
 type server struct {
@@ -41,7 +41,7 @@ func Serve(ctx context.Context, daemon *client.Client, config Config) (err error
 	if s.dirs, err = allowedDirs(config.Dirs); err != nil {
 		return err
 	}
-	identity := &mcp.Implementation{Name: "awcp", Title: "awcp-mount", Version: version.String()}
+	identity := &mcp.Implementation{Name: "awcp", Title: "awcp-mount", Version: config.Version}
 	// The SDK adds tools to the capabilities. Left to itself it would also claim logging.
 	s.mcp = mcp.NewServer(identity, &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{}})
 	s.offerLeaseTools()

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 )
 
 // A Card is what an executor says of itself in its A2A agent card.

@@ -11,7 +11,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/mux"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )

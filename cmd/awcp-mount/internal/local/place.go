@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/fusefs"
-	"github.com/awcp-mount/awcp-mount/internal/taskdir"
 )
 
 // A place is a folder that holds one mountpoint, and the task's own files. It is

@@ -14,7 +14,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/prompt"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
-	"github.com/awcp-mount/awcp-mount/internal/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/awcp-mount/awcp-mount/internal/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 )
 
 // A process stops on its way out of the kernel. One that is waiting there cannot go on either, and is not waited for longer than this.

@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
-	"github.com/awcp-mount/awcp-mount/internal/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 )
 
 // SupervisorArg is the first argument that makes this program a supervisor.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/internal/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 )
 
 // State is the folder where a program keeps its settings. They can name commands

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
-	"github.com/awcp-mount/awcp-mount/internal/socket"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/socket"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/awcp-mount/awcp-mount/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 )
 
 const name = "daemon.sock"
