@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -153,6 +154,7 @@ func TestMCPReadmeSnippet(t *testing.T) {
 		skip(t, "the executor's default port is taken: "+executor.stderr.String())
 	}
 	entry := config.MCPServers["awcp"]
+	must(t, os.Symlink("src", w.path("project")))
 	cmd := w.command("env", append([]string{"PATH=" + binDir, "HOME=" + w.dir, entry.Command}, entry.Args...)...)
 	m := w.connectModel(cmd, "")
 	m.succeeds("delegate", toolTask("echo read > review", "workspace_dir", "./"))
