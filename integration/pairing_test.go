@@ -26,6 +26,9 @@ func TestPairingOverTLS(t *testing.T) {
 		t.Fatalf("off loopback, the pairing string is %s", pairing)
 	}
 	w.delegate(e.url, "true").fails("is not trusted", "peer add")
+	w.delegate("127.0.0.1:"+port, "true").fails("only TLS", "peer add")
+	unquoted, _, _ := strings.Cut(pairing, "&")
+	w.start("peer", "add", "far", unquoted).fails("in quotes")
 	w.start("peer", "add", "far", pairing[:len(pairing)-3]).fails("damaged")
 	w.start("peer", "add", "far", strings.Replace(pairing, "token=", "token=x", 1)).fails("did not accept the token")
 	w.start("peer", "add", "far", pairing[:len(pairing)-64]+strings.Repeat("0", 64)).fails("not the one that was paired")

@@ -2,6 +2,7 @@
 package peer
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -20,7 +21,7 @@ const (
 	dialLimit    = 5 * time.Second
 	requestLimit = 30 * time.Second
 
-	pairAgain = "give the pairing string that it prints to \"awcp-mount peer add\""
+	pairAgain = "give the pairing string that it prints, in quotes, to \"awcp-mount peer add\""
 )
 
 // A Peer is safe for concurrent use.
@@ -161,6 +162,8 @@ func (p *Peer) explain(err error) error {
 	case refusal.Status == http.StatusRequestEntityTooLarge:
 		return protocol.Errorf(protocol.WorkspaceTooLarge, "the executor at %s refused the message as too large", p.url).
 			WithHint("raise its limit on JSON bodies, which in the reference is 100 KiB, or use --transport sshfs")
+	case refusal.Status == http.StatusBadRequest && bytes.Contains(refusal.Body, []byte("HTTPS")): // as net/http and nginx say it
+		return protocol.Errorf(protocol.TransportError, "the executor at %s serves only TLS", p.url).WithHint(pairAgain)
 	case refusal.Cause.Code == protocol.TransportError:
 		return protocol.Errorf(protocol.TransportError, "%s answered: %v", p.url, refusal).WithHint("check that this is an executor's URL")
 	}
