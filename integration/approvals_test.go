@@ -130,6 +130,21 @@ func TestDelegateAsksOnItsTerminal(t *testing.T) {
 	w.prints(w.src, "ls", "b")
 }
 
+func TestAnAnswerDoesNotPassToTheNextRequest(t *testing.T) {
+	w := newWorld(t)
+	w.sh(w.src, "touch a b")
+	p, keyboard := w.onTerminal("delegate", w.src, "--peer", w.startExecutor().url, "--ask", "*", "--prompt", "! rm a; ! rm b")
+	p.says(`wants to remove "a"`)
+	_, _ = io.WriteString(keyboard, "y")
+	w.start("deny", w.asked("remove", "a")).succeeds()
+	p.says(`wants to remove "b"`)
+	_, _ = io.WriteString(keyboard, "\n")
+	p.says("answer again")
+	_, _ = io.WriteString(keyboard, "n\n")
+	p.succeeds()
+	w.prints(w.src, "ls", "a\nb")
+}
+
 func TestAskHoldsOnEveryTransport(t *testing.T) {
 	w := newWorld(t)
 	url := w.startExecutor().url

@@ -29,6 +29,8 @@ type inline struct {
 	mu sync.Mutex
 	// waiting is shown one at a time, from the first.
 	waiting []protocol.Approval
+	// lapsed is set if the next line may have been meant for a request that has gone.
+	lapsed bool
 }
 
 // Inline returns an observer of events that asks on standard input, which must be a terminal.
@@ -49,6 +51,7 @@ func (p *inline) observe(event protocol.Event) {
 	case protocol.EventDecided:
 		if len(p.waiting) > 0 && p.waiting[0].ID == event.Approval.ID {
 			display.Notice("awcp-mount: that request is no longer waiting")
+			p.lapsed = true
 		}
 		p.drop(event.Approval.ID)
 	default:
@@ -77,9 +80,15 @@ func (p *inline) show() {
 func (p *inline) listen(ctx context.Context) {
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		p.mu.Lock()
-		if len(p.waiting) > 0 {
+		switch {
+		case len(p.waiting) == 0:
+		case p.lapsed:
+			display.Notice("awcp-mount: that may have been meant for the earlier request; please answer again")
+			p.show()
+		default:
 			p.answer(ctx, p.waiting[0], strings.TrimSpace(lines.Text()))
 		}
+		p.lapsed = false
 		p.mu.Unlock()
 	}
 }
