@@ -45,13 +45,13 @@ func (c *Conn) applyOp(op *wire.Op, released map[wire.ID]bool) {
 	}
 	if err != nil && !op.Has(wire.Awaited) {
 		c.epoch = op.Epoch + 1
-		c.facts.put(wire.Fact{Kind: wire.FactHalted, Seq: op.Seq, Epoch: op.Epoch, Errno: wire.ErrnoOf(err)})
+		c.facts.Put(wire.Fact{Kind: wire.FactHalted, Seq: op.Seq, Epoch: op.Epoch, Errno: wire.ErrnoOf(err)})
 		return
 	}
-	c.facts.put(wire.Fact{Kind: wire.FactApplied, Seq: op.Seq, Errno: wire.ErrnoOf(err)}, wire.Fact{Kind: wire.FactSettled, Seq: op.Seq})
+	c.facts.Put(wire.Fact{Kind: wire.FactApplied, Seq: op.Seq, Errno: wire.ErrnoOf(err)}, wire.Fact{Kind: wire.FactSettled, Seq: op.Seq})
 	// A server that cannot sync will not do better if it is asked again.
 	if durable {
-		c.facts.put(wire.Fact{Kind: wire.FactDurable, Seq: op.Seq})
+		c.facts.Put(wire.Fact{Kind: wire.FactDurable, Seq: op.Seq})
 	}
 }
 

@@ -32,8 +32,9 @@ type Conn struct {
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
 
-	requests mailbox[wire.Request]
-	facts    mailbox[wire.Fact]
+	// What fills these is bounded by the mount.
+	requests *wake.Mailbox[wire.Request]
+	facts    *wake.Mailbox[wire.Fact]
 
 	connecting sync.Mutex
 	link       *mux.Link
@@ -48,7 +49,7 @@ type Conn struct {
 // Open starts to serve the directory at root, without waiting for the server.
 func Open(links *mux.Redialer, root string, readOnly bool) *Conn {
 	c := &Conn{links: links, root: root, readOnly: readOnly, shadow: newShadow(), applier: applier{unsynced: map[*file]bool{}}}
-	c.requests.filled, c.facts.filled = wake.New(), wake.New()
+	c.requests, c.facts = wake.NewMailbox[wire.Request](), wake.NewMailbox[wire.Fact]()
 	c.ctx, c.end = context.WithCancelCause(context.Background())
 	c.workers.Go(c.serveRequests)
 	return c
@@ -70,10 +71,10 @@ func (c *Conn) Close(reason error) {
 }
 
 // Request queues a request. It never blocks.
-func (c *Conn) Request(request wire.Request) { c.requests.put(request) }
+func (c *Conn) Request(request wire.Request) { c.requests.Put(request) }
 
 // NextFacts waits for facts. It returns io.EOF after a goodbye.
-func (c *Conn) NextFacts() ([]wire.Fact, error) { return c.facts.take(c.ctx) }
+func (c *Conn) NextFacts() ([]wire.Fact, error) { return c.facts.Take(c.ctx) }
 
 func (c *Conn) connect() (*mux.Link, *sftp.Client, error) {
 	c.connecting.Lock()
@@ -138,36 +139,9 @@ func (c *Conn) repeat(call func(*sftp.Client) error) error {
 	}
 }
 
-// A mailbox is a queue with no bound. What fills these is bounded by the mount.
-type mailbox[T any] struct {
-	mu     sync.Mutex
-	items  []T
-	filled wake.Signal
-}
-
-func (m *mailbox[T]) put(items ...T) {
-	m.mu.Lock()
-	m.items = append(m.items, items...)
-	m.mu.Unlock()
-	m.filled.Raise()
-}
-
-func (m *mailbox[T]) take(ctx context.Context) ([]T, error) {
-	select {
-	case <-m.filled:
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	items := m.items
-	m.items = nil
-	return items, nil
-}
-
 func (c *Conn) serveRequests() {
 	for {
-		requests, err := c.requests.take(c.ctx)
+		requests, err := c.requests.Take(c.ctx)
 		if err != nil {
 			return
 		}
@@ -188,7 +162,7 @@ func (c *Conn) serve(request wire.Request) {
 	case wire.RequestHello:
 		// No user has this id, and indeed git's index cannot match what SFTP tells of a file.
 		const unknown = ^uint32(0)
-		c.facts.put(wire.Fact{Kind: wire.FactWelcome, Terms: &wire.Terms{ReadOnly: c.readOnly, UID: unknown, GID: unknown}})
+		c.facts.Put(wire.Fact{Kind: wire.FactWelcome, Terms: &wire.Terms{ReadOnly: c.readOnly, UID: unknown, GID: unknown}})
 	case wire.RequestList, wire.RequestRefresh:
 		err = c.refresh(request.File)
 	case wire.RequestBacklog: // SFTP has no way to say it
@@ -206,5 +180,5 @@ func (c *Conn) serve(request wire.Request) {
 		err = syscall.ENOTSUP
 	}
 	answer.Errno = wire.ErrnoOf(err)
-	c.facts.put(answer)
+	c.facts.Put(answer)
 }

@@ -74,7 +74,7 @@ func (c *Conn) drop(f *file) {
 	delete(c.files, f.ID)
 	delete(c.unsynced, f)
 	if f.Mode.IsDir() {
-		c.facts.put(wire.Fact{Kind: wire.FactUnlisted, Dir: f.ID, Errno: "ENOENT"})
+		c.facts.Put(wire.Fact{Kind: wire.FactUnlisted, Dir: f.ID, Errno: "ENOENT"})
 	}
 }
 
@@ -148,7 +148,7 @@ func (c *Conn) stat(f *file, at string) error {
 		c.ownerUID = info.Sys().(*sftp.FileStat).UID
 	}
 	c.observe(f, info)
-	c.facts.put(f.fact(wire.FactChanged))
+	c.facts.Put(f.fact(wire.FactChanged))
 	return nil
 }
 
@@ -192,6 +192,6 @@ func (c *Conn) list(dir *file, at string) error {
 			c.drop(f)
 		}
 	}
-	c.facts.put(append(facts, wire.Fact{Kind: wire.FactListEnd, Dir: dir.ID})...)
+	c.facts.Put(append(facts, wire.Fact{Kind: wire.FactListEnd, Dir: dir.ID})...)
 	return nil
 }

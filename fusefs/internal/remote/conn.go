@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wake"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 	"github.com/awcp-mount/awcp-mount/mux"
 )
@@ -32,9 +33,7 @@ type Conn struct {
 	urgent, background *bulk
 	readers            [wire.DataLanes]sftpLane
 
-	mu       sync.Mutex
-	requests []wire.Request
-	queued   chan struct{}
+	requests *wake.Mailbox[wire.Request]
 }
 
 // Connect is Open on the next link that lasts long enough.
@@ -52,7 +51,7 @@ func Connect(ctx context.Context, links *mux.Redialer, session wire.SessionID, r
 
 // Open starts a session's streams on link, without waiting for the export.
 func Open(link *mux.Link, session wire.SessionID, resource string) (*Conn, error) {
-	c := &Conn{link: link, name: wire.StreamName{Session: session, Resource: resource}, queued: make(chan struct{}, 1)}
+	c := &Conn{link: link, name: wire.StreamName{Session: session, Resource: resource}, requests: wake.NewMailbox[wire.Request]()}
 	var errs []error
 	open := func(kind wire.StreamKind, lane, index int) io.ReadWriteCloser {
 		stream, err := c.open(kind, lane, index)
@@ -98,27 +97,14 @@ func (c *Conn) Close(reason error) {
 }
 
 // Request queues a request. It never blocks.
-func (c *Conn) Request(request wire.Request) {
-	c.mu.Lock()
-	c.requests = append(c.requests, request)
-	c.mu.Unlock()
-	select {
-	case c.queued <- struct{}{}:
-	default:
-	}
-}
+func (c *Conn) Request(request wire.Request) { c.requests.Put(request) }
 
 func (c *Conn) sendRequests() {
 	for {
-		select {
-		case <-c.queued:
-		case <-c.Context().Done():
+		requests, err := c.requests.Take(c.Context())
+		if err != nil {
 			return
 		}
-		c.mu.Lock()
-		requests := c.requests
-		c.requests = nil
-		c.mu.Unlock()
 		for frame := range slices.Chunk(requests, wire.MaxMessages) {
 			if err := wire.Write(c.changes, frame, nil); err != nil {
 				c.link.Fail(err)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/internal/wake"
 )
 
 const (
@@ -42,8 +44,8 @@ type Watcher struct {
 	budget   allowance
 	costs    map[string]int
 	cookie   string
-	flushed  chan struct{}
-	ready    chan struct{}
+	flushed  wake.Signal
+	ready    wake.Signal
 	done     chan struct{}
 
 	mu    sync.Mutex
@@ -57,7 +59,7 @@ func New(scratch string, budget int) (*Watcher, error) {
 	w := &Watcher{
 		instance: allowance{instances, &instancesTaken}, budget: allowance{watches, &watchesTaken},
 		costs: map[string]int{}, cookie: filepath.Join(scratch, "cookie"),
-		flushed: make(chan struct{}, 1), ready: make(chan struct{}, 1), done: make(chan struct{}),
+		flushed: wake.New(), ready: wake.New(), done: make(chan struct{}),
 	}
 	if budget != 0 {
 		w.budget = allowance{budget, new(atomic.Int64)}
@@ -169,7 +171,7 @@ func (w *Watcher) gather() {
 				return
 			}
 			if event.Name == w.cookie {
-				signal(w.flushed)
+				w.flushed.Raise()
 				continue
 			}
 			w.note(event)
@@ -183,9 +185,9 @@ func (w *Watcher) gather() {
 			w.mu.Lock()
 			w.batch = Batch{Lost: true}
 			w.mu.Unlock()
-			signal(w.flushed) // the cookie's event may be among the lost
+			w.flushed.Raise() // the cookie's event may be among the lost
 		}
-		signal(w.ready)
+		w.ready.Raise()
 	}
 }
 
@@ -207,11 +209,4 @@ func (w *Watcher) note(event fsnotify.Event) {
 		w.batch.Hints = map[string]Hint{}
 	}
 	w.batch.Hints[event.Name] |= hint
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
