@@ -2,7 +2,6 @@ package plain
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -231,17 +230,8 @@ func (c *Conn) Stream(r wire.Range, _ int64) ([]byte, error) {
 		if c.mu.RUnlock(); err != nil {
 			return err
 		}
-		n, err = readAt(handle, data, r.Offset)
+		n, err = remote.ReadAt(handle, data, r.Offset)
 		return err
 	})
 	return data[:n], err
-}
-
-// readAt does not fail at the end of the file. pkg/sftp gives that as a bare io.EOF, and wraps one for a session that has ended.
-func readAt(handle *sftp.File, into []byte, offset int64) (int, error) {
-	n, err := handle.ReadAt(into, offset)
-	if err == io.EOF { //nolint:errorlint // See above.
-		err = nil
-	}
-	return n, err
 }

@@ -55,14 +55,20 @@ func (c *Conn) Stream(r wire.Range, turn int64) ([]byte, error) {
 		return nil, errNotOpen
 	}
 	data := make([]byte, r.Size)
-	n, err := h.file.ReadAt(data, r.Offset)
+	n, err := ReadAt(h.file, data, r.Offset)
 	if c.link.Context().Err() != nil {
 		return nil, ErrLinkLost
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+	return data[:n], err
+}
+
+// ReadAt does not fail at the end of the file. pkg/sftp gives that as a bare io.EOF, and wraps one for a session that has ended.
+func ReadAt(file *sftp.File, into []byte, offset int64) (int, error) {
+	n, err := file.ReadAt(into, offset)
+	if err == io.EOF { //nolint:errorlint // See above.
+		err = nil
 	}
-	return data[:n], nil
+	return n, err
 }
 
 func (c *Conn) openHandle(index int, id wire.ID, h *handle) {

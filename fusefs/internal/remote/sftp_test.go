@@ -1,4 +1,4 @@
-package plain
+package remote
 
 import (
 	"net"
@@ -17,6 +17,7 @@ func must[T any](value T, err error) T {
 }
 
 func TestTheEndOfASessionIsNotTheEndOfAFile(t *testing.T) {
+	const onePacket = 32 << 10
 	name := filepath.Join(t.TempDir(), "file")
 	if err := os.WriteFile(name, []byte("short"), 0o644); err != nil {
 		t.Fatal(err)
@@ -27,13 +28,13 @@ func TestTheEndOfASessionIsNotTheEndOfAFile(t *testing.T) {
 	defer client.Close()
 	handle := must(client.Open(name))
 	for _, size := range []int{onePacket, 4 * onePacket} {
-		if n, err := readAt(handle, make([]byte, size), 0); n != len("short") || err != nil {
+		if n, err := ReadAt(handle, make([]byte, size), 0); n != len("short") || err != nil {
 			t.Errorf("a read of %d bytes gives %d, %v", size, n, err)
 		}
 	}
 	_ = far.Close()
 	_ = client.Wait()
-	if _, err := readAt(handle, make([]byte, onePacket), 0); err == nil {
+	if _, err := ReadAt(handle, make([]byte, onePacket), 0); err == nil {
 		t.Error("a read after the server has gone succeeds")
 	}
 }
