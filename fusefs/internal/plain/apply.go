@@ -15,9 +15,12 @@ const syncWeight = 32 << 20
 // applier is the state of the ops.
 type applier struct {
 	epoch    uint32 // the least that is not behind a late refusal
+	durable  uint64 // the last op that the mount need not keep
 	weight   int
 	unsynced map[*file]bool
 	writer   writer
+	// unkept is why the server could not close a written file. The next sync fails with it.
+	unkept error
 }
 
 // SendOps applies ops, one after the other.
@@ -39,20 +42,29 @@ func (c *Conn) applyOp(op *wire.Op, released map[wire.ID]bool) {
 		return
 	}
 	err := c.perform(op, released)
-	durable := op.Kind == wire.OpSync
-	if c.weight += wire.Weight(op); err == nil && c.weight > syncWeight {
-		durable = c.sync() == nil
+	c.weight += wire.Weight(op)
+	durable := err == nil && (op.Kind == wire.OpSync || c.weight > syncWeight)
+	if durable {
+		if err := c.sync(); err != nil {
+			c.halt(c.durable+1, op, err)
+			return
+		}
 	}
 	if err != nil && !op.Has(wire.Awaited) {
-		c.epoch = op.Epoch + 1
-		c.facts.Put(wire.Fact{Kind: wire.FactHalted, Seq: op.Seq, Epoch: op.Epoch, Errno: wire.ErrnoOf(err)})
+		c.halt(op.Seq, op, err)
 		return
 	}
 	c.facts.Put(wire.Fact{Kind: wire.FactApplied, Seq: op.Seq, Errno: wire.ErrnoOf(err)}, wire.Fact{Kind: wire.FactSettled, Seq: op.Seq})
-	// A server that cannot sync will not do better if it is asked again.
 	if durable {
+		c.durable = op.Seq
 		c.facts.Put(wire.Fact{Kind: wire.FactDurable, Seq: op.Seq})
 	}
+}
+
+// halt has the mount rescue its ops from seq on, and ends the epoch of op.
+func (c *Conn) halt(seq uint64, op *wire.Op, cause error) {
+	c.epoch = op.Epoch + 1
+	c.facts.Put(wire.Fact{Kind: wire.FactHalted, Seq: seq, Epoch: op.Epoch, Errno: wire.ErrnoOf(cause)})
 }
 
 func (c *Conn) perform(op *wire.Op, released map[wire.ID]bool) error {
@@ -63,7 +75,7 @@ func (c *Conn) perform(op *wire.Op, released map[wire.ID]bool) error {
 	case wire.OpSetAttr:
 		return c.setAttr(f, op)
 	case wire.OpSync:
-		return c.sync()
+		return nil
 	case wire.OpRelease:
 		if f != nil && f.pinned != nil {
 			c.closeWriter()

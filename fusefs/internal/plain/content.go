@@ -1,6 +1,7 @@
 package plain
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -45,7 +46,10 @@ func (c *Conn) closeWriter() {
 	if at, err := c.path(w.file); err == nil {
 		_ = w.client.Chtimes(at, w.file.Atime.Std(), w.file.Mtime.Std())
 	}
-	_ = w.handle.Close()
+	// A network filesystem may report a failed write only now.
+	if _, refused := errors.AsType[*sftp.StatusError](w.handle.Close()); refused {
+		c.unkept = syscall.EIO
+	}
 }
 
 func (c *Conn) create(f *file, at string, op *wire.Op) error {
@@ -197,9 +201,9 @@ func (c *Conn) sync() error {
 			})
 		})
 	}
-	err := files.Wait()
+	err := cmp.Or(c.unkept, files.Wait())
 	clear(c.unsynced)
-	c.weight = 0
+	c.weight, c.unkept = 0, nil
 	return err
 }
 
