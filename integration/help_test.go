@@ -69,6 +69,9 @@ func TestWrongArgumentsExitWithTwo(t *testing.T) {
 	for _, flags := range []string{"--allow-dir=", "--default-ttl 5m", "--default-ttl 0", "--default-ttl 60 --ttl 1m", "--default-access-mode readonly"} {
 		misuses = append(misuses, strings.Fields("mcp "+flags))
 	}
+	for _, flag := range []string{"--hide", "--protect", "--ask", "--allow", "--local"} {
+		misuses = append(misuses, []string{"run", ".", flag, "../out", "--", "true"}, []string{"share", ".", "--ticket", "t", flag, "a["})
+	}
 	for _, command := range w.commands() {
 		misuses = append(misuses, append(command, "--nonesuch"))
 	}

@@ -18,11 +18,11 @@ func exportCommand() *cli.Command {
 		Usage:       "write a bundle of a lease's work, for \"replay\"",
 		Description: "Example: awcp-mount export last --output work.awcp",
 		Flags:       []cli.Flag{&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write it to `FILE`", DefaultText: "standard output"}},
-		Action:      export,
+		Action:      exportBundle,
 	}
 }
 
-func export(c *cli.Context) error {
+func exportBundle(c *cli.Context) error {
 	daemon, lease, err := leaseNamed(c)
 	if err != nil {
 		return err

@@ -9,9 +9,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
+	"github.com/awcp-mount/awcp-mount/fusefs/export"
 )
 
-// checkPatterns refuses the slips that make a pattern match nothing, and so lend what it was meant to keep.
+// checkPatterns refuses what is no pattern, and the slips that make a pattern match nothing and so
+// lend what it was meant to keep.
 func checkPatterns(c *cli.Context, dirs ...string) error {
 	for _, flag := range []string{"hide", "protect", "ask"} {
 		for _, pattern := range c.StringSlice(flag) {
@@ -21,6 +23,11 @@ func checkPatterns(c *cli.Context, dirs ...string) error {
 			if meant := mistakenPath(pattern, dirs); meant != "" {
 				return usage(c, "--%s %q would match nothing, since a pattern starts at the lent directory; write %q", flag, pattern, meant)
 			}
+		}
+	}
+	for _, flag := range []string{"hide", "protect", "ask", "allow", "local"} {
+		if _, _, err := export.PatternsBelow(c.StringSlice(flag), "."); err != nil {
+			return usage(c, "--%s: %v", flag, err)
 		}
 	}
 	return nil
