@@ -108,6 +108,58 @@ func TestOwnerMovesWhatIsBeingWritten(t *testing.T) {
 	}
 }
 
+// The kernel marks as dead a directory that it sees removed, and keeps it for as long as it is open.
+func TestOwnerKeepsAnOpenFolderThatTheTaskRemoves(t *testing.T) {
+	t.Parallel()
+	const fill, move = "touch dir/kept", "mv dir moved; touch moved/kept"
+	// The rename of a lent folder waits for the source. That of one which the task made does not.
+	for name, c := range map[string]struct {
+		task, owner, survivor string
+		linkDown              bool
+	}{
+		"removed and filled":            {"rmdir dir", fill, "dir", false},
+		"removed and moved":             {"rmdir dir", move, "moved", false},
+		"replaced and filled":           {"mv -T made dir", fill, "dir", false},
+		"replaced and moved":            {"mv -T made dir", move, "moved", false},
+		"moved while a rename is sent":  {"mv -T lent dir", move, "moved", false},
+		"moved while a rename is stuck": {"mv -T lent dir", move, "moved", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.sh(w.src, "mkdir dir lent")
+			s := w.shareAndMount(sharing{})
+			must(t, os.Mkdir(s.in("made"), 0o755))
+			s.converges()
+			held, err := os.Open(s.in("dir"))
+			must(t, err)
+
+			if w.daemon.signal(syscall.SIGSTOP); c.linkDown {
+				s.link.Cut()
+				time.Sleep(300 * time.Millisecond) // for the mount to notice
+			}
+			task := s.shell(s.mnt, c.task)
+			if strings.Contains(c.task, "lent") {
+				time.Sleep(500 * time.Millisecond) // for the call to reach the mount
+			} else {
+				task.wait()
+			}
+			w.sh(w.src, c.owner)
+			w.daemon.signal(syscall.SIGCONT)
+			task.succeeds()
+
+			within(t, 3*promptly, exists(s.in(c.survivor+"/kept")))
+			s.converges()
+			must(t, errors.Join(os.Remove(s.in(c.survivor+"/kept")), held.Close()))
+			eventually(t, absent(w.at(c.survivor+"/kept")))
+			if s.mount.signal(syscall.SIGTERM); c.owner == fill {
+				s.mount.fails("did not reach the source")
+			} else {
+				s.mount.succeeds()
+			}
+		})
+	}
+}
+
 func TestRestartDoesNotLendAnotherDirectory(t *testing.T) {
 	w := newWorld(t)
 	task := w.delegate(w.startExecutor().url, "echo ready; sleep 100")

@@ -35,6 +35,7 @@ func infoOf(n *tree.Node) Info {
 // entry describes n, which may be nil, as an entry of dir, and counts the reference that the kernel takes.
 func (r *Replica) entry(dir *tree.Node, name string, n *tree.Node) Info {
 	dir.Serve(name)
+	r.tree.Show(dir, name, n)
 	var info Info
 	if n != nil {
 		r.tree.Remember(n)
@@ -87,9 +88,6 @@ func (r *Replica) Lookup(caller Caller, parent uint64, name string) (Info, error
 	dir, err := r.current(caller, parent, name)
 	if err != nil {
 		return Info{}, err
-	}
-	if entry := dir.Entry(name); entry != nil {
-		entry.Shown = entry.Node
 	}
 	return r.entry(dir, name, dir.Child(name)), nil
 }
@@ -169,10 +167,7 @@ func (r *Replica) ReadDir(caller Caller, handle, cookie uint64, add func(DirEntr
 		return nil
 	}
 	var current *tree.Entry
-	lookup := func() Info {
-		current.Shown = current.Node
-		return r.entry(dir, current.Name, current.Node)
-	}
+	lookup := func() Info { return r.entry(dir, current.Name, current.Node) }
 	for current = range dir.Entries(cookie) {
 		if !add(DirEntry{current.Name, current.Cookie, current.Node.ID.Ino, current.Node.Mode, lookup}) {
 			break

@@ -99,11 +99,15 @@ func (r *Replica) Rmdir(caller Caller, parent uint64, name string) error {
 	if err != nil {
 		return err
 	}
-	unsure, err := replaceable(dir, name, wire.Directory)
+	unsure, err := r.replaceable(dir, name, wire.Directory)
 	if err != nil {
 		return err
 	}
-	return r.submit(caller, &wire.Op{Kind: wire.OpRmdir, File: n.Ref(), Dir: dir.Ref(), Name: name}, unsure || r.doubtful(dir))
+	err = r.submit(caller, &wire.Op{Kind: wire.OpRmdir, File: n.Ref(), Dir: dir.Ref(), Name: name}, unsure || r.doubtful(dir))
+	if err == nil {
+		r.tree.Bury(n)
+	}
+	return err
 }
 
 func (r *Replica) admitRemoval(caller Caller, parent uint64, name string) (dir, n *tree.Node, err error) {
@@ -117,14 +121,16 @@ func (r *Replica) admitRemoval(caller Caller, parent uint64, name string) (dir, 
 	return dirs[0], n, nil
 }
 
-// replaceable checks that what has a name in dir can make way for a file of the given
+// replaceable checks that what has a name in dir, if anything, can make way for a file of the given
 // mode. It is unsure of what only the source can tell.
-func replaceable(dir *tree.Node, name string, by wire.Mode) (unsure bool, err error) {
-	n := dir.Child(name)
+func (r *Replica) replaceable(dir *tree.Node, name string, by wire.Mode) (unsure bool, err error) {
+	n, shown := dir.Child(name), r.tree.ShownDir(dir, name)
 	switch {
 	// The kernel would mark as dead the directory that it has there, which may only have moved. This has it look again.
-	case by.IsDir() && dir.Entry(name).Shown != n:
+	case shown != n && (shown != nil || by.IsDir()):
 		return false, syscall.ESTALE
+	case n == nil:
+		return false, nil
 	case n.Mode.IsDir() && !by.IsDir():
 		return false, syscall.EISDIR
 	case !n.Mode.IsDir() && by.IsDir():
@@ -156,6 +162,9 @@ func (r *Replica) Rename(caller Caller, parent uint64, name string, newParent ui
 	if n != other {
 		err = r.submit(caller, op, wait)
 	}
+	if err == nil && other != nil && other != n && other.Mode.IsDir() && !op.Has(wire.Exchange) {
+		r.tree.Bury(other)
+	}
 	k := r.config.Kernel
 	for _, moved := range []*tree.Node{n, other} {
 		if moved != nil && moved.Mode.IsDir() && moved.Served && dir != newDir {
@@ -183,8 +192,8 @@ func (r *Replica) checkRename(op *wire.Op, n, dir, other, newDir *tree.Node) (wa
 		return false, syscall.EINVAL
 	case r.damage(n) != nil:
 		return false, r.damage(n)
-	case other != nil && other != n && !exchange:
-		if wait, err = replaceable(newDir, op.NewName, n.Mode); err != nil {
+	case other != n && !exchange:
+		if wait, err = r.replaceable(newDir, op.NewName, n.Mode); err != nil {
 			return false, err
 		}
 	}

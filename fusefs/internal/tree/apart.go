@@ -33,9 +33,6 @@ func (t *Tree) Take(from *Tree, original, dir *Node, name string) *Node {
 		n.setExtent(listed)
 	}
 	t.put(dir, name, n)
-
-	delete(from.handles, original.Handle)
-	from.handle++
-	original.Handle, original.lookups = from.handle, 0
+	from.renew(original)
 	return n
 }

@@ -18,9 +18,6 @@ type Entry struct {
 	// in, it is what lets a reader go on while the directory changes.
 	Cookie uint64
 
-	// Shown is the node that the kernel last had under this name.
-	Shown *Node
-
 	round uint32
 }
 
@@ -42,6 +39,8 @@ type directory struct {
 	peeked  map[string]bool // names whose presence or absence is known while the listing is partial
 	private bool
 	veiled  bool
+	buried  bool
+	shownAt claim
 	expires time.Time
 }
 

@@ -107,9 +107,7 @@ func (t *Tree) change(dir *Node, name string, n *Node, now wire.Time) {
 		t.makeWay(dir, name, n)
 	}
 	old := t.put(dir, name, n)
-	if n != nil {
-		dir.Entry(name).Shown = n
-	}
+	t.Show(dir, name, n)
 	// Some filesystems do not count subdirectories, and always say 1.
 	if old != nil && old.dir != nil && dir.Nlink > 2 {
 		dir.Nlink--

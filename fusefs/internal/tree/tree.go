@@ -62,6 +62,7 @@ type Tree struct {
 	owner    Owner
 	nodes    map[wire.ID]*Node
 	handles  map[uint64]*Node // those that the kernel knows
+	shown    map[claim]*Node  // directories only
 	handle   uint64
 	made     uint64
 
@@ -79,7 +80,7 @@ type claim struct {
 func New(owner Owner, observer Observer) *Tree {
 	t := &Tree{
 		observer: observer, owner: owner,
-		nodes: map[wire.ID]*Node{}, handles: map[uint64]*Node{}, claims: map[claim]uint64{},
+		nodes: map[wire.ID]*Node{}, handles: map[uint64]*Node{}, shown: map[claim]*Node{}, claims: map[claim]uint64{},
 	}
 	t.Root = t.add(wire.Attr{ID: wire.RootID, Mode: wire.Directory | 0o700, Nlink: 1})
 	t.Root.names = 1
@@ -105,6 +106,10 @@ func (t *Tree) ByHandle(handle uint64) *Node { return t.handles[handle] }
 
 // Remember counts a reference that the kernel is about to get.
 func (t *Tree) Remember(n *Node) {
+	if n.dir != nil && n.dir.buried {
+		n.dir.buried = false
+		t.renew(n)
+	}
 	n.lookups++
 	t.handles[n.Handle] = n
 }
@@ -140,6 +145,7 @@ func (t *Tree) collect(n *Node) {
 	// A directory that the owner is moving keeps its entries until the export unlists it.
 	if n.holds == 0 && (n.dir == nil || (!n.Followed() && len(n.dir.byName) == 0)) && t.nodes[n.ID] == n {
 		delete(t.nodes, n.ID)
+		t.unshow(n)
 		t.observer.NodeDropped(n)
 	}
 }
