@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -55,4 +56,31 @@ func TestSourceChangesShowInAWarmMount(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A strict mount's lookup brings the news itself, so the invalidation always comes after it.
+func TestNewsOfANameSparesThoseWhoFoundItFirst(t *testing.T) {
+	release, err := os.ReadFile("/proc/sys/kernel/osrelease")
+	must(t, err)
+	var major, minor int
+	if _, err := fmt.Sscanf(string(release), "%d.%d", &major, &minor); err != nil || major*1000+minor < 6002 {
+		skip(t, "it takes Linux 6.2")
+	}
+	s := newWorld(t).shareAndMount(strictly)
+	s.converges()
+	for i := range 50 {
+		name := fmt.Sprint("new", i)
+		must(t, os.Mkdir(s.at(name), 0o755))
+		dir, err := os.Open(s.in(name))
+		must(t, err)
+		// Where this says "(deleted)", getcwd fails.
+		for range 300 {
+			if path, err := os.Readlink(fmt.Sprint("/proc/self/fd/", dir.Fd())); path != s.in(name) {
+				t.Errorf("the open directory is at %q: %v", path, err)
+				break
+			}
+		}
+		must(t, dir.Close())
+	}
+	s.mount.stop()
 }

@@ -46,6 +46,8 @@ func HasEpochs(*fuse.Server) bool { return false }
 
 func (*Device) expireEntries() {}
 
+func (*Device) expireEntry(uint64, string) {}
+
 // Killed is asked about an interrupted request. macFUSE's caller has stopped
 // waiting by then, whatever the signal was.
 func Killed(uint32) bool { return true }

@@ -25,7 +25,7 @@ const (
 )
 
 // system is our own hold on the connection. go-fuse would mount too, but it
-// leaks the descriptor to children and has no call for NOTIFY_INC_EPOCH.
+// leaks the descriptor to children and has no call for NOTIFY_INC_EPOCH or EXPIRE_ONLY.
 type system struct {
 	file       *os.File
 	connection uint32 // its number in fusectl
@@ -176,7 +176,20 @@ func HasEpochs(server *fuse.Server) bool {
 
 func (d *Device) expireEntries() {
 	if HasEpochs(d.server) {
-		message, _ := binary.Append(nil, binary.NativeEndian, fuse.OutHeader{Length: 16, Status: -fuse.NOTIFY_INC_EPOCH})
-		_, _ = d.file.Write(message)
+		d.notify(-fuse.NOTIFY_INC_EPOCH, nil)
+	}
+}
+
+// expireEntry drops the name on kernels before 6.2, which ignore the flag.
+func (d *Device) expireEntry(dir uint64, name string) {
+	body, _ := binary.Append(nil, binary.NativeEndian, fuse.NotifyInvalEntryOut{Parent: dir, NameLen: uint32(len(name)), Flags: fuse.EXPIRE_ONLY})
+	d.notify(-fuse.NOTIFY_INVAL_ENTRY, append(body, name+"\x00"...))
+}
+
+// notify avoids File.Write, which would make all notifications wait behind one that is blocked.
+func (d *Device) notify(code int32, body []byte) {
+	header, _ := binary.Append(nil, binary.NativeEndian, fuse.OutHeader{Length: uint32(binary.Size(fuse.OutHeader{}) + len(body)), Status: code})
+	if raw, err := d.file.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _, _ = unix.Write(int(fd), append(header, body...)) })
 	}
 }

@@ -33,10 +33,18 @@ type Notifier struct {
 // A job is all that is to be invalidated for one node.
 type job struct {
 	content  bool
-	names    map[string]bool
+	names    map[string]severity
 	revisits map[uint64]string // by handle
 	done     chan struct{}
 }
+
+// A severity says what becomes of a name that the kernel has cached.
+type severity uint8
+
+const (
+	expired severity = iota + 1
+	dropped
+)
 
 // Start begins to send to device. known tells whether the kernel has been
 // given a handle and has not returned it.
@@ -57,12 +65,19 @@ func (n *Notifier) InvalidateAttr(handle uint64) {
 }
 
 // InvalidateEntry drops what a name leads to, and the directory's listing.
-func (n *Notifier) InvalidateEntry(dir uint64, name string) {
+func (n *Notifier) InvalidateEntry(dir uint64, name string) { n.addName(dir, name, dropped) }
+
+// ExpireEntry is InvalidateEntry for a name that was free. A task may have found the new file
+// already, and keeps its path. This is not for a name that led elsewhere: an answer about
+// that which is on its way to the kernel would undo the expiry.
+func (n *Notifier) ExpireEntry(dir uint64, name string) { n.addName(dir, name, expired) }
+
+func (n *Notifier) addName(dir uint64, name string, how severity) {
 	n.add(dir, func(j *job) {
 		if j.names == nil {
-			j.names = map[string]bool{}
+			j.names = map[string]severity{}
 		}
-		j.names[name], j.content = true, true
+		j.names[name], j.content = max(j.names[name], how), true
 	})
 }
 
@@ -139,8 +154,12 @@ func (n *Notifier) work() {
 func (n *Notifier) send(handle uint64, j *job) {
 	server := n.device.server
 	// Names go first. They wait for a listing in progress, which is then dropped too.
-	for name := range j.names {
-		server.EntryNotify(handle, name)
+	for name, how := range j.names {
+		if how == expired {
+			n.device.expireEntry(handle, name)
+		} else {
+			server.EntryNotify(handle, name)
+		}
 	}
 	for child, path := range j.revisits {
 		if n.known(child) {
@@ -161,11 +180,11 @@ func (n *Notifier) send(handle uint64, j *job) {
 	}
 }
 
-// EntryPending reports whether an InvalidateEntry has yet to take effect.
+// EntryPending reports whether an InvalidateEntry or ExpireEntry has yet to take effect.
 func (n *Notifier) EntryPending(dir uint64, name string) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return slices.ContainsFunc([]*job{n.jobs[dir], n.running[dir]}, func(j *job) bool { return j != nil && j.names[name] })
+	return slices.ContainsFunc([]*job{n.jobs[dir], n.running[dir]}, func(j *job) bool { return j != nil && j.names[name] != 0 })
 }
 
 // Freshen returns a channel that is closed once nothing invalidated so far can

@@ -116,6 +116,7 @@ func (o *Overlay) entry(n *tree.Node) replica.Info {
 type observer struct{ disk *Disk }
 
 func (observer) NodeChanged(*tree.Node)          {}
+func (observer) EntryAdded(*tree.Node, string)   {}
 func (observer) EntryChanged(*tree.Node, string) {}
 func (observer) NodeUnnamed(*tree.Node)          {}
 func (observer) NodeReleased(*tree.Node)         {}

@@ -21,13 +21,21 @@ func (o observer) NodeUnnamed(n *tree.Node) {
 	}
 }
 
+func (o observer) EntryAdded(dir *tree.Node, name string) {
+	o.entryNews(dir, name, o.config.Kernel.ExpireEntry)
+}
+
 func (o observer) EntryChanged(dir *tree.Node, name string) {
+	o.entryNews(dir, name, o.config.Kernel.InvalidateEntry)
+}
+
+func (o observer) entryNews(dir *tree.Node, name string, invalidate func(dir uint64, name string)) {
 	child := dir.Child(name)
 	if child != nil {
 		delete(o.gone, child)
 	}
 	if dir.Shows(name) {
-		o.config.Kernel.InvalidateEntry(dir.Handle, name)
+		invalidate(dir.Handle, name)
 	}
 	if child == nil || !child.Mode.IsDir() || !dir.Within(o.tree.Root) {
 		return
@@ -35,8 +43,8 @@ func (o observer) EntryChanged(dir *tree.Node, name string) {
 	if child.Known() {
 		o.config.Kernel.InvalidateNode(child.Handle) // its listing has the old parent as ".."
 	}
-	// Until the kernel finds a directory again, getcwd fails inside it. A task can
-	// enter a new one before the invalidation of its name has been sent.
+	// Until the kernel finds a directory again, getcwd fails inside it. A task can enter
+	// a new one before its name is invalidated, and not every kernel can merely expire that.
 	if child.Known() || dir.Shows(name) {
 		o.config.Kernel.Revisit(dir.Handle, child.Handle, child.Path())
 	}

@@ -37,6 +37,8 @@ type Kernel interface {
 	InvalidateNode(handle uint64)
 	InvalidateAttr(handle uint64)
 	InvalidateEntry(dir uint64, name string)
+	// ExpireEntry is InvalidateEntry for a name that was free.
+	ExpireEntry(dir uint64, name string)
 	// Revisit looks a path up, after the invalidations so far.
 	Revisit(dir, child uint64, path string)
 	// Stall keeps Freshen from waiting for a file, until done is called.

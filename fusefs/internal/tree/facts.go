@@ -90,13 +90,15 @@ func (t *Tree) replace(dir *Node, name string, n *Node) {
 		return
 	}
 	dir.dir.private = false
-	t.observer.EntryChanged(dir, name)
-	if old != nil {
-		if old.names == 0 && old.dir == nil {
-			t.observer.NodeUnnamed(old)
-		}
-		t.collect(old)
+	if old == nil {
+		t.observer.EntryAdded(dir, name)
+		return
 	}
+	t.observer.EntryChanged(dir, name)
+	if old.names == 0 && old.dir == nil {
+		t.observer.NodeUnnamed(old)
+	}
+	t.collect(old)
 }
 
 // makeWay keeps the tree a tree before the directory n takes dir/name. The

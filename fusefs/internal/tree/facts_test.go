@@ -10,6 +10,7 @@ import (
 type deaf struct{}
 
 func (deaf) NodeChanged(*tree.Node)          {}
+func (deaf) EntryAdded(*tree.Node, string)   {}
 func (deaf) EntryChanged(*tree.Node, string) {}
 func (deaf) NodeUnnamed(*tree.Node)          {}
 func (deaf) NodeDropped(*tree.Node)          {}

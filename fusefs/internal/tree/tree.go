@@ -44,7 +44,9 @@ type Node struct {
 type Observer interface {
 	// NodeChanged reports new attributes and, perhaps, new content.
 	NodeChanged(n *Node)
-	// EntryChanged reports that a name was added, removed or given to another file.
+	// EntryAdded reports that a free name was taken.
+	EntryAdded(dir *Node, name string)
+	// EntryChanged reports that a name was removed or given to another file.
 	EntryChanged(dir *Node, name string)
 	// NodeUnnamed reports that a file has lost its last name. It may turn up under another.
 	NodeUnnamed(n *Node)
