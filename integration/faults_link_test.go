@@ -139,7 +139,7 @@ func TestMountResumes(t *testing.T) {
 	for name, outage := range map[string]struct{ begin, end func(*shared) }{
 		"black hole": {func(s *shared) { s.link.BlackHole() }, func(s *shared) { s.link.Restore() }},
 		"daemon killed": {
-			func(s *shared) { s.share.signal(syscall.SIGSTOP); s.daemon.kill() },
+			func(s *shared) { s.share.freeze(); s.daemon.kill() },
 			func(s *shared) { s.share.signal(syscall.SIGCONT) },
 		},
 		"daemon stopped": {func(s *shared) { s.daemon.stop() }, func(*shared) {}},

@@ -82,7 +82,7 @@ func TestOwnerMovesWhatIsBeingWritten(t *testing.T) {
 			s := w.shareAndMount(sharing{})
 			old := openFile(t, s.in("dir/old"))
 			// The delegator is held still, so that the task's changes and the owner's cross.
-			w.daemon.signal(syscall.SIGSTOP)
+			w.daemon.freeze()
 			w.sh(w.dir, c.script)
 			_, err := old.WriteString("into old")
 			must(t, errors.Join(err, os.WriteFile(s.in("dir/new"), []byte("into new"), 0o644)))
@@ -133,7 +133,7 @@ func TestOwnerKeepsAnOpenFolderThatTheTaskRemoves(t *testing.T) {
 			held, err := os.Open(s.in("dir"))
 			must(t, err)
 
-			if w.daemon.signal(syscall.SIGSTOP); c.linkDown {
+			if w.daemon.freeze(); c.linkDown {
 				s.link.Cut()
 				time.Sleep(300 * time.Millisecond) // for the mount to notice
 			}
@@ -179,7 +179,7 @@ func TestWatcherOverflow(t *testing.T) {
 	}
 	s := w.shareAndMount(sharing{})
 	s.converges()
-	w.daemon.signal(syscall.SIGSTOP)
+	w.daemon.freeze()
 	for i := range queue + 5000 {
 		must(t, os.Chmod(w.at(strconv.Itoa(i%2)), 0o644))
 	}
@@ -207,7 +207,7 @@ func TestALateRefusalHarmsNoOtherFile(t *testing.T) {
 	s := w.shareAndMount(sharing{})
 	causeRefusal := func(dir string) {
 		s.sh(s.mnt, "mkdir "+dir+"; sync .")
-		w.daemon.signal(syscall.SIGSTOP)
+		w.daemon.freeze()
 		put(t, s.in(dir+"/"+dir), "lost")
 		must(t, os.Remove(w.at(dir)))
 		w.daemon.signal(syscall.SIGCONT)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -164,7 +163,7 @@ func TestEndingSurvivesAKilledDaemon(t *testing.T) {
 			}
 			return nil
 		})
-		w.daemon.signal(syscall.SIGSTOP)
+		w.daemon.freeze()
 		link.Restore()
 		w.killDaemon()
 		cancel.succeeds()

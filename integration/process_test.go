@@ -5,7 +5,9 @@ package integration
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -69,6 +71,21 @@ func (p *process) running() bool {
 }
 
 func (p *process) signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+// freeze returns once SIGSTOP has stopped every thread, which on a busy machine is well after it is sent.
+func (p *process) freeze() {
+	p.t.Helper()
+	p.signal(syscall.SIGSTOP)
+	eventually(p.t, func() error {
+		threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", p.cmd.Process.Pid))
+		for _, thread := range threads {
+			if status, err := os.ReadFile(thread); !bytes.Contains(status, []byte("\nState:\tT")) {
+				return fmt.Errorf("%s does not say stopped: %.100q, %w", thread, status, err)
+			}
+		}
+		return err
+	})
+}
 
 // wait returns the exit status.
 func (p *process) wait() int {

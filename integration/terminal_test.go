@@ -57,7 +57,7 @@ func TestAReviewsCopyShowsProgressAndCanBeInterrupted(t *testing.T) {
 			eventually(t, func() error {
 				w.daemon.signal(syscall.SIGCONT)
 				time.Sleep(5 * time.Millisecond)
-				w.daemon.signal(syscall.SIGSTOP)
+				w.daemon.freeze()
 				return run.stdout.mentions("%")()
 			})
 			run.signal(syscall.SIGINT)
@@ -71,7 +71,7 @@ func TestAReviewsCopyShowsProgressAndCanBeInterrupted(t *testing.T) {
 func TestAWaitShowsItsTime(t *testing.T) {
 	w := newWorld(t)
 	w.review("touch made").succeeds()
-	w.daemon.signal(syscall.SIGSTOP)
+	w.daemon.freeze()
 	defer w.daemon.signal(syscall.SIGCONT)
 	apply, _ := w.onTerminal("apply", "last")
 	apply.says(`apply +\[\d+s\]`)
