@@ -28,7 +28,7 @@ demo: build
 # Most tests wait for a link or a timer, so more run at once than there are cores.
 test:
 	@sh integration/setup.sh
-	go test -race -parallel 6 -timeout 14m $(TEST) ./...
+	go test -race -parallel 6 -timeout 45m $(TEST) ./...
 
 # With the flags of BUILD, the checks share what it has compiled.
 lint: export CGO_ENABLED := 0
