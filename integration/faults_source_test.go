@@ -8,6 +8,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -158,6 +160,42 @@ func TestOwnerKeepsAnOpenFolderThatTheTaskRemoves(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The kernel looks up each side of a rename. If a name changes hands in between, it takes one directory to replace another.
+func TestRenameOntoItselfSparesWhatTheOwnerSwapsIn(t *testing.T) {
+	w := newWorld(t)
+	w.sh(w.src, "mkdir a b; touch a/first b/second")
+	s := w.shareAndMount(strictly)
+	s.converges()
+	var held []*os.File
+	for _, name := range []string{"a", "b"} {
+		dir, err := os.Open(s.in(name))
+		must(t, err)
+		held = append(held, dir)
+	}
+	var owner sync.WaitGroup
+	var over atomic.Bool
+	owner.Go(func() {
+		for ; !over.Load(); time.Sleep(time.Millisecond) {
+			if err := unix.Renameat2(unix.AT_FDCWD, w.at("a"), unix.AT_FDCWD, w.at("b"), unix.RENAME_EXCHANGE); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	for range 100 {
+		_ = unix.Rename(s.in("a"), s.in("a")) // it may lose the race
+	}
+	over.Store(true)
+	owner.Wait()
+	for _, dir := range held {
+		if names, err := dir.Readdirnames(0); len(names) != 1 {
+			t.Errorf("%s has %q: %v", dir.Name(), names, err)
+		}
+		must(t, dir.Close())
+	}
+	s.converges()
+	s.mount.stop()
 }
 
 func TestRestartDoesNotLendAnotherDirectory(t *testing.T) {

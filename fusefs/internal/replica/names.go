@@ -159,10 +159,8 @@ func (r *Replica) Rename(caller Caller, parent uint64, name string, newParent ui
 	if err != nil {
 		return err
 	}
-	if n != other {
-		err = r.submit(caller, op, wait)
-	}
-	if err == nil && other != nil && other != n && other.Mode.IsDir() && !op.Has(wire.Exchange) {
+	err = r.submit(caller, op, wait)
+	if err == nil && other != nil && other.Mode.IsDir() && !op.Has(wire.Exchange) {
 		r.tree.Bury(other)
 	}
 	k := r.config.Kernel
@@ -188,11 +186,14 @@ func (r *Replica) checkRename(op *wire.Op, n, dir, other, newDir *tree.Node) (wa
 		return false, syscall.ENOENT
 	case op.Has(wire.Exclusive) && other != nil:
 		return false, syscall.EEXIST
+	// The kernel asks only if it has two files there, and would take one for replaced. This has it look again.
+	case n == other:
+		return false, syscall.ESTALE
 	case newDir.Within(n) || (exchange && dir.Within(other)):
 		return false, syscall.EINVAL
 	case r.damage(n) != nil:
 		return false, r.damage(n)
-	case other != n && !exchange:
+	case !exchange:
 		if wait, err = r.replaceable(newDir, op.NewName, n.Mode); err != nil {
 			return false, err
 		}
