@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/hanwen/go-fuse/v2/posixtest"
 	"golang.org/x/sys/unix"
 )
 
@@ -150,7 +149,7 @@ func TestLocalFolderBehavesLikeADisk(t *testing.T) {
 
 func TestLocalFolderPassesPOSIXTests(t *testing.T) {
 	localInEachMode(t, func(s *shared) {
-		for name, test := range posixtest.All {
+		for name, test := range posixTests(s) {
 			if posixDifferences[name] == nil {
 				dir := s.in("target/" + name)
 				must(s.t, os.MkdirAll(dir, 0o755))

@@ -5,6 +5,7 @@ package integration
 import (
 	"maps"
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 
@@ -37,22 +38,41 @@ func posixNoAttributes(c *fidelityTrial) {
 	c.gives("removexattr", unix.Removexattr(c.in("file"), "user.key"), syscall.EOPNOTSUPP)
 }
 
-func TestPOSIX(t *testing.T) {
-	cases := fidelityCases{}
-	for name, test := range posixtest.All {
-		cases[name] = func(c *fidelityTrial) {
-			defer func() {
-				if c.Skipped() {
-					c.Error("posixtest skips what a filesystem lacks, and this is no known difference")
-				}
-			}()
-			test(c.T, c.mnt)
+// posixTests returns posixtest's cases for a directory in s's mount.
+func posixTests(s *shared) map[string]func(t *testing.T, dir string) {
+	tests := maps.Clone(posixtest.All)
+	// The original counts its own process's descriptors. Here those are other tests', and not the filesystem's.
+	tests["FdLeak"] = func(t *testing.T, dir string) {
+		const reads, slack = 100, 15
+		count := func() int { return descriptors(t, s.mount) + descriptors(t, s.daemon) }
+		before, file := count(), filepath.Join(dir, "file")
+		put(t, file, "content")
+		for range reads {
+			must(t, holds(file, "content")())
+		}
+		if after := count(); after > before+slack {
+			t.Errorf("%d reads took the mount and the daemon from %d descriptors to %d", reads, before, after)
 		}
 	}
-	maps.Copy(cases, posixDifferences)
+	return tests
+}
+
+func TestPOSIX(t *testing.T) {
 	for _, setup := range []string{"direct", "strict"} {
 		t.Run(setup, func(t *testing.T) {
 			m := newFidelityMount(t, setup)
+			cases := fidelityCases{}
+			for name, test := range posixTests(m.shared) {
+				cases[name] = func(c *fidelityTrial) {
+					defer func() {
+						if c.Skipped() {
+							c.Error("posixtest skips what a filesystem lacks, and this is no known difference")
+						}
+					}()
+					test(c.T, c.mnt)
+				}
+			}
+			maps.Copy(cases, posixDifferences)
 			m.runCases(t, cases)
 			m.mount.stop()
 		})
