@@ -178,7 +178,7 @@ func TestRenameOntoItselfSparesWhatTheOwnerSwapsIn(t *testing.T) {
 	var over atomic.Bool
 	owner.Go(func() {
 		for ; !over.Load(); time.Sleep(time.Millisecond) {
-			if err := unix.Renameat2(unix.AT_FDCWD, w.at("a"), unix.AT_FDCWD, w.at("b"), unix.RENAME_EXCHANGE); err != nil {
+			if err := rename(unix.RENAME_EXCHANGE)(w.at("a"), w.at("b")); err != nil {
 				t.Error(err)
 			}
 		}

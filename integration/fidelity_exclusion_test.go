@@ -17,13 +17,11 @@ import (
 
 // fidelityLockers are the calls that programs take a lock file with. Each may use up spare.
 var fidelityLockers = map[string]func(spare, lock string) error{
-	"exclusive create": func(_, lock string) error { return fidelityOpenAndClose(lock, os.O_CREATE|os.O_EXCL|os.O_WRONLY) },
-	"mkdir":            func(_, lock string) error { return os.Mkdir(lock, 0o755) },
-	"symlink":          os.Symlink,
-	"link":             os.Link,
-	"no-replace rename": func(spare, lock string) error {
-		return unix.Renameat2(unix.AT_FDCWD, spare, unix.AT_FDCWD, lock, unix.RENAME_NOREPLACE)
-	},
+	"exclusive create":  func(_, lock string) error { return fidelityOpenAndClose(lock, os.O_CREATE|os.O_EXCL|os.O_WRONLY) },
+	"mkdir":             func(_, lock string) error { return os.Mkdir(lock, 0o755) },
+	"symlink":           os.Symlink,
+	"link":              os.Link,
+	"no-replace rename": rename(unix.RENAME_NOREPLACE),
 }
 
 func fidelityOpenAndClose(path string, flags int) error {

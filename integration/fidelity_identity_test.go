@@ -95,7 +95,7 @@ var fidelityIdentity = fidelityCases{
 		c.lend("one", "file")
 		c.lend("two/inner", "inner")
 		file, dir := c.stat(c.in("one")).Ino, c.stat(c.in("two")).Ino
-		c.must(unix.Renameat2(unix.AT_FDCWD, c.in("one"), unix.AT_FDCWD, c.in("two"), unix.RENAME_EXCHANGE))
+		c.must(rename(unix.RENAME_EXCHANGE)(c.in("one"), c.in("two")))
 		c.equal("inodes", []uint64{c.stat(c.in("two")).Ino, c.stat(c.in("one")).Ino}, []uint64{file, dir})
 		c.both("cat two one/inner", "fileinner")
 	},

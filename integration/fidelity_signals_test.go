@@ -49,7 +49,7 @@ var fidelitySignals = fidelityCases{
 		call("close", unix.Close(fd))
 		call("mkdir", unix.Mkdir(c.in("dir"), 0o755))
 		call("link", unix.Link(c.in("file"), c.in("twin")))
-		call("rename", unix.Renameat2(unix.AT_FDCWD, c.in("twin"), unix.AT_FDCWD, c.in("moved"), unix.RENAME_NOREPLACE))
+		call("rename", rename(unix.RENAME_NOREPLACE)(c.in("twin"), c.in("moved")))
 		call("statfs", unix.Statfs(c.mnt, new(unix.Statfs_t)))
 		call("rmdir", unix.Rmdir(c.in("dir")))
 		stop()
