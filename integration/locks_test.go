@@ -114,7 +114,7 @@ func TestStrictSQLiteFromBothSides(t *testing.T) {
 	s.sh(s.src, "sqlite3 db 'create table counter(n); insert into counter values(0)'")
 	var both sync.WaitGroup
 	for _, dir := range []string{s.src, s.mnt} {
-		writer := s.shell(dir, fmt.Sprintf("for i in $(seq %d); do sqlite3 -cmd '.timeout 40000' db 'update counter set n = n + 1'; done", rounds))
+		writer := s.shell(dir, fmt.Sprintf("for i in $(seq %d); do %s db 'update counter set n = n + 1'; done", rounds, patientSQLite))
 		both.Go(func() { <-writer.exited })
 		defer writer.succeeds()
 	}

@@ -152,10 +152,14 @@ func toolsRsyncUpdate(c *fidelityTrial) {
 	c.must(sameTrees(from, c.at("copy")))
 }
 
+// patientSQLite waits for a lock as long as a test waits for anything. SQLite
+// keeps no queue, so one writer may have to sit out all the work of the others.
+var patientSQLite = fmt.Sprintf("sqlite3 -bail -cmd '.timeout %d'", patience.Milliseconds())
+
 func toolsSQLite(journal string) func(*fidelityTrial) {
 	return func(c *fidelityTrial) {
 		needPrograms(c.T, "sqlite3")
-		const sqlite = "sqlite3 -bail -cmd '.timeout 40000' data.db "
+		sqlite := patientSQLite + " data.db "
 		c.equal("journal mode", c.task(sqlite+"'pragma journal_mode="+journal+"; create table items(writer, body); create index bodies on items(body)'"), journal)
 		var writers []*process
 		for writer := range 3 {
