@@ -105,7 +105,10 @@ func (a *application) reconcileArrival(o operand, dirRef wire.Ref) {
 func (a *application) namedAsForeseen(seen sighting) bool {
 	switch a.op.Kind {
 	case wire.OpMake:
-		return !seen.stat.Foreign && (a.op.Mode.Type() == wire.Symlink || seen.file.resembles(seen.stat, 0))
+		if a.op.Mode.Type() == wire.Symlink { // the owner may have replaced it before it was identified
+			return !seen.stat.Foreign && seen.stat.Target == a.op.Target && seen.stat.Nlink == 1
+		}
+		return !seen.stat.Foreign && seen.file.resembles(seen.stat, 0)
 	case wire.OpLink:
 		return seen.file.resembles(seen.stat, 1)
 	default:
@@ -113,14 +116,30 @@ func (a *application) namedAsForeseen(seen sighting) bool {
 	}
 }
 
-// reconcileOtherNames covers a file that has lost one name and has others.
+// reconcileOtherNames covers a file that has lost one name and has others. The
+// mount has counted that link off only if it was the op that removed it.
 func (a *application) reconcileOtherNames(ref wire.Ref) {
 	if f := a.files[ref.ID]; f != nil && len(f.places) > 0 {
 		if seen, err := a.visitAny(f); err == nil {
-			a.own(seen, ref, f.resembles(seen.stat, -1))
+			a.own(seen, ref, f == a.victim() && f.resembles(seen.stat, -1))
 			seen.entry.Dir.Close()
 		}
 	}
+}
+
+// victim returns the file whose name the op was to remove, and did, or nil.
+func (a *application) victim() *file {
+	f, meant := a.name.sighting.file, a.op.File
+	switch {
+	case a.op.Kind == wire.OpRename && !a.op.Has(wire.Exchange):
+		f, meant = a.newName.sighting.file, a.op.Other
+	case a.op.Kind != wire.OpUnlink && a.op.Kind != wire.OpRmdir:
+		return nil
+	}
+	if f == nil || f.id != meant.ID {
+		return nil
+	}
+	return f
 }
 
 func (a *application) reconcileSubject() {
