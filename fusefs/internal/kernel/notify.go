@@ -199,13 +199,19 @@ func (n *Notifier) Freshen() <-chan struct{} {
 		return fresh
 	}
 	dirs := map[uint64]bool{}
-	var files []chan struct{}
+	var begun []chan struct{}
+	// A job that has not begun may yet be given names, so it is done here instead of waited for.
+	copies := map[uint64]*job{}
 	for _, jobs := range []map[uint64]*job{n.running, n.jobs} {
 		for handle, j := range jobs {
-			if len(j.names)+len(j.revisits) > 0 {
+			switch {
+			case len(j.names)+len(j.revisits) > 0:
 				dirs[handle] = true
-			} else if !dirs[handle] && n.stalled[handle] == 0 {
-				files = append(files, j.done)
+			case dirs[handle] || n.stalled[handle] > 0:
+			case j == n.running[handle]:
+				begun = append(begun, j.done)
+			default:
+				copies[handle] = &job{content: j.content}
 			}
 		}
 	}
@@ -217,7 +223,10 @@ func (n *Notifier) Freshen() <-chan struct{} {
 		for dir := range maps.Keys(dirs) {
 			n.device.server.InodeNotify(dir, 0, 0)
 		}
-		for _, done := range files {
+		for handle, j := range copies {
+			n.send(handle, j)
+		}
+		for _, done := range begun {
 			<-done
 		}
 	}()
