@@ -12,6 +12,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/fusefs"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/mux"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )
@@ -44,7 +45,7 @@ func lend(t *testing.T) *mux.Redialer {
 
 func TestCloseWithoutDrainUnmountsAndRescues(t *testing.T) {
 	if err := fusefs.Check(); err != nil {
-		t.Skip(err)
+		testenv.Skip(t, err.Error())
 	}
 	mountpoint, rescued := t.TempDir(), filepath.Join(t.TempDir(), "rescued")
 	t.Cleanup(func() { _ = fusefs.ClearStale(mountpoint) })

@@ -13,6 +13,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -97,7 +98,7 @@ func TestRunStartsAnAgentOfTheUsersOnTheTerminal(t *testing.T) {
 func TestAnAgentKeepsItsLoginAndNoSettings(t *testing.T) {
 	w := newWorld(t)
 	if w.start("run", w.src, "--", "touch", w.path("outside")).wait() == 0 {
-		skip(t, "this kernel has no sandbox")
+		testenv.Skip(t, "this kernel has no sandbox")
 	}
 	w.mkdir("user/.claude/skills")
 	for _, name := range []string{".claude.json", ".claude/settings.json", ".claude/.credentials.json", ".claude/skills/a"} {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 // promptly is far above the promised delay, and below the sweep that would hide a missed event.
@@ -64,7 +66,7 @@ func TestNewsOfANameSparesThoseWhoFoundItFirst(t *testing.T) {
 	must(t, err)
 	var major, minor int
 	if _, err := fmt.Sscanf(string(release), "%d.%d", &major, &minor); err != nil || major*1000+minor < 6002 {
-		skip(t, "it takes Linux 6.2")
+		testenv.Skip(t, "it takes Linux 6.2")
 	}
 	s := newWorld(t).shareAndMount(strictly)
 	s.converges()

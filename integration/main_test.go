@@ -12,6 +12,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 // binDir holds the binaries under test, where any user can run them.
@@ -49,20 +51,11 @@ func build(name string, flags ...string) (string, error) {
 	return path, nil
 }
 
-// skip skips a test that this machine cannot run. CI must be able to run them all.
-func skip(t *testing.T, reason string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatalf("cannot run in CI: %s", reason)
-	}
-	t.Skip(reason)
-}
-
 func needPrograms(t *testing.T, programs ...string) {
 	t.Helper()
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
-			skip(t, program+" is not installed")
+			testenv.Skip(t, program+" is not installed")
 		}
 	}
 }
@@ -70,7 +63,7 @@ func needPrograms(t *testing.T, programs ...string) {
 func needRoot(t *testing.T) {
 	t.Helper()
 	if os.Geteuid() != 0 {
-		skip(t, "it takes root")
+		testenv.Skip(t, "it takes root")
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -151,7 +152,7 @@ func TestMCPReadmeSnippet(t *testing.T) {
 		return nil
 	})
 	if !executor.running() {
-		skip(t, "the executor's default port is taken: "+executor.stderr.String())
+		testenv.Skip(t, "the executor's default port is taken: "+executor.stderr.String())
 	}
 	entry := config.MCPServers["awcp"]
 	must(t, os.Symlink("src", w.path("project")))

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -51,7 +52,7 @@ func landlockVersion() int {
 func needLandlock(t *testing.T) {
 	t.Helper()
 	if landlockVersion() < 3 {
-		skip(t, "it takes Landlock 3")
+		testenv.Skip(t, "it takes Landlock 3")
 	}
 }
 

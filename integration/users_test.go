@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 // The executor is "nobody", since fusermount3 serves only a user who has an account.
@@ -23,7 +25,7 @@ func usersInEachPair(t *testing.T, test func(w *world, executor uint32)) {
 			if executor != 0 {
 				needPrograms(t, "fusermount3")
 				if info, err := os.Stat("/dev/fuse"); err != nil || info.Mode().Perm() != 0o666 {
-					skip(t, "/dev/fuse is not open to all users")
+					testenv.Skip(t, "/dev/fuse is not open to all users")
 				}
 			}
 			w := newBareWorld(t)

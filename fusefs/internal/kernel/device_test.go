@@ -10,7 +10,28 @@ import (
 	"testing"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
+
+// mount serves fs on a new directory until the test ends.
+func mount(t *testing.T, fs fuse.RawFileSystem) *Device {
+	t.Helper()
+	if err := Check(); err != nil {
+		testenv.Skip(t, err.Error())
+	}
+	d, err := Mount(fs, t.TempDir(), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		defer d.Close()
+		if err := d.Detach(func() []uint64 { return nil }); err != nil {
+			t.Error(err)
+		}
+	})
+	return d
+}
 
 type brokenFileSystem struct{ fuse.RawFileSystem }
 
@@ -19,9 +40,6 @@ func (brokenFileSystem) StatFs(<-chan struct{}, *fuse.InHeader, *fuse.StatfsOut)
 }
 
 func TestAPanicInARequestIsLogged(t *testing.T) {
-	if err := Check(); err != nil {
-		t.Skip(err)
-	}
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	if err != nil {
 		t.Fatal(err)
@@ -30,17 +48,9 @@ func TestAPanicInARequestIsLogged(t *testing.T) {
 	defer slog.SetDefault(slog.Default())
 	slog.SetDefault(slog.New(slog.NewTextHandler(log, nil)))
 
-	mountpoint := t.TempDir()
-	d, err := Mount(brokenFileSystem{fuse.NewDefaultRawFileSystem()}, mountpoint, Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer d.Close()
-	if err := syscall.Statfs(mountpoint, new(syscall.Statfs_t)); !errors.Is(err, syscall.EIO) {
+	d := mount(t, brokenFileSystem{fuse.NewDefaultRawFileSystem()})
+	if err := syscall.Statfs(d.mountpoint, new(syscall.Statfs_t)); !errors.Is(err, syscall.EIO) {
 		t.Errorf("statfs gives %v", err)
-	}
-	if err := d.Detach(func() []uint64 { return nil }); err != nil {
-		t.Error(err)
 	}
 	if text, _ := os.ReadFile(log.Name()); !strings.Contains(string(text), "broken on purpose") {
 		t.Errorf("the log has %q", text)

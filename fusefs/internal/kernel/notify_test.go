@@ -32,9 +32,6 @@ func (r emptyRoot) Mkdir(<-chan struct{}, *fuse.MkdirIn, string, *fuse.EntryOut)
 }
 
 func TestFreshenDoesNotWaitForANameAddedLater(t *testing.T) {
-	if err := Check(); err != nil {
-		t.Skip(err)
-	}
 	n := &Notifier{workers: maxNotifiers} // so that no job begins by itself
 	worked := make(chan struct{})
 	mkdir := func() fuse.Status {
@@ -52,19 +49,11 @@ func TestFreshenDoesNotWaitForANameAddedLater(t *testing.T) {
 			return fuse.Status(syscall.EDEADLK)
 		}
 	}
-	mountpoint := t.TempDir()
-	d, err := Mount(emptyRoot{fuse.NewDefaultRawFileSystem(), mkdir}, mountpoint, Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer d.Close()
+	d := mount(t, emptyRoot{fuse.NewDefaultRawFileSystem(), mkdir})
 	n.Start(d, func(uint64) bool { return true })
-	if err := syscall.Mkdir(filepath.Join(mountpoint, "new"), 0o755); errors.Is(err, syscall.EEXIST) {
+	if err := syscall.Mkdir(filepath.Join(d.mountpoint, "new"), 0o755); errors.Is(err, syscall.EEXIST) {
 		<-worked
 	} else {
 		t.Errorf("mkdir gives %v", err)
-	}
-	if err := d.Detach(func() []uint64 { return nil }); err != nil {
-		t.Error(err)
 	}
 }

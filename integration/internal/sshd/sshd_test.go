@@ -10,11 +10,13 @@ import (
 
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 func needBinary(t *testing.T) {
 	if _, err := os.Stat(Binary); err != nil {
-		t.Skip(err)
+		testenv.Skip(t, err.Error())
 	}
 }
 
