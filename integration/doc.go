@@ -1,2 +1,0 @@
-// Package integration tests the real binary on real mounts.
-package integration
