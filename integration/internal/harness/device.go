@@ -19,9 +19,12 @@ const fuseDevice = "/dev/fuse"
 // ownFUSEDevice lets all users mount on a machine that lets only root, and leaves the machine as it is.
 // It starts this process again, in a mount namespace that has a device of its own.
 func ownFUSEDevice() error {
-	var device unix.Stat_t
-	if os.Geteuid() != 0 || unix.Stat(fuseDevice, &device) != nil || allCanMount() {
+	if os.Geteuid() != 0 || allCanMount() {
 		return nil
+	}
+	var device unix.Stat_t
+	if err := unix.Stat(fuseDevice, &device); err != nil {
+		return fmt.Errorf("%s: %w", fuseDevice, err)
 	}
 	failed := make(chan error)
 	go func() {

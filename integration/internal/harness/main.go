@@ -18,7 +18,7 @@ const Root = "../.."
 // Main runs a package's tests.
 func Main(m *testing.M) {
 	if err := ownFUSEDevice(); err != nil {
-		fmt.Fprintln(os.Stderr, "only root can mount in these tests:", err)
+		fmt.Fprintln(os.Stderr, "cannot let all users mount:", err)
 	}
 	var err error
 	if binDir, err = os.MkdirTemp("", "awcp-bin"); err == nil {
