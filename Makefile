@@ -6,7 +6,7 @@ TARGETS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 BUILD := CGO_ENABLED=0 go build -trimpath
 SOURCES := go.mod go.sum $(shell find cmd daemon fusefs mux protocol sshca)
 
-.PHONY: build demo test lint bench install dist
+.PHONY: build demo test test-race test-plain soak lint bench install dist
 
 build: bin/awcp-mount
 
@@ -25,10 +25,35 @@ dist:
 demo: build
 	@sh integration/demo.sh bin/awcp-mount
 
-# Most tests wait for a link or a timer, so more run at once than there are cores.
+# Most tests wait for a link or a timer, so more run at once than there are cores. The longest packages start first.
+QUICK := go test -short -vet=off -parallel 3 -timeout 15m
+PLAIN := $(addprefix ./integration/,mount lease journal surface sandbox)
+
 test:
 	@sh integration/setup.sh
-	go test -race -parallel 6 -timeout 45m $(TEST) ./...
+	@$(MAKE) --no-print-directory -k -j2 test-race test-plain
+
+test-race:
+	@echo "Testing with the race detector"
+	@$(QUICK) -race -p 2 $(TEST) ./integration/faults $$(go list ./... | grep -vxF "$$(go list $(PLAIN))")
+
+# A test of faults or of concurrency in these runs a binary that has the race detector. The flags are those of BUILD.
+test-plain:
+	CGO_ENABLED=0 $(QUICK) -trimpath -p 3 $(TEST) $(PLAIN)
+
+SOAK := go test -race -count=1 -parallel 4 -timeout 12h
+FUZZTIME ?= 1m
+
+soak:
+	@sh integration/setup.sh
+	$(SOAK) $(TEST) ./...
+	$(SOAK) ./daemon/internal/journal -sequences 1500
+	$(SOAK) ./integration/mount -run 'LikeADisk|BothSidesConverge' -sequences 2500
+	$(SOAK) ./integration/faults -run UntarThroughCutsAndKills -storms 10
+	$(SOAK) ./integration/lease -run LeakNothing -leases 1000
+	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
+		$(SOAK) $${file%/*} -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit; \
+	done
 
 # With the flags of BUILD, the checks share what it has compiled.
 lint: export CGO_ENABLED := 0

@@ -12,13 +12,14 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 	"github.com/awcp-mount/awcp-mount/integration/internal/player"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 // The mount sends the operation that a kill left in doubt again, which must not count twice.
 func TestJournalKilledAmongRenames(t *testing.T) {
 	const pairs = 40
 	for name, flags := range map[string]uint{"rename": 0, "exchange": unix.RENAME_EXCHANGE} {
-		for _, at := range []int{5, 10, 15} {
+		for _, at := range testenv.Size([]int{10}, []int{5, 10, 15}) {
 			t.Run(fmt.Sprint(name, at), func(t *testing.T) {
 				w := harness.NewWorld(t)
 				for i := range 2 * pairs {

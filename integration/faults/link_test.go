@@ -18,6 +18,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 	"github.com/awcp-mount/awcp-mount/integration/internal/netsim"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -45,7 +46,7 @@ func storm(w *harness.World, link *netsim.Proxy, random *rand.Rand, progress fun
 // fillTree makes a tree with all that an archive of a project holds.
 func fillTree(t *testing.T, root string, random *rand.Rand) {
 	t.Helper()
-	for i := range 600 {
+	for i := range testenv.Size(200, 600) {
 		path := filepath.Join(root, fmt.Sprintf("d%d/e%d/f%d", i%7, i%11, i))
 		content := make([]byte, random.IntN(1<<(4+random.IntN(15))))
 		for j := range content {
@@ -102,7 +103,7 @@ func TestUntarThroughCutsAndKills(t *testing.T) {
 
 // Appends, exclusive creates and renames each go wrong visibly if they happen twice or never.
 func TestEachMutationHappensOnce(t *testing.T) {
-	const rounds = 150
+	rounds := testenv.Size(80, 150)
 	w := harness.NewWorld(t)
 	e := w.StartExecutor()
 	link, err := netsim.Start(e.Address(), 4*time.Millisecond)
@@ -117,7 +118,7 @@ func TestEachMutationHappensOnce(t *testing.T) {
 		cat <&5 > was-gone`, rounds))
 	storm(w, link, rand.New(rand.NewPCG(1, 0)), func() float64 {
 		log, _ := os.ReadFile(w.At("log"))
-		return float64(strings.Count(string(log), "\n")) / rounds
+		return float64(strings.Count(string(log), "\n")) / float64(rounds)
 	})
 	want := w.Sh(w.Dir, fmt.Sprintf("seq %d", rounds)) + "\n"
 	if got := task.Succeeds(); got != want {

@@ -44,6 +44,7 @@ func TestJournalUndoKeepsBoth(t *testing.T) {
 }
 
 func TestJournalOwnerEditsDuringTheLease(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	w.Sh(w.Src, "echo old | tee mine theirs overwritten overtaken")
 	s := w.ShareAndMount(harness.Sharing{})

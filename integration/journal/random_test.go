@@ -15,8 +15,9 @@ import (
 
 // TestJournalRandom plays a task with checkpoints, then undoes and replays to each.
 func TestJournalRandom(t *testing.T) {
+	harness.DetectRaces(t)
 	t.Parallel()
-	for i := range max(1, *player.Sequences/30) {
+	for i := range max(1, player.Sequences()/30) {
 		seed := uint64(*player.FirstSeed + i)
 		for _, kills := range []bool{false, true} {
 			t.Run(fmt.Sprintf("seed=%d,kills=%t", seed, kills), func(t *testing.T) {

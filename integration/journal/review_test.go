@@ -143,6 +143,7 @@ func TestReviewShare(t *testing.T) {
 }
 
 func TestReviewDaemonKilledMidLease(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	harness.Put(t, w.At("own"), "old")
 	task := w.Delegate(w.StartExecutor().URL, "echo early > a; sync a; "+w.UntilResumed()+"; cat own >> a", "--review")
@@ -158,6 +159,7 @@ func TestReviewDaemonKilledMidLease(t *testing.T) {
 }
 
 func TestReviewDaemonKilledWhileStaging(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	task := w.Review("echo work > a; truncate -s 100M sparse")
 	w.Daemon.KillAt(func() error {
@@ -173,6 +175,7 @@ func TestReviewDaemonKilledWhileStaging(t *testing.T) {
 }
 
 func TestReviewDaemonKilledInAPartialApply(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	w.Review("mkdir many; echo task > other; cd many; seq 300 | split -l 1").Succeeds()
 	apply := w.Start("apply", "last", "many")
@@ -184,6 +187,7 @@ func TestReviewDaemonKilledInAPartialApply(t *testing.T) {
 }
 
 func TestReviewOutlastsAFailureToPack(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	task := w.Review("echo work > a; " + w.UntilResumed())
 	task.Says("paused")

@@ -28,6 +28,7 @@ func TestJournalSavesOneBlockOfAHugeFile(t *testing.T) {
 }
 
 func TestJournalFullRefusesTheWrite(t *testing.T) {
+	harness.DetectRaces(t)
 	for name, destroy := range map[string]string{"overwrite": "dd if=/dev/zero of=$f bs=400k count=1 conv=notrunc,fsync", "truncate": "truncate -s 0 $f", "remove": "rm $f"} {
 		t.Run(name, func(t *testing.T) {
 			w := harness.NewWorld(t)
@@ -47,6 +48,7 @@ func TestJournalFullRefusesTheWrite(t *testing.T) {
 }
 
 func TestJournalOnAFullDisk(t *testing.T) {
+	harness.DetectRaces(t)
 	harness.NeedRoot(t)
 	w := harness.NewBareWorld(t)
 	harness.Must(t, unix.Mount("none", w.Mkdir("home"), "tmpfs", 0, "mode=700,size=2m"))

@@ -44,6 +44,7 @@ func TestAnUnansweredRequestIsDenied(t *testing.T) {
 }
 
 func TestTheRestOfTheMountWorksWhileARequestWaits(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	w.Sh(w.Src, "mkdir held free; echo old > held/a")
 	s := w.ShareAndMount(harness.Sharing{ShareFlags: []string{"--ask", "held/**"}})
@@ -109,6 +110,7 @@ func TestDelegateAsksOnItsTerminal(t *testing.T) {
 }
 
 func TestAnAnswerDoesNotPassToTheNextRequest(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	w.Sh(w.Src, "touch a b")
 	p, keyboard := w.OnTerminal("delegate", w.Src, "--peer", w.StartExecutor().URL, "--ask", "*", "--prompt", "! rm a; ! rm b")
@@ -157,6 +159,7 @@ func TestAnApprovalCoversNoMoreThanItSays(t *testing.T) {
 }
 
 func TestAHeldWriteNeitherBlocksNorCrossesAPause(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	harness.Put(t, w.At("a"), "old\n")
 	task := w.Task("cat a; echo task >> a", "--ask", "a")

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -53,6 +54,9 @@ func TestDevelopThisProject(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name != "delegate" {
+				testenv.Soak(t)
+			}
 			w := harness.NewWorld(t)
 			copyProject(w)
 			task := start(w)
@@ -133,6 +137,7 @@ func TestDetachedTaskOutlivesItsCommand(t *testing.T) {
 }
 
 func TestDaemonStartedByHandTakesOver(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewBareWorld(t)
 	w.Home = w.Path(strings.Repeat("deep/", 30) + "home") // beyond a socket's name
 	task := w.Delegate(w.StartExecutor().URL, "echo waiting; until test -e go; do sleep 0.02; done; echo after > file")
@@ -147,6 +152,7 @@ func TestDaemonStartedByHandTakesOver(t *testing.T) {
 }
 
 func TestEndingsStopTheWholeTree(t *testing.T) {
+	harness.DetectRaces(t)
 	t.Parallel()
 	cancel := func(w *harness.World, _ *harness.Process) { w.Start("cancel", "last").Succeeds() }
 	for name, c := range map[string]struct {
@@ -175,6 +181,7 @@ func TestEndingsStopTheWholeTree(t *testing.T) {
 }
 
 func TestStoppedExecutorDrains(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	e := w.StartExecutor()
 	task := w.Delegate(e.URL, harness.StubbornTask)

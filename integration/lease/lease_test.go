@@ -84,6 +84,7 @@ func TestUnstartedInvitationTimesOut(t *testing.T) {
 }
 
 func TestDaemonKilledBeforeTheTaskRuns(t *testing.T) {
+	harness.DetectRaces(t)
 	t.Parallel()
 	t.Run("invited", func(t *testing.T) {
 		w := harness.NewWorld(t)
@@ -109,6 +110,7 @@ func TestDaemonKilledBeforeTheTaskRuns(t *testing.T) {
 }
 
 func TestResultWaitsForAKilledDaemon(t *testing.T) {
+	harness.DetectRaces(t)
 	t.Parallel()
 	for _, executorToo := range []bool{false, true} {
 		t.Run(fmt.Sprint("executor too: ", executorToo), func(t *testing.T) {
@@ -146,6 +148,7 @@ func TestResultWaitsForAKilledDaemon(t *testing.T) {
 }
 
 func TestEndingSurvivesAKilledDaemon(t *testing.T) {
+	harness.DetectRaces(t)
 	t.Parallel()
 	t.Run("cancel", func(t *testing.T) {
 		w := harness.NewWorld(t)
@@ -183,6 +186,7 @@ func TestEndingSurvivesAKilledDaemon(t *testing.T) {
 }
 
 func TestExecutorKilledBeforeStart(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewBareWorld(t)
 	listen := harness.FreeAddress()
 	e := w.StartExecutor("--no-auth", "--listen", listen)

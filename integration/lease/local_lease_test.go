@@ -76,6 +76,7 @@ func TestLocalFoldersLeaveGitAlone(t *testing.T) {
 }
 
 func TestLocalContentIsRemovedAfterACrash(t *testing.T) {
+	harness.DetectRaces(t)
 	const script = "mkdir target; echo built > target/out; echo ready >&2; exec sleep 600"
 	t.Run("run", func(t *testing.T) {
 		w := harness.NewWorld(t)
@@ -102,6 +103,7 @@ func TestLocalContentIsRemovedAfterACrash(t *testing.T) {
 }
 
 func TestLocalFoldersOutliveTheDaemon(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	s := w.ShareAndMount(harness.Sharing{ShareFlags: harness.LocalFlags})
 	s.Sh(s.Mnt, "mkdir -p app/target; echo built > app/target/out; sync .")

@@ -3,6 +3,7 @@
 package lease
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"path/filepath"
@@ -11,9 +12,10 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
-var leasesInARow = flag.Int("leases", 20, "how many leases the test for leaks takes in a row")
+var leasesInARow = flag.Int("leases", 0, "how many leases the test for leaks takes in a row (default 20, or one of each kind with -short)")
 
 // A waitingTask has listed its source, and goes on once its owner has made the file "dir/go" there.
 type waitingTask struct {
@@ -51,20 +53,23 @@ func finishWaiting(w *harness.World, tasks []waitingTask) {
 	}
 }
 
-func TestFiftyLeasesAtOnce(t *testing.T) {
+func TestManyLeasesAtOnce(t *testing.T) {
+	harness.DetectRaces(t)
+	leases := testenv.Size(12, 50)
 	w := harness.NewWorld(t, "--listen", "127.0.0.1:0", "--pprof")
-	e := w.StartExecutor("--max-tasks", "50", "--pprof")
+	e := w.StartExecutor("--max-tasks", strconv.Itoa(leases), "--pprof")
 	delegator, executor := w.Targets(e)
 	atRest := noteHoldings(w, e)
-	tasks := startWaiting(w, e, 50)
-	delegator.Shows(map[string][2]float64{"awcp_delegator_leases running": {50, 50}})
-	executor.Shows(map[string][2]float64{"awcp_executor_leases active": {50, 50}})
-	w.Delegate(e.URL, "true").Fails("limit of 50 tasks", "--max-tasks")
+	tasks := startWaiting(w, e, leases)
+	delegator.Shows(map[string][2]float64{"awcp_delegator_leases running": {float64(leases), float64(leases)}})
+	executor.Shows(map[string][2]float64{"awcp_executor_leases active": {float64(leases), float64(leases)}})
+	w.Delegate(e.URL, "true").Fails(fmt.Sprintf("limit of %d tasks", leases), "--max-tasks")
 	finishWaiting(w, tasks)
 	harness.Eventually(t, atRest)
 }
 
 func TestLeasesShareHalfOfInotify(t *testing.T) {
+	harness.DetectRaces(t)
 	harness.NeedRoot(t)
 	harness.NeedPrograms(t, "unshare")
 	w := harness.NewBareWorld(t)
@@ -85,6 +90,7 @@ func TestLeasesShareHalfOfInotify(t *testing.T) {
 }
 
 func TestLeasesInARowLeakNothing(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t, "--listen", "127.0.0.1:0", "--pprof")
 	e := w.StartExecutor("--pprof")
 	atRest := noteHoldings(w, e)
@@ -109,7 +115,7 @@ func TestLeasesInARowLeakNothing(t *testing.T) {
 		},
 		func() { w.Delegate(e.URL, script+"; sleep 600", "--ttl", "1s").Fails() },
 	}
-	for i := range *leasesInARow {
+	for i := range cmp.Or(*leasesInARow, testenv.Size(len(kinds), 20)) {
 		w.Watchdog.Reset(5 * harness.Patience)
 		kinds[i%len(kinds)]()
 	}

@@ -31,6 +31,7 @@ func onEachHost(t *testing.T, test func(w *harness.World, start func(script stri
 }
 
 func TestPauseEditResume(t *testing.T) {
+	harness.DetectRaces(t)
 	onEachHost(t, func(w *harness.World, start func(string, ...string) *harness.Process) {
 		w.Sh(w.Src, "echo old | tee edited doomed")
 		task := start(`cat edited; rm doomed; (while :; do echo tick >> ticks; echo tick >> "$TMPDIR/ticks"; sleep 0.01; done) &

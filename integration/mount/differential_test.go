@@ -35,7 +35,7 @@ func eachSequence(t *testing.T, share int, play func(s *harness.Shared, name str
 				moves = player.AllMoves
 			}
 			s := harness.NewWorld(t, daemonFlags...).ShareAndMount(how)
-			for i := range max(1, *player.Sequences/share) {
+			for i := range max(1, player.Sequences()/share) {
 				seed := *player.FirstSeed + i
 				name := strconv.Itoa(seed)
 				s.Watchdog.Reset(4 * harness.Patience)
@@ -95,6 +95,7 @@ func sameTimes(want, got string) error {
 }
 
 func TestBothSidesConverge(t *testing.T) {
+	harness.DetectRaces(t)
 	eachSequence(t, 4, func(s *harness.Shared, name string, seed uint64, moves []player.Move) {
 		var both sync.WaitGroup
 		var logs [2][]string

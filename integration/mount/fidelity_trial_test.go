@@ -19,19 +19,21 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 // fidelityCases are cases of one kind, by name.
 type fidelityCases map[string]func(*fidelityTrial)
 
 func TestFidelity(t *testing.T) {
+	harness.DetectRaces(t)
 	kinds := map[string]fidelityCases{
 		"staleness": fidelityStaleness, "exclusion": fidelityExclusion, "identity": fidelityIdentity,
 		"open files": fidelityOpenFiles, "times": fidelityTimes, "names": fidelityNames,
 		"listings": fidelityListings, "errnos": fidelityErrnos, "special": fidelitySpecial,
 		"signals": fidelitySignals, "modes": fidelityModes, "space": fidelitySpace, "mmap": fidelityMappings,
 	}
-	fidelityInEachSetup(t, func(t *testing.T, m fidelityMount) {
+	fidelityInSetups(t, testenv.Size(fidelitySetups[:1], fidelitySetups), func(t *testing.T, m fidelityMount) {
 		// One case at a time, or one's invalidations would hide what another's cache has wrong.
 		for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 			t.Run(kind, func(t *testing.T) { m.runCases(t, kinds[kind]) })
@@ -46,8 +48,10 @@ type fidelityMount struct {
 	strict, likeMacOS bool
 }
 
-func fidelityInEachSetup(t *testing.T, test func(*testing.T, fidelityMount)) {
-	for _, setup := range []string{"direct", "far", "strict", "likemacos"} {
+var fidelitySetups = []string{"direct", "far", "strict", "likemacos"}
+
+func fidelityInSetups(t *testing.T, setups []string, test func(*testing.T, fidelityMount)) {
+	for _, setup := range setups {
 		t.Run(setup, func(t *testing.T) { test(t, newFidelityMount(t, setup)) })
 	}
 }
@@ -184,7 +188,7 @@ func (c *fidelityTrial) put(name, content string) {
 	harness.Put(c.T, c.in(name), content)
 }
 
-// start is world.shell for a case, whose failure must not end the others.
+// start is World.Shell for a case, whose failure must not end the others.
 func (c *fidelityTrial) start(dir, script string) *harness.Process {
 	c.Helper()
 	p := harness.Launch(c.T, c.on.Command("sh", "-ec", `umask 022; cd "$0"; `+script, dir))

@@ -13,6 +13,7 @@ import (
 )
 
 func TestSourceChangesShowInAWarmMount(t *testing.T) {
+	harness.DetectRaces(t)
 	t.Parallel()
 	for name, script := range map[string]string{
 		"edit of the same size":    "printf ONE > dir/one",
@@ -59,6 +60,7 @@ func TestSourceChangesShowInAWarmMount(t *testing.T) {
 
 // A strict mount's lookup brings the news itself, so the invalidation always comes after it.
 func TestNewsOfANameSparesThoseWhoFoundItFirst(t *testing.T) {
+	harness.DetectRaces(t)
 	release, err := os.ReadFile("/proc/sys/kernel/osrelease")
 	harness.Must(t, err)
 	var major, minor int

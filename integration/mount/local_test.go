@@ -121,7 +121,7 @@ func TestLocalFolderMadeUnderAnotherName(t *testing.T) {
 
 func TestLocalFolderBehavesLikeADisk(t *testing.T) {
 	localInEachMode(t, func(s *harness.Shared) {
-		for seed := uint64(*player.FirstSeed); seed < uint64(*player.FirstSeed+*player.Sequences); seed++ {
+		for seed := uint64(*player.FirstSeed); seed < uint64(*player.FirstSeed+player.Sequences()); seed++ {
 			s.Watchdog.Reset(4 * harness.Patience)
 			plain, local := s.Path("plain"), s.In("target")
 			harness.Must(s.T, player.New(plain, seed).Furnish())
@@ -155,6 +155,7 @@ func TestLocalFolderListsManyNames(t *testing.T) {
 }
 
 func TestLocalFilesTakeLocks(t *testing.T) {
+	harness.DetectRaces(t)
 	localInEachMode(t, func(s *harness.Shared) {
 		harness.Must(s.T, os.Mkdir(s.In("target"), 0o755))
 		for name, lock := range lockers {

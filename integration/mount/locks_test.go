@@ -26,6 +26,7 @@ func lockRange(f *os.File, kind int16, start, length int64) error {
 }
 
 func TestStrictLocksExcludeBothWays(t *testing.T) {
+	harness.DetectRaces(t)
 	s := harness.NewWorld(t).ShareAndMount(harness.Strictly)
 	for name, lock := range lockers {
 		task, owner, second := harness.OpenFile(t, s.In(name)), harness.OpenFile(t, s.At(name)), harness.OpenFile(t, s.In(name))
@@ -41,6 +42,7 @@ func TestStrictLocksExcludeBothWays(t *testing.T) {
 }
 
 func TestStrictLockRanges(t *testing.T) {
+	harness.DetectRaces(t)
 	s := harness.NewWorld(t).ShareAndMount(harness.Strictly)
 	task, owner := harness.OpenFile(t, s.In("file")), harness.OpenFile(t, s.At("file"))
 	harness.Must(t, lockRange(task, unix.F_RDLCK, 0, 30))
@@ -57,6 +59,7 @@ func TestStrictLockRanges(t *testing.T) {
 }
 
 func TestStrictLockCanBeAwaitedAndTimedOut(t *testing.T) {
+	harness.DetectRaces(t)
 	harness.NeedPrograms(t, "flock")
 	s := harness.NewWorld(t).ShareAndMount(harness.Strictly)
 	owner := harness.OpenFile(t, s.At("file"))
@@ -73,6 +76,7 @@ func TestStrictLockCanBeAwaitedAndTimedOut(t *testing.T) {
 }
 
 func TestStrictLocksEndWithTheLinkOrTheLease(t *testing.T) {
+	harness.DetectRaces(t)
 	s := harness.NewWorld(t).ShareAndMount(harness.Strictly)
 	for name, lock := range lockers {
 		task, owner := harness.OpenFile(t, s.In(name)), harness.OpenFile(t, s.At(name))
@@ -92,6 +96,7 @@ func TestStrictLocksEndWithTheLinkOrTheLease(t *testing.T) {
 }
 
 func TestStrictSQLiteFromBothSides(t *testing.T) {
+	harness.DetectRaces(t)
 	harness.NeedPrograms(t, "sqlite3")
 	const rounds = 15
 	s := harness.NewWorld(t).ShareAndMount(harness.Strictly)
@@ -109,6 +114,7 @@ func TestStrictSQLiteFromBothSides(t *testing.T) {
 }
 
 func TestStrictRunAndDelegate(t *testing.T) {
+	harness.DetectRaces(t)
 	harness.NeedPrograms(t, "flock")
 	w := harness.NewWorld(t)
 	script := fmt.Sprintf(`echo now > file; test "$(cat %[1]s)" = now; exec 9< file; flock 9; ! flock -n %[1]s true`, w.At("file"))

@@ -108,7 +108,7 @@ func TestReadOnlyMountOverOpenSSH(t *testing.T) {
 
 func TestMountOverOpenSSHBehavesLikeADisk(t *testing.T) {
 	w := harness.NewBareWorld(t)
-	count := max(1, *player.Sequences/4)
+	count := max(1, player.Sequences()/4)
 	for i := range count {
 		for _, root := range []string{w.Src, w.Path("plain")} {
 			harness.Must(t, player.New(root+"/"+strconv.Itoa(i), uint64(*player.FirstSeed+i)).Furnish())

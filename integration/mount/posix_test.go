@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 // posixDifferences stand in for the tests of what the mount does not do.
@@ -56,11 +57,14 @@ func posixTests(s *harness.Shared) map[string]func(t *testing.T, dir string) {
 			t.Errorf("%d reads took the mount and the daemon from %d descriptors to %d", reads, before, after)
 		}
 	}
+	if testing.Short() {
+		delete(tests, "OpenSymlinkRace") // a soak, whose length is fixed
+	}
 	return tests
 }
 
 func TestPOSIX(t *testing.T) {
-	for _, setup := range []string{"direct", "strict"} {
+	for _, setup := range testenv.Size([]string{"direct"}, []string{"direct", "strict"}) {
 		t.Run(setup, func(t *testing.T) {
 			m := newFidelityMount(t, setup)
 			cases := fidelityCases{}

@@ -121,6 +121,7 @@ func TestReadOnlyHoldsAgainstStockSSHFS(t *testing.T) {
 }
 
 func TestAccessIsCutWithoutTheExecutorsHelp(t *testing.T) {
+	harness.DetectRaces(t)
 	t.Parallel()
 	for state, flags := range map[protocol.State][]string{protocol.StateCancelled: nil, protocol.StateExpired: {"--ttl", "8s"}} {
 		t.Run(string(state), func(t *testing.T) {

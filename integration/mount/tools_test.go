@@ -55,7 +55,7 @@ import "testing"
 func TestAnswer(t *testing.T) { if Answer != 42 { t.Fatal("wrong answer") } }`)
 	c.lend("answer.go", "package answer\nconst Answer = 41\n")
 	// The compiler's and the linker's files go to the mount too.
-	const test = `mkdir -p tmp; GOTMPDIR=$PWD/tmp GOFLAGS= GOPROXY=off go test -vet=off -o answer.test . >&2`
+	const test = `mkdir -p tmp; GOTMPDIR=$PWD/tmp GOFLAGS= GOPROXY=off CGO_ENABLED=0 go test -trimpath -vet=off -o answer.test . >&2`
 	c.start(c.mnt, test).Fails("wrong answer")
 	c.lend("answer.go", "package answer\nconst Answer = 42\n")
 	c.task(test)

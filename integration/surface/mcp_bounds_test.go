@@ -124,6 +124,7 @@ func TestMCPReachesOnlyItsOwnFolders(t *testing.T) {
 }
 
 func TestMCPFailover(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	busy, free := w.StartExecutor("--max-tasks", "1"), w.StartExecutor("--work-dir", w.Mkdir("work"))
 	w.Start("peer", "add", "free", free.URL).Succeeds()

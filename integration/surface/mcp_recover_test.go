@@ -16,6 +16,7 @@ import (
 )
 
 func TestMCPRecoverAfterAKilledDaemon(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	m := startModel(w, w.StartExecutor().URL)
 	r := m.succeeds("delegate", toolTask("touch early; "+w.UntilResumed()+"; echo late > file", "background", true))
@@ -44,6 +45,7 @@ func faultyProxy(w *harness.World, e harness.Executor) (proxyURL string, mend fu
 }
 
 func TestMCPRecoverAfterAFailedDownload(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	harness.Put(t, w.At("file"), "old\n")
 	proxy, mend := faultyProxy(w, w.StartExecutor())
@@ -66,6 +68,7 @@ func TestMCPRecoverAfterAFailedDownload(t *testing.T) {
 }
 
 func TestMCPRecoverAfterExpiryOutOfReach(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	address := harness.FreeAddress()
 	e := w.StartExecutor("--listen", address)

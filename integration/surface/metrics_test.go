@@ -66,6 +66,7 @@ func TestMetricsTellHitsFromMisses(t *testing.T) {
 }
 
 func TestMetricsShowWhatWaitsForALink(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t, "--listen", "127.0.0.1:0")
 	e := w.StartExecutor()
 	delegator, executor := w.Targets(e)

@@ -196,6 +196,7 @@ func TestThePageIsGuarded(t *testing.T) {
 }
 
 func TestThePageOutlivesItsDaemon(t *testing.T) {
+	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
 	ui := w.Start("ui", "--no-open", "--listen", harness.FreeAddress())
 	base, token, _ := strings.Cut(ui.Says(pageURL), "/#")

@@ -1,4 +1,4 @@
-// Package testenv decides what becomes of a test that the machine cannot run.
+// Package testenv decides which tests run, and at what size.
 package testenv
 
 import (

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 const lent = "write file base; chmod file 0o755; link link file; mkdir dir; chmod dir 0o700; write dir/f inner; mkdir empty"
@@ -104,11 +105,26 @@ func TestWholeTreeAsTheReferenceSendsIt(t *testing.T) {
 }
 
 func TestOwnResultIsNoBomb(t *testing.T) {
+	testenv.Soak(t)
 	t.Parallel()
 	r := newTrip(t, "").send()
 	r.act(r.copy, "write zeros x")
 	must(t, os.Truncate(filepath.Join(r.copy, "zeros"), zipfile.FreeGrowth+1))
 	equal(t, "the size", r.result()[0].after.Size, int64(zipfile.FreeGrowth+1))
+}
+
+// A base of negative size uses up the free growth, so that a small file stands for the large one above.
+func TestResultKeepsToTheRatioPastItsFreeGrowth(t *testing.T) {
+	const size = 1 << 20
+	r := newTrip(t, "").send()
+	must(t, os.WriteFile(filepath.Join(r.copy, "zeros"), make([]byte, size), 0o644))
+	r.unpacked["other/spent"] = &Entry{Size: -zipfile.FreeGrowth}
+	equal(t, "the size", r.result()[0].after.Size, int64(size))
+	packed, err := os.Stat(r.zip())
+	must(t, err)
+	if packed.Size()*zipfile.MaxRatio < size {
+		t.Errorf("%d zeros were packed into %d bytes", size, packed.Size())
+	}
 }
 
 func FuzzResult(f *testing.F) {

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"flag"
 	"io/fs"
 	"math/rand/v2"
@@ -17,10 +18,11 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/bundle"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-var sequences = flag.Int("sequences", 40, "how many random sequences each test plays")
+var sequences = flag.Int("sequences", 0, "how many random sequences each test plays (default 40, or 8 with -short)")
 
 // A player makes random changes, of which many fail. It uses few names, so that they meet.
 type player struct {
@@ -90,7 +92,7 @@ func (p player) play(dir *export.Dir) {
 
 // eachSequence gives play a furnished source, a player for the task, and the owner's way to the source.
 func eachSequence(t *testing.T, play func(r *rig, p player, owner *export.Dir)) {
-	for seed := range uint64(*sequences) {
+	for seed := range uint64(cmp.Or(*sequences, testenv.Size(8, 40))) {
 		t.Run(strconv.Itoa(int(seed)), func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/delta/deltatest"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 type (
@@ -134,7 +135,7 @@ func TestGitApplies(t *testing.T) {
 }
 
 func TestRandomTrees(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range testenv.Size[uint64](15, 60) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			// The links dangle: git looks through one that a directory replaces, and may then refuse even its own patch.
 			task := deltatest.Task{Perms: []fs.FileMode{0o644, 0o755}, Targets: []string{"x", "../y", "x\ny"}, Rand: rand.New(rand.NewPCG(seed, 0))}
@@ -189,14 +190,14 @@ func TestUnavailableIsLeftOutWhole(t *testing.T) {
 }
 
 func TestLargeFileIsStreamed(t *testing.T) {
-	const size = 64 << 20
+	size := testenv.Size[int64](3*maxText, 64<<20)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	large := failing(size+1, io.EOF)
 	large.Size = size
 	var out counter
 	err := Write(&out, []delta.Change{{Path: "f", After: large}}, Options{})
-	if runtime.ReadMemStats(&after); err != nil || out < size || after.TotalAlloc-before.TotalAlloc > size/2 {
+	if runtime.ReadMemStats(&after); err != nil || int64(out) < size || after.TotalAlloc-before.TotalAlloc > uint64(size/2) {
 		t.Errorf("wrote %d bytes and allocated %d: %v", out, after.TotalAlloc-before.TotalAlloc, err)
 	}
 }

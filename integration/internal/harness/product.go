@@ -9,8 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -32,23 +30,18 @@ var builds sync.Map
 // product returns the binary that a test is to run.
 func product(t *testing.T, likeMacOS bool) string {
 	t.Helper()
-	v := variant{race: detectsRaces(), likeMacOS: likeMacOS}
+	v := variant{race: detectsRaces(t), likeMacOS: likeMacOS}
 	once, _ := builds.LoadOrStore(v, sync.OnceValues(v.build))
 	binary, err := once.(func() (string, error))()
 	Must(t, err)
 	return binary
 }
 
-func detectsRaces() bool {
-	info, _ := debug.ReadBuildInfo()
-	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
-
 // recipe shares what is compiled: with the unit tests if it has the race detector, and else with the Makefile's build.
 func (v variant) recipe() (name string, command []string) {
 	name, command = "plain", []string{"CGO_ENABLED=0", "go", "build", "-trimpath"}
 	if v.race {
-		name, command = "race", []string{"go", "build", "-race"}
+		name, command = "race", []string{"CGO_ENABLED=1", "go", "build", "-race"}
 	}
 	if v.likeMacOS {
 		name, command = name+"-likemacos", append(command, "-tags", "likemacos")

@@ -4,6 +4,7 @@
 package player
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"flag"
@@ -14,6 +15,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 // A Player performs random operations in one directory. Two that start from the same seed do the same.
@@ -207,9 +210,12 @@ func (p *Player) Play(moves []Move) string { return pick(p, moves...)(p) }
 
 // These flags choose the sequences of every test that plays some.
 var (
-	Sequences = flag.Int("sequences", 60, "how many random sequences each differential test plays in each mode")
+	sequences = flag.Int("sequences", 0, "how many random sequences each differential test plays in each mode (default 60, or 8 with -short)")
 	FirstSeed = flag.Int("seed", 1, "the seed of the first sequence")
 )
+
+// Sequences returns how many a test is to play.
+func Sequences() int { return cmp.Or(*sequences, testenv.Size(8, 60)) }
 
 // MovesPerSequence is the length of a sequence.
 const MovesPerSequence = 80
