@@ -39,7 +39,7 @@ test-race:
 
 # A test of faults or of concurrency in these runs a binary that has the race detector. The flags are those of BUILD.
 test-plain:
-	CGO_ENABLED=0 $(QUICK) -trimpath -p 3 $(TEST) $(PLAIN)
+	CGO_ENABLED=0 $(QUICK) -trimpath -p 2 $(TEST) $(PLAIN)
 
 SOAK := go test -race -count=1 -parallel 4 -timeout 12h
 FUZZTIME ?= 1m

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -102,6 +103,9 @@ func TestArchiveDaemonKilledWhileApplying(t *testing.T) {
 		"staged": func(w *harness.World) func() error { return harness.Holds(w.At("100"), "task 100\n") },
 	} {
 		t.Run(mode, func(t *testing.T) {
+			if mode == "staged" {
+				testenv.Soak(t)
+			}
 			w := harness.NewWorld(t)
 			harness.NeedRoot(t)
 			// An apply of this size waits for all that others have written to its filesystem.

@@ -20,6 +20,7 @@ func Eventually(t *testing.T, check func() error) {
 func Within(t *testing.T, limit time.Duration, check func() error) {
 	t.Helper()
 	for deadline, pause := time.Now().Add(limit), time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		began := time.Now()
 		err := check()
 		if err == nil {
 			return
@@ -27,7 +28,8 @@ func Within(t *testing.T, limit time.Duration, check func() error) {
 		if time.Now().After(deadline) {
 			t.Fatalf("after %v: %v", limit, err)
 		}
-		time.Sleep(pause)
+		// A costly check, such as one that starts a process, leaves most of the time to what it waits for.
+		time.Sleep(min(max(pause, 2*time.Since(began)), 250*time.Millisecond, time.Until(deadline)))
 	}
 }
 

@@ -44,7 +44,7 @@ func (w *World) DelegateCopy(url, script string, flags ...string) *Process {
 
 // UntilResumed returns a script that holds a task until Resume.
 func (w *World) UntilResumed() string {
-	return "echo paused; until test -e " + w.Path("resume") + "; do sleep 0.02; done"
+	return "echo paused; until test -e " + w.Path("resume") + "; do sleep 0.1; done"
 }
 
 // Resume lets a task go on from UntilResumed.
