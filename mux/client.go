@@ -49,11 +49,7 @@ func (l *Link) logIn(config ssh.ClientConfig) error {
 		return err
 	}
 	l.supervise(conn, requests)
-	l.workers.Go(func() {
-		for offer := range channels {
-			_ = offer.Reject(ssh.Prohibited, "an executor accepts no channels")
-		}
-	})
+	l.workers.Go(func() { l.sortOffers(channels) })
 	return nil
 }
 

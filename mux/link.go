@@ -42,6 +42,7 @@ type Link struct {
 	ssh       ssh.Conn
 	lanes     [Lanes]*yamux.Session // on the client only
 	accepted  chan Stream
+	ports     chan ssh.NewChannel // on the client only
 	sessions  atomic.Int32
 	login     *ssh.Permissions       // on the server only
 	renewed   atomic.Pointer[string] // on the client only
@@ -60,7 +61,7 @@ type Stream struct {
 }
 
 func newLink(conn net.Conn) *Link {
-	l := &Link{conn: newCarrier(conn), accepted: make(chan Stream)}
+	l := &Link{conn: newCarrier(conn), accepted: make(chan Stream), ports: make(chan ssh.NewChannel, portBacklog)}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	return l
 }

@@ -12,6 +12,8 @@ const (
 	CallQuestion CallKind = "question"
 	// CallObeyed answers an order to pause or resume, and has its ID.
 	CallObeyed CallKind = "obeyed"
+	// CallObserved comes from the task's runner, and not from the task.
+	CallObserved CallKind = "observed"
 )
 
 // A Call is sent again until it has had its OrderReply, if it Waits.
@@ -21,7 +23,8 @@ type Call struct {
 	Report
 	Question string `json:"question,omitempty"`
 	// Error is why an order was not obeyed.
-	Error string `json:"error,omitempty"`
+	Error       string       `json:"error,omitempty"`
+	Observation *Observation `json:"observation,omitempty"`
 }
 
 // Waits reports whether the caller waits for a reply.
@@ -57,6 +60,9 @@ func (c *Call) Validate() error {
 		if fraction != nil && !(0 <= *fraction && *fraction <= 1) {
 			return Errorf(InvalidRequest, "%v is not from 0 to 1", *fraction).WithHint("write 0.8 or 80%")
 		}
+	}
+	if c.Kind == CallObserved {
+		return c.Observation.validate()
 	}
 	if len(c.ID) > maxCallID {
 		return invalid("a call's id is longer than %d bytes", maxCallID)

@@ -55,6 +55,8 @@ type Terms struct {
 	AskTimeout Seconds `json:"askTimeoutSeconds,omitempty"`
 	// MaxJournal bounds the bytes that the lease's journal holds. It defaults to 10 GiB, and a negative number is no limit.
 	MaxJournal int64 `json:"maxJournal,omitempty"`
+	// Publish is an addition: ports of the task to bring to the delegator's loopback. It needs the transport Mount.
+	Publish []Port `json:"publish,omitempty"`
 }
 
 // A Delegation is a delegator's record of one lease.
@@ -86,6 +88,8 @@ type Delegation struct {
 	ComposedPrompt string `json:"composedPrompt,omitempty"`
 	// Freshness is set while a live mount is served, in the answer to a request for this one lease.
 	Freshness *Freshness `json:"freshness,omitempty"`
+	// Ports are those that are forwarded, while the lease lasts.
+	Ports []Port `json:"ports,omitempty"`
 	// Paused is set while the task of a running lease is frozen.
 	Paused bool `json:"paused,omitempty"`
 	// Changes is set once the lease has ended.
@@ -101,7 +105,7 @@ type Delegation struct {
 	Error  *Error  `json:"error,omitempty"`
 }
 
-// A ShareRequest asks a delegator to lend one directory to whoever holds a key.
+// A ShareRequest asks a delegator to lend a directory to whoever holds a key.
 // There is no executor, and the lease is served only while the asker stays.
 type ShareRequest struct {
 	// Resume names a share to go on with, in place of a new lease. It must
@@ -109,6 +113,8 @@ type ShareRequest struct {
 	Resume    string `json:"resume,omitempty"`
 	Dir       string `json:"dir"`
 	PublicKey string `json:"publicKey"`
+	// Resources take the place of Dir, to lend several directories or to name one.
+	Resources []Resource `json:"resources,omitempty"`
 	// Listen is the TCP address to serve on.
 	Listen string `json:"listen"`
 	// Advertise is the HOST or HOST:PORT at which the other side reaches Listen, if that differs.
@@ -130,6 +136,9 @@ type Share struct {
 	Lease    Lease  `json:"lease"`
 	Grants   Grants `json:"grants,omitzero"`
 	Handle   Handle `json:"transportHandle"`
+	// Resources and CacheKey are only for the holder of a Supervised share. CacheKey is as in Start.
+	Resources []Resource `json:"resources,omitempty"`
+	CacheKey  string     `json:"cacheKey,omitempty"`
 }
 
 // An Outcome is how the holder of a share ends it.

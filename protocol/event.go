@@ -17,6 +17,8 @@ const (
 	// EventCall is an addition that only an executor sends, and EventOrder one for the holder of a share.
 	EventCall  EventType = "call"
 	EventOrder EventType = "order"
+	// EventPort is an addition that only a delegator sends. Its Message tells the owner of a task's port.
+	EventPort EventType = "port"
 )
 
 // Values of Event.Status.
@@ -41,7 +43,7 @@ type Event struct {
 
 	Status   string   `json:"status,omitempty"`
 	Progress *float64 `json:"progress,omitempty"`
-	// Message belongs to status and error.
+	// Message belongs to status, port and error.
 	Message string `json:"message,omitempty"`
 	Code    Code   `json:"code,omitempty"`
 	Hint    string `json:"hint,omitempty"`

@@ -44,6 +44,8 @@ const (
 	NoticeOverwritten NoticeKind = "overwritten"
 	// NoticeOvertaken names a file that the task changed, and that its owner then overwrote during the lease.
 	NoticeOvertaken NoticeKind = "overtaken"
+	// NoticeHost has, as its Path, a HOST:PORT that the task was refused. It has no Resource.
+	NoticeHost NoticeKind = "host"
 )
 
 // A Notice is an addition: something about a lease that its owner should know.

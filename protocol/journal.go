@@ -45,6 +45,9 @@ const (
 	ActionReasoning  = "reasoning"
 	ActionProgress   = "progress"
 	ActionConfidence = "confidence"
+	// These two are Observations.
+	ActionConnect = "connect"
+	ActionListen  = "listen"
 )
 
 // An Entry is one line of a lease's journal.

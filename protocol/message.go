@@ -3,6 +3,7 @@ package protocol
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -99,7 +100,7 @@ type Resource struct {
 	Name string `json:"name"`
 	// Type is always Filesystem.
 	Type string `json:"type"`
-	// Source is the directory's path. It is never sent to an executor.
+	// Source is the directory's path. An invitation never has it.
 	Source string     `json:"source,omitempty"`
 	Mode   AccessMode `json:"mode"`
 }
@@ -134,6 +135,11 @@ func (e Environment) Validate() error {
 		taken[folded] = true
 	}
 	return nil
+}
+
+// First returns the resource that a task starts in: the first writable one, or else the first.
+func (e Environment) First() Resource {
+	return e.Resources[max(0, slices.IndexFunc(e.Resources, func(r Resource) bool { return r.Mode == ReadWrite }))]
 }
 
 // An Invite proposes a delegation.
@@ -210,6 +216,10 @@ type Start struct {
 	// LocalPaths is an addition, sent only to an executor on loopback: the sources
 	// and the delegator's home, which a sandbox should keep the task out of.
 	LocalPaths []string `json:"localPaths,omitempty"`
+	// Sources is an addition: each resource's path on the delegator's machine, by its name. The task finds it there too.
+	Sources map[string]string `json:"sources,omitempty"`
+	// CacheKey is an addition: a secret that is the same for all leases of one project by one delegator.
+	CacheKey string `json:"cacheKey,omitempty"`
 	// Listens is an addition: the delegator takes calls, and gives orders.
 	Listens bool `json:"listens,omitempty"`
 	// Handle comes last, so that an archive can be appended to it.

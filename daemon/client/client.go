@@ -152,6 +152,11 @@ func (c *Client) Renew(ctx context.Context, id string, ttl time.Duration) (proto
 	return repeat[protocol.Delegation](ctx, c, http.MethodPost, leaseRoute(id)+"/renew", protocol.Terms{TTL: protocol.Seconds(ttl.Seconds())})
 }
 
+// Forward brings a port of a running task to the daemon's loopback, until the lease ends. It returns where that is.
+func (c *Client) Forward(ctx context.Context, id string, port protocol.Port) (protocol.Port, error) {
+	return repeat[protocol.Port](ctx, c, http.MethodPost, leaseRoute(id)+"/forward", port)
+}
+
 // Recover returns a lease once it has ended. If it is then recoverable, its executor is first asked for the result.
 func (c *Client) Recover(ctx context.Context, id string) (protocol.Delegation, error) {
 	return repeat[protocol.Delegation](ctx, c, http.MethodPost, leaseRoute(id)+"/recover", none{})

@@ -47,6 +47,10 @@ func (l *lease) hear(call protocol.Call) {
 	if call.Validate() != nil || l.snapshot().State.Final() {
 		return
 	}
+	if call.Kind == protocol.CallObserved {
+		l.observe(*call.Observation)
+		return
+	}
 	if call.Kind == protocol.CallReport && !call.Waits() {
 		l.takeReport(call.Report)
 		return

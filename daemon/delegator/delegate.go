@@ -79,6 +79,11 @@ func (d *Delegator) newDelegation(request protocol.Request) (record, error) {
 			return r, protocol.Errorf(protocol.InvalidRequest, "only the transport mount can be strict")
 		}
 	}
+	if len(r.Publish) > 0 {
+		if r.Transport = cmp.Or(r.Transport, protocol.Mount); r.Transport != protocol.Mount {
+			return r, errPortsNeedMount
+		}
+	}
 	if slices.ContainsFunc(r.Rules, func(g protocol.Grants) bool { return len(g.Local) > 0 }) {
 		if r.Transport = cmp.Or(r.Transport, protocol.Mount); r.Transport != protocol.Mount {
 			return r, protocol.Errorf(protocol.InvalidRequest, "only the transport mount can keep folders local, and this lease needs %.20s", r.Transport).

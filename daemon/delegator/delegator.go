@@ -59,11 +59,12 @@ type Config struct {
 // A Delegator is safe for concurrent use. Where a method takes an id, it also
 // takes a unique prefix of one, or "last".
 type Delegator struct {
-	config  Config
-	ca      *sshca.CA
-	records *store.Store[record]
-	ledger  *trust.Ledger
-	meters  meters
+	config     Config
+	ca         *sshca.CA
+	cacheToken string
+	records    *store.Store[record]
+	ledger     *trust.Ledger
+	meters     meters
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -95,6 +96,9 @@ func Open(config Config) (*Delegator, error) {
 	}
 	d.ctx, d.stop = context.WithCancelCause(context.Background())
 	if d.ca, err = sshca.Open(filepath.Join(config.Home, "ca.key")); err == nil {
+		d.cacheToken, err = home.Token(config.Home, home.CacheToken)
+	}
+	if err == nil {
 		err = d.resume()
 	}
 	if err != nil {

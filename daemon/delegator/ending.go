@@ -92,7 +92,7 @@ func (l *lease) finish(result *protocol.Result, err error) {
 		if r.Recoverable = r.Begun && r.Concluded == nil; !r.Recoverable {
 			r.Peer = nil
 		}
-		r.Concluded, r.Verdict, r.Paused = nil, nil, false
+		r.Concluded, r.Verdict, r.Paused, r.Ports = nil, nil, false, nil
 		l.dropVanished(r)
 	}))
 	l.tidy()

@@ -25,6 +25,9 @@ const (
 	farewellLimit = 2 * time.Second
 )
 
+// ownEvents are the delegator's. One from an executor would pass for ours.
+var ownEvents = []protocol.EventType{protocol.EventApproval, protocol.EventDecided, protocol.EventOrder, protocol.EventPort}
+
 // A transport gets a lease's files to its executor, and the task's work back.
 type transport interface {
 	// prepare makes the files reachable. resumed is set if an earlier process has done so.
@@ -157,12 +160,18 @@ func (x *exchange) start(listening context.Context, files transport, started cha
 	if err := files.prepare(started == nil); err != nil {
 		return err
 	}
+	if err := x.publishAll(); err != nil {
+		return err
+	}
 	x.expireInTime()
 	send := func() error {
 		r := x.snapshot()
 		start := &protocol.Start{Header: protocol.NewHeader(protocol.TypeStart, x.id), Lease: r.remaining()}
 		if r.Native {
-			start.Grants, start.Listens = r.Grants, true
+			start.Grants, start.Listens, start.CacheKey, start.Sources = r.Grants, true, x.cacheKey(), map[string]string{}
+			for _, resource := range r.Environment.Resources {
+				start.Sources[resource.Name] = resource.Source
+			}
 		}
 		if r.Native && r.Peer.Local() {
 			start.LocalPaths = []string{x.delegator.config.Home}
@@ -242,7 +251,7 @@ func (x *exchange) relay() (protocol.Event, error) {
 			x.offer = &event
 			continue
 		}
-		if event.Type == protocol.EventApproval || event.Type == protocol.EventDecided || event.Type == protocol.EventOrder { // it would pass for one of ours
+		if slices.Contains(ownEvents, event.Type) {
 			continue
 		}
 		event.DelegationID = x.id

@@ -31,6 +31,18 @@ func (c *contacts) add(link *mux.Link) (remove func()) {
 	}
 }
 
+// latest returns the link that was last heard, or nil.
+func (c *contacts) latest() (latest *mux.Link) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for link := range c.links {
+		if latest == nil || link.Heard().After(latest.Heard()) {
+			latest = link
+		}
+	}
+	return latest
+}
+
 // freshness gives the worst of the links, since a share may have several.
 func (c *contacts) freshness() *protocol.Freshness {
 	c.mu.Lock()

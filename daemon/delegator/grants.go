@@ -38,8 +38,8 @@ func (l *lease) notice(notice protocol.Notice) {
 	if r := l.snapshot(); !add(&r) {
 		return
 	}
-	// What is hidden is found again after a restart. What the task has planted is not.
-	if notice.Kind == protocol.NoticeHidden {
+	// What is hidden is found again after a restart, and the log has the hosts. What the task has planted is nowhere else.
+	if notice.Kind == protocol.NoticeHidden || notice.Kind == protocol.NoticeHost {
 		l.change(func(r *record) { add(r) })
 	} else {
 		l.warn(l.amend(func(r *record) { add(r) }))
@@ -49,9 +49,12 @@ func (l *lease) notice(notice protocol.Notice) {
 // dropVanished drops the notices of files that the task made and removed again.
 func (l *lease) dropVanished(r *record) {
 	r.Notices = slices.DeleteFunc(slices.Clone(r.Notices), func(n protocol.Notice) bool {
+		if n.Kind != protocol.NoticeCreated {
+			return false
+		}
 		i := slices.IndexFunc(r.Environment.Resources, func(resource protocol.Resource) bool { return resource.Name == n.Resource })
 		_, err := os.Lstat(filepath.Join(l.servedDir(r, r.Environment.Resources[i]), n.Path))
-		return n.Kind == protocol.NoticeCreated && errors.Is(err, os.ErrNotExist) && !slices.Contains([]rune(n.Path), '\ufffd')
+		return errors.Is(err, os.ErrNotExist) && !slices.Contains([]rune(n.Path), '\ufffd')
 	})
 }
 

@@ -37,10 +37,12 @@ type lease struct {
 	holds    chan *hold
 	served   atomic.Pointer[server] // nil while the lease is not
 
-	settling sync.Mutex    // held while a result is staged, applied or discarded, and for an undo, a pause or a resumption
-	paused   chan struct{} // closed at the next pause, if it is set
-	calls    calls
-	saving   sync.Mutex // taken before mu
+	settling    sync.Mutex    // held while a result is staged, applied or discarded, and for an undo, a pause or a resumption
+	paused      chan struct{} // closed at the next pause, if it is set
+	calls       calls
+	publishing  sync.Mutex // held while a port is opened
+	listensTold atomic.Int32
+	saving      sync.Mutex // taken before mu
 
 	mu      sync.Mutex
 	record  record

@@ -2,7 +2,9 @@ package delegator
 
 import (
 	"cmp"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"io/fs"
@@ -31,6 +33,8 @@ type record struct {
 	Lifted     []lift           `json:"lifted,omitempty"`
 	MinTrust   *float64         `json:"minTrust,omitempty"`
 	Program    string           `json:"program,omitempty"`
+	// Publish holds the ports that were asked for, until they are open.
+	Publish []protocol.Port `json:"-"`
 	// Prompts are the owner's for the leases that this one continues.
 	Prompts []string `json:"prompts,omitempty"`
 	// Halted is set if the task may be frozen, although a pause did not go through. Stepping has its next checkpoint pause it.
@@ -84,7 +88,7 @@ func randomHex(bytes int) string {
 
 // newRecord checks what is to be lent, and describes a lease of it.
 func (d *Delegator) newRecord(resources []protocol.Resource, task protocol.Task, terms protocol.Terms) (record, error) {
-	r := record{Strict: terms.Strict, MaxJournal: terms.MaxJournal, AskTimeout: terms.AskTimeout, MinTrust: terms.MinTrust, Delegation: protocol.Delegation{
+	r := record{Strict: terms.Strict, MaxJournal: terms.MaxJournal, AskTimeout: terms.AskTimeout, MinTrust: terms.MinTrust, Publish: terms.Publish, Delegation: protocol.Delegation{
 		ID: idPrefix + randomHex(16), State: protocol.StateCreated, Task: task, Grants: terms.Grants, Review: terms.Review,
 		Environment: protocol.Environment{Resources: slices.Clone(resources)},
 		LeaseConfig: protocol.LeaseConfig{TTL: cmp.Or(terms.TTL, defaultTTL), AccessMode: cmp.Or(terms.AccessMode, protocol.ReadWrite)},
@@ -147,6 +151,13 @@ func within(inner, outer string) bool {
 			return false
 		}
 	}
+}
+
+// cacheKey tells an executor which leases may share caches. No other delegator can guess it.
+func (l *lease) cacheKey() string {
+	mac := hmac.New(sha256.New, []byte(l.delegator.cacheToken))
+	mac.Write([]byte(l.snapshot().Environment.First().Source))
+	return hex.EncodeToString(mac.Sum(nil))
 }
 
 // activate starts the lease's clock.

@@ -13,6 +13,7 @@ func (d *Delegator) routeSupervision(routes *http.ServeMux) {
 	routes.HandleFunc("POST /delegation/{id}/pause", d.postPause)
 	routes.HandleFunc("POST /delegation/{id}/resume", d.postResume)
 	routes.HandleFunc("POST /delegation/{id}/call", d.postCall)
+	routes.HandleFunc("POST /delegation/{id}/forward", d.postForward)
 	routes.HandleFunc("GET /trust", d.getTrust)
 }
 
@@ -37,6 +38,13 @@ func (d *Delegator) postResume(w http.ResponseWriter, r *http.Request) {
 	if how, ok := httpapi.Parse[protocol.Resumption](w, r); ok {
 		resumed, err := d.Resume(r.Context(), r.PathValue("id"), how)
 		answer(w, resumed, err)
+	}
+}
+
+func (d *Delegator) postForward(w http.ResponseWriter, r *http.Request) {
+	if asked, ok := httpapi.Parse[protocol.Port](w, r); ok {
+		port, err := d.Forward(r.PathValue("id"), asked)
+		answer(w, port, err)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
@@ -34,7 +35,10 @@ type hold struct {
 // It calls ready once the lease is served and after each renewal, and serves
 // the lease until it ends or ctx does.
 func (d *Delegator) Share(ctx context.Context, request protocol.ShareRequest, ready func(protocol.Share)) error {
-	r, err := d.newRecord([]protocol.Resource{{Name: shareResource, Source: request.Dir}}, protocol.Task{Description: request.Description}, request.Terms)
+	if len(request.Resources) == 0 {
+		request.Resources = []protocol.Resource{{Name: shareResource, Source: request.Dir}}
+	}
+	r, err := d.newRecord(request.Resources, protocol.Task{Description: request.Description}, request.Terms)
 	if err != nil {
 		return err
 	}
@@ -90,8 +94,8 @@ func (d *Delegator) resumeShare(id string, asked record, h *hold) (*lease, error
 		return nil, err
 	}
 	// The directory is compared by inode: the same path may hold another by now.
-	if r := l.snapshot(); !r.State.Final() && r.Listen == asked.Listen && r.Inodes[0] == asked.Inodes[0] &&
-		r.Environment.Resources[0] == asked.Environment.Resources[0] && r.LeaseConfig == asked.LeaseConfig && r.Strict == asked.Strict &&
+	if r := l.snapshot(); !r.State.Final() && r.Listen == asked.Listen && slices.Equal(r.Inodes, asked.Inodes) &&
+		slices.Equal(r.Environment.Resources, asked.Environment.Resources) && r.LeaseConfig == asked.LeaseConfig && r.Strict == asked.Strict &&
 		r.Review == (asked.Review || r.ReviewReason != "") && reflect.DeepEqual(r.MinTrust, asked.MinTrust) && reflect.DeepEqual(r.Rules, asked.Rules) {
 		if r.Verdict != nil { // the holder waits for the staging
 			return l, nil
@@ -161,13 +165,13 @@ func (l *lease) share(first *hold) (*protocol.Result, error) {
 	}
 }
 
-// prepareShare makes a review's copy, unless the first holder leaves meanwhile.
+// prepareShare opens the ports and makes a review's copy, unless the first holder leaves meanwhile.
 func (l *lease) prepareShare(first *hold) error {
 	if first == nil {
 		if r := l.snapshot(); r.frozen() && !r.Unstaged {
 			return protocol.Errorf(protocol.SetupFailed, "the daemon stopped before the review's copy was whole").WithHint("lend it again")
 		}
-		return nil
+		return l.publishAll()
 	}
 	ctx, cancel := context.WithCancel(l.ending)
 	defer cancel()
@@ -175,6 +179,9 @@ func (l *lease) prepareShare(first *hold) error {
 	err := l.freeze(ctx)
 	if errors.Is(err, context.Canceled) {
 		err = protocol.Errorf(protocol.Cancelled, "the review's copy was not finished")
+	}
+	if err == nil {
+		err = l.publishAll()
 	}
 	if err != nil {
 		_ = first.listener.Close()
@@ -208,7 +215,11 @@ func (l *lease) stay(h *hold) error {
 		if err := cmp.Or(err, addressErr); err != nil {
 			return err
 		}
-		h.ready(protocol.Share{DelegationID: l.id, Address: address, Resource: shareResource, Lease: r.remaining(), Grants: r.Grants, Handle: handle})
+		share := protocol.Share{DelegationID: l.id, Address: address, Resource: r.Environment.First().Name, Lease: r.remaining(), Grants: r.Grants, Handle: handle}
+		if r.Supervised {
+			share.Resources, share.CacheKey = r.Environment.Resources, l.cacheKey()
+		}
+		h.ready(share)
 		select {
 		case <-renewal:
 		case <-l.ending.Done():

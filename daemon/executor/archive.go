@@ -13,6 +13,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/mux"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -91,6 +92,8 @@ func (t *archiveTransport) unpack(handle protocol.Handle) (archive.Manifest, err
 }
 
 func (*archiveTransport) settle(context.Context) error { return nil }
+
+func (*archiveTransport) carriers() []*mux.Redialer { return nil }
 
 // tearDown takes as long as it needs, since the folder is the only copy of the work.
 func (t *archiveTransport) tearDown(ctx context.Context) error {

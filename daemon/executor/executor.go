@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -22,6 +23,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
+	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -38,7 +40,14 @@ type Task struct {
 	protocol.Task
 	// Root holds a folder for each of Resources. Dir is the first writable one, or else the first.
 	Root, Dir string
+	// Each of Resources has its Source if the delegator has told it.
 	Resources []protocol.Resource
+	// Local is set if the delegator is on this machine.
+	Local bool
+	// Grants are for information. The delegator enforces them.
+	Grants protocol.Grants
+	// CacheKey is as in protocol.Start. It is empty if the delegator has given none.
+	CacheKey string
 	// Manifest is the path of a protocol.Manifest, which a renewal rewrites.
 	Manifest string
 	// Denied are the paths that a sandbox should keep the task out of, Root excepted:
@@ -53,10 +62,21 @@ type Task struct {
 	Call func(ctx context.Context, call protocol.Call) (protocol.Reply, error)
 	// OnPause says how to stop the task where it is, and let it go on. Without that it cannot be paused.
 	OnPause func(freeze func(frozen bool))
+	// OnDial says how to connect to a port of the task. Without that none can be forwarded.
+	OnDial func(dial func(ctx context.Context, port uint16) (*net.TCPConn, error))
+	// Observe puts what the task was seen to do on the network into the lease's log.
+	Observe func(protocol.Observation)
+	// Place puts into the manifest where the task finds each resource, by its name, and what else it can reach.
+	Place func(paths map[string]string, sandbox *protocol.Confinement)
 	// Stdout and Stderr stream to the delegator.
 	Stdout, Stderr io.Writer
 	// Progress tells the delegator what the task is doing, in a line. It does not wait, as a report does.
 	Progress func(message string)
+}
+
+// Connect gives the task the functions of its manifest and its post.
+func (t *Task) Connect(manifest *taskdir.Manifest, post *taskdir.Post) {
+	t.Call, t.OnPause, t.OnDial, t.Observe, t.Place = post.Call, post.OnPause, post.OnDial, post.Observe, manifest.Place
 }
 
 // A TaskFunc does a task. It must return promptly once ctx ends, and leave

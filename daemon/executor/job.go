@@ -16,6 +16,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/memory"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/outcome"
 	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
+	"github.com/awcp-mount/awcp-mount/mux"
 	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )
@@ -27,8 +28,9 @@ const drainGrace = 4 * time.Second
 // A transport gives a task its files, and gets its work back to the delegator.
 type transport interface {
 	setUp(task *Task, handle protocol.Handle) error
-	// settle is as in taskdir.Host.
+	// settle and carriers are as Settle and Links in taskdir.Host.
 	settle(ctx context.Context) error
+	carriers() []*mux.Redialer
 	// tearDown follows setUp, even one that failed. It reports work that it could not deliver before ctx ended.
 	tearDown(ctx context.Context) error
 }
@@ -200,7 +202,7 @@ func (j *job) work(start *protocol.Start) (*protocol.Result, error) {
 	}
 	if err == nil {
 		j.emit(protocol.Event{Type: protocol.EventStatus, Status: protocol.StatusRunning, Message: "the task has started"})
-		task.Call, task.OnPause = j.post.Call, j.post.OnPause
+		task.Connect(j.manifest, j.post)
 		result, err = j.executor.config.Run(j.ctx, task)
 		j.post.Close()
 		j.closeManifest()
@@ -232,9 +234,12 @@ func (j *job) newTask(start *protocol.Start) *Task {
 		Manifest: taskdir.ManifestPath(j.root()), Denied: append([]string{j.executor.config.WorkDir, j.executor.config.RescueDir}, start.LocalPaths...),
 		Stdout: output{j, protocol.Stdout}, Stderr: output{j, protocol.Stderr}, Progress: j.progress,
 		Frozen: start.Handle.Frozen || start.Handle.Transport == protocol.Archive,
+		Local:  len(start.LocalPaths) > 0, Grants: start.Grants, CacheKey: start.CacheKey,
 	}
-	first := slices.IndexFunc(task.Resources, func(r protocol.Resource) bool { return r.Mode == protocol.ReadWrite })
-	task.Dir = filepath.Join(task.Root, task.Resources[max(first, 0)].Name)
+	for i, resource := range task.Resources {
+		task.Resources[i].Source = start.Sources[resource.Name]
+	}
+	task.Dir = filepath.Join(task.Root, protocol.Environment{Resources: task.Resources}.First().Name)
 	return task
 }
 

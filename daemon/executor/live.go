@@ -118,6 +118,8 @@ func (t *liveTransport) settle(ctx context.Context) error {
 	return nil
 }
 
+func (t *liveTransport) carriers() []*mux.Redialer { return []*mux.Redialer{t.links} }
+
 func (t *liveTransport) tearDown(ctx context.Context) error {
 	t.draining.Store(true)
 	var drains sync.WaitGroup

@@ -9,7 +9,7 @@ import (
 
 // openPost follows describe. The reference would never answer a call.
 func (j *job) openPost(files transport, start *protocol.Start) (err error) {
-	host := taskdir.Host{Settle: files.settle, Send: func(call protocol.Call) { j.emit(protocol.Event{Type: protocol.EventCall, Call: &call}) }}
+	host := taskdir.Host{Settle: files.settle, Links: files.carriers(), Send: func(call protocol.Call) { j.emit(protocol.Event{Type: protocol.EventCall, Call: &call}) }}
 	if !start.Listens {
 		host.Settle = func(context.Context) error {
 			return protocol.Errorf(protocol.Declined, "this task's delegator takes no questions or checkpoints")

@@ -64,6 +64,17 @@ func (m *Manifest) Renew(expiry time.Time) {
 	_ = m.write()
 }
 
+// Place records where the task finds each resource, by its name, and what else it can reach.
+func (m *Manifest) Place(paths map[string]string, sandbox *protocol.Confinement) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for i, resource := range m.content.Resources {
+		m.content.Resources[i].Path = paths[resource.Name]
+	}
+	m.content.Sandbox = sandbox
+	_ = m.write()
+}
+
 func (m *Manifest) note(text string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/socket"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/tunnel"
+	"github.com/awcp-mount/awcp-mount/mux"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -29,6 +32,8 @@ type Host struct {
 	Send func(protocol.Call)
 	// Settle returns once the source has all that the task has written, and the task can see all that the source has.
 	Settle func(context.Context) error
+	// Links are those on which the delegator may ask for the task's ports.
+	Links []*mux.Redialer
 }
 
 // A Post carries a task's calls, from a socket beside its manifest, and obeys its delegator's orders.
@@ -45,6 +50,7 @@ type Post struct {
 	mu      sync.Mutex
 	freeze  func(frozen bool)
 	frozen  bool
+	dial    func(context.Context, uint16) (*net.TCPConn, error)
 	waiting map[string]chan protocol.Order
 	unread  []string
 }
@@ -59,6 +65,9 @@ func (m *Manifest) Open(host Host) (*Post, error) {
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.server = &http.Server{Handler: http.HandlerFunc(p.serve), ReadHeaderTimeout: obeyLimit}
 	p.workers.Go(func() { _ = p.server.Serve(listener) })
+	for _, links := range host.Links {
+		p.workers.Go(func() { tunnel.Answer(p.ctx, links, p.dialPort) })
+	}
 	return p, nil
 }
 
@@ -76,6 +85,28 @@ func (p *Post) OnPause(freeze func(frozen bool)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.freeze = freeze
+}
+
+// OnDial says how to connect to a port of the task. Without that none can be forwarded.
+func (p *Post) OnDial(dial func(ctx context.Context, port uint16) (*net.TCPConn, error)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.dial = dial
+}
+
+func (p *Post) dialPort(ctx context.Context, port uint16) (*net.TCPConn, error) {
+	p.mu.Lock()
+	dial := p.dial
+	p.mu.Unlock()
+	if dial == nil {
+		return nil, errors.New("the task has no ports")
+	}
+	return dial(ctx, port)
+}
+
+// Observe tells the delegator what the task was seen to do.
+func (p *Post) Observe(o protocol.Observation) {
+	p.host.Send(protocol.Call{Kind: protocol.CallObserved, Observation: &o})
 }
 
 func (p *Post) serve(w http.ResponseWriter, r *http.Request) {

@@ -20,6 +20,9 @@ const (
 	ExecutorToken = "executor.token"
 )
 
+// CacheToken is a secret of the same form, from which a delegator derives each project's cache key.
+const CacheToken = "cache.token"
+
 // Other names in a home.
 const (
 	DaemonLock = "daemon.lock"

@@ -24,6 +24,7 @@ func (j *Journal) Remark(entry protocol.Entry) error {
 	return j.append(&record{
 		Kind: kindRemark, Actor: entry.Actor, Root: Root{Resource: entry.Resource}, Op: witness.Op(entry.Action),
 		Subject: &sight{Path: entry.Path}, Target: &sight{Path: entry.NewPath}, Text: entry.Text, Value: entry.Value,
+		Error: entry.Error, Refused: entry.Refused,
 	}, nil)
 }
 

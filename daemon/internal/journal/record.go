@@ -35,7 +35,7 @@ const (
 	kindCheckpoint kind = 7
 	// kindSum has the Sum of the first 4 MiB of the kept file numbered Offset.
 	kindSum kind = 8
-	// kindRemark is an entry of the log that is no mutation. Op is its action, and it may have paths, Text and Value.
+	// kindRemark is an entry of the log that is no mutation. Op is its action, and it may have paths, Text, Value, Error and Refused.
 	kindRemark kind = 9
 )
 

@@ -86,10 +86,19 @@ func mountDirectly(mountpoint string, options []string) (int, error) {
 		return fd, nil
 	}
 	_ = unix.Close(fd)
-	if errors.Is(err, unix.EPERM) {
-		return -1, fmt.Errorf("%w; a container needs --cap-add SYS_ADMIN to mount FUSE", err)
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) {
+		return -1, fmt.Errorf("%w; a container needs --cap-add SYS_ADMIN and --security-opt apparmor=unconfined to mount FUSE", err)
 	}
 	return -1, err
+}
+
+// explainRefusal knows the helper's words for EACCES from mount(2). It runs with no locale.
+func explainRefusal(err error) error {
+	if !strings.Contains(err.Error(), "mount failed: Permission denied") {
+		return err
+	}
+	return fmt.Errorf("%w; AppArmor on Ubuntu 25.04 and later lets %s mount only below a home in /home, /mnt, /media, /tmp and $XDG_RUNTIME_DIR: "+
+		"put the mountpoint, $AWCP_HOME or --work-dir there, or give a container --security-opt apparmor=unconfined", err, helper)
 }
 
 // mountByHelper has the set-uid helper mount, and pass the descriptor back over a socket.
@@ -100,11 +109,12 @@ func mountByHelper(mountpoint string, options []string) (int, error) {
 	}
 	defer unix.Close(pair[0])
 	theirs := os.NewFile(uintptr(pair[1]), "socket")
-	options = slices.Concat(options, []string{"noatime", "fsname=" + fsType, "subtype=" + fsType})
+	// Ubuntu's AppArmor profile for the helper lists the flags that it may mount with, and noatime is not among them.
+	options = slices.Concat(options, []string{"fsname=" + fsType, "subtype=" + fsType})
 	cmd := exec.Command(helper, "-o", strings.Join(options, ","), "--", mountpoint)
 	cmd.Env, cmd.ExtraFiles = []string{"_FUSE_COMMFD=3"}, []*os.File{theirs}
 	if err := errors.Join(runHelper(cmd), theirs.Close()); err != nil {
-		return -1, err
+		return -1, explainRefusal(err)
 	}
 	control := make([]byte, unix.CmsgSpace(4))
 	_, n, _, _, err := unix.Recvmsg(pair[0], make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)

@@ -12,6 +12,7 @@ const notices = {
   maxJournal: 'The journal was full at',
   overwritten: 'The task overwrote your change to',
   overtaken: 'You overwrote the task’s change to',
+  host: 'Refused on the network, unless named with --allow-host',
 };
 
 const fact = (label, value) => value && h('div', {}, h('dt', {}, label), h('dd', {}, value));

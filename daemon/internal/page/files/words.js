@@ -21,7 +21,7 @@ export function tally(changes, words = ['deleted', 'modified', 'renamed', 'added
 }
 
 // path spells a file as the daemon takes it: with its resource, if the lease has several.
-export const path = (lease, resource, file) => (lease.environment.resources.length > 1 ? `${resource}/${file}` : file);
+export const path = (lease, resource, file) => (lease.environment.resources.length > 1 && resource ? `${resource}/${file}` : file);
 
 // subject shows the files that an entry, a request or a notice is about.
 export const subject = (lease, about) =>
