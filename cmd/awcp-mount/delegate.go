@@ -27,6 +27,7 @@ func delegateCommand() *cli.Command {
 			&cli.StringFlag{Name: "continue", Usage: "tell the task what became of the lease `ID`, and default to its peer, resources and grants"},
 			&cli.StringFlag{Name: "token", EnvVars: []string{"AWCP_TOKEN"}, Usage: "the executor's `TOKEN`", DefaultText: "this home's, on loopback"},
 			&cli.BoolFlag{Name: "detach", Usage: "print the lease's id once the task has started, and return", DisableDefaultText: true},
+			publishFlag(),
 			jsonFlag(),
 		}, leaseFlags("1h"), requestFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "listen", Usage: "for sshfs, serve on `ADDR`", DefaultText: "a free port towards the peer"},

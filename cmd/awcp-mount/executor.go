@@ -7,9 +7,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/process"
 	"github.com/awcp-mount/awcp-mount/daemon"
 	"github.com/awcp-mount/awcp-mount/daemon/executor"
+	"github.com/awcp-mount/awcp-mount/daemon/task"
 	"github.com/awcp-mount/awcp-mount/fusefs"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -78,25 +78,16 @@ func serveExecutor(c *cli.Context) error {
 
 // setTask returns the whole command that each task runs.
 func setTask(c *cli.Context, config *executor.Config, home string, command []string) ([]string, error) {
-	preset, err := loadPreset(c, home)
-	if err != nil {
-		return nil, err
-	}
-	secrets := []string{home}
+	var secrets []string
 	if key := cmp.Or(c.String("tls-key"), c.String("tls-cert")); key != "" {
 		secrets = append(secrets, key)
 	}
-	box, err := newSandbox(c, preset, secrets...)
+	runner, err := newRunner(c, task.Config{Home: home, Command: command}, secrets...)
 	if err != nil {
 		return nil, err
 	}
-	if config.Sandbox = box.Profile(); preset == nil {
-		config.Run = process.Task(command, box)
-		return command, process.Check(command[0])
-	}
-	command, err = preset.Argv(false, box, command)
-	config.Run, config.Card = preset.Around(process.Task(command, box)), preset.Card
-	return command, err
+	config.Run, config.Sandbox, config.Card = runner.Run, runner.Profile(), runner.Card()
+	return runner.Command(), runner.Check(c.Context)
 }
 
 func describe(c *cli.Context, card *executor.Card) error {

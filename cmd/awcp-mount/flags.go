@@ -51,7 +51,8 @@ func leaseTerms(c *cli.Context) (protocol.Terms, error) {
 	if c.Bool("read-only") {
 		terms.AccessMode = protocol.ReadOnly
 	}
-	var writeErr, deletesErr, journalErr, trustErr error
+	var writeErr, deletesErr, journalErr, trustErr, portErr error
+	terms.Publish, portErr = publishedPorts(c)
 	terms.Grants = protocol.Grants{Hide: c.StringSlice("hide"), Protect: c.StringSlice("protect"), Allow: c.StringSlice("allow"), Local: c.StringSlice("local")}
 	terms.Grants.MaxWrite, writeErr = amount(c, "max-write")
 	terms.Grants.MaxDeletes, deletesErr = amount(c, "max-deletes")
@@ -60,7 +61,7 @@ func leaseTerms(c *cli.Context) (protocol.Terms, error) {
 	terms.Grants.Ask, terms.Grants.AskAtLimit = c.StringSlice("ask"), c.Bool("ask-at-limit")
 	patience, askErr := duration(c, "ask-timeout")
 	terms.AskTimeout = protocol.Seconds(patience.Seconds())
-	return terms, cmp.Or(err, writeErr, deletesErr, journalErr, askErr, trustErr)
+	return terms, cmp.Or(err, writeErr, deletesErr, journalErr, askErr, trustErr, portErr)
 }
 
 // requestFlags are those that baseRequest reads, besides leaseFlags.

@@ -19,11 +19,11 @@ func roles() []role {
 		{"See and undo changes", []*cli.Command{
 			diffCommand(), logCommand(), undoCommand(), checkpointCommand(), applyCommand(), discardCommand(), exportCommand(), replayCommand(),
 		}},
-		{"Manage leases", []*cli.Command{listCommand(), statusCommand(), cancelCommand(), renewCommand(), recoverCommand()}},
+		{"Manage leases", []*cli.Command{listCommand(), statusCommand(), cancelCommand(), renewCommand(), recoverCommand(), forwardCommand()}},
 		{"Supervise a task", []*cli.Command{
 			uiCommand(), approvalsCommand(), approveCommand(), denyCommand(), answerCommand(), pauseCommand(), resumeCommand(), trustCommand(),
 		}},
-		{"Work in what others lend", []*cli.Command{executorCommand(), mountCommand()}},
+		{"Work in what others lend", []*cli.Command{executorCommand(), mountCommand(), cacheCommand()}},
 		{"From inside a task", []*cli.Command{reportCommand(), askCommand()}},
 		{"Set up", []*cli.Command{doctorCommand(), completionCommand(), daemonCommand()}},
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/process"
 	"github.com/awcp-mount/awcp-mount/daemon"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
+	"github.com/awcp-mount/awcp-mount/daemon/task"
 )
 
 const (
@@ -33,9 +33,7 @@ type exit struct {
 func (e exit) Error() string { return fmt.Sprint(e.cause) }
 
 func main() {
-	if len(os.Args) > 3 && os.Args[1] == process.SupervisorArg {
-		os.Exit(process.Supervise(os.Args[2:]))
-	}
+	task.Main()
 	app := newApp()
 	args, err := flagsFirst(app, os.Args)
 	if err == nil {

@@ -52,5 +52,5 @@ func mount(c *cli.Context) error {
 			err = nil
 		}
 	}
-	return errors.Join(err, mounted.Unmount(untilStopped(c.Context)))
+	return errors.Join(err, ticket.Unmount(untilStopped(c.Context), mounted))
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 )
 
@@ -37,14 +36,14 @@ func checkPatterns(c *cli.Context, dirs ...string) error {
 func mistakenPath(pattern string, dirs []string) string {
 	first, _, _ := strings.Cut(strings.TrimLeft(filepath.Clean(pattern), "/"), "/")
 	if slices.ContainsFunc(dirs, func(dir string) bool {
-		_, err := os.Lstat(filepath.Join(sandbox.Expand(dir), first))
+		_, err := os.Lstat(filepath.Join(expand(dir), first))
 		return err == nil
 	}) {
 		return ""
 	}
 	for _, dir := range dirs {
 		_, fromInside := below(dir, ".")
-		if rest, inside := below(dir, pattern); inside && rest != "." && (!fromInside || filepath.IsAbs(sandbox.Expand(pattern))) {
+		if rest, inside := below(dir, pattern); inside && rest != "." && (!fromInside || filepath.IsAbs(expand(pattern))) {
 			return "/" + rest
 		}
 	}
@@ -53,8 +52,16 @@ func mistakenPath(pattern string, dirs []string) string {
 
 // below returns where path is in dir. Either may be relative, or start with ~.
 func below(dir, path string) (rest string, inside bool) {
-	dir, _ = filepath.Abs(sandbox.Expand(dir))
-	path, _ = filepath.Abs(sandbox.Expand(path))
+	dir, _ = filepath.Abs(expand(dir))
+	path, _ = filepath.Abs(expand(path))
 	rest, err := filepath.Rel(dir, path)
 	return rest, err == nil && filepath.IsLocal(rest)
+}
+
+// expand replaces a leading ~ that the shell has left.
+func expand(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return home + path[1:]
+	}
+	return path
 }

@@ -25,16 +25,26 @@ func delegationRequest(c *cli.Context) (protocol.Request, error) {
 	if request.Continue != "" && !c.IsSet("read-only") {
 		request.AccessMode = ""
 	}
-	var dirs []string
-	for _, arg := range arguments(c) {
+	request.Environment.Resources, err = parseResources(c, arguments(c))
+	return request, err
+}
+
+func parseResources(c *cli.Context, args []string) (resources []protocol.Resource, err error) {
+	for _, arg := range args {
 		resource, err := parseResource(c, arg)
 		if err != nil {
-			return request, err
+			return nil, err
 		}
-		request.Environment.Resources = append(request.Environment.Resources, resource)
+		resources = append(resources, resource)
+	}
+	return resources, checkPatterns(c, sources(resources)...)
+}
+
+func sources(resources []protocol.Resource) (dirs []string) {
+	for _, resource := range resources {
 		dirs = append(dirs, resource.Source)
 	}
-	return request, checkPatterns(c, dirs...)
+	return dirs
 }
 
 func headline(prompt string) string {
@@ -64,12 +74,12 @@ func parseResource(c *cli.Context, arg string) (protocol.Resource, error) {
 	return resource, err
 }
 
-func shareRequest(c *cli.Context, dir, description string) (protocol.ShareRequest, error) {
+func shareRequest(c *cli.Context, dir string) (protocol.ShareRequest, error) {
 	terms, err := leaseTerms(c)
 	if err == nil {
 		dir, err = absolute(c, dir)
 	}
-	return protocol.ShareRequest{Dir: dir, Description: description, Terms: terms}, cmp.Or(err, checkPatterns(c, dir))
+	return protocol.ShareRequest{Dir: dir, Description: "share", Terms: terms}, cmp.Or(err, checkPatterns(c, dir))
 }
 
 // absolute refuses an empty name, such as an unset variable's, which would lend the working directory.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -12,9 +11,9 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/agent"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/local"
 	"github.com/awcp-mount/awcp-mount/daemon"
+	"github.com/awcp-mount/awcp-mount/daemon/task"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -26,37 +25,22 @@ const (
 
 func runCommand() *cli.Command {
 	return &cli.Command{
-		Name: "run", ArgsUsage: "DIR -- COMMAND... or --agent NAME DIR",
-		Usage:       "lend DIR to a command or an agent on this machine",
-		Description: "The command runs in a mount of DIR, on this terminal. The exit status is the command's,\nor 125 if the lease failed.\n\nExamples: awcp-mount run . -- git status\n          awcp-mount run --agent claude .",
+		Name: "run", ArgsUsage: "RESOURCE... -- COMMAND... or --agent NAME RESOURCE...",
+		Usage: "lend directories to a command or an agent on this machine",
+		Description: "A RESOURCE is DIR, or NAME=DIR[:ro] for each further one. The command runs in a mount of the first\n" +
+			"that is writable, on this terminal. The exit status is the command's, or 125 if the lease failed.\n\n" +
+			"Examples: awcp-mount run . -- git status\n          awcp-mount run --agent claude . docs=../docs:ro",
 		Flags: slices.Concat([]cli.Flag{
 			agentFlag(),
 			&cli.StringFlag{Name: "prompt", Usage: "give the agent the one task `TEXT`", DefaultText: "standard input, unless it is a terminal"},
-			minTrustFlag(),
+			minTrustFlag(), publishFlag(),
 		}, leaseFlags("24h"), sandboxFlags()),
 		Action: func(c *cli.Context) error {
-			args, command := splitCommand(c)
-			if len(args) > 1 && len(command) > 0 {
-				return usage(c, "run lends one directory, and was given %q; if the shell has expanded a pattern, quote it", args)
-			}
-			if len(args) != 1 || (len(command) == 0 && !c.IsSet("agent")) {
-				return usage(c, "run needs %s", c.Command.ArgsUsage)
-			}
-			if c.IsSet("prompt") && !c.IsSet("agent") {
-				return usage(c, "--prompt needs --agent")
-			}
-			request, err := shareRequest(c, args[0], cmp.Or(c.String("agent"), strings.Join(command, " ")))
-			if err != nil {
-				return err
-			}
-			if request.Program = word(c, "agent"); request.Program == "" && len(command) > 0 {
-				request.Program = command[0]
-			}
-			status, err := run(c, request, command)
+			status, err := run(c)
 			switch _, misused := errors.AsType[exit](err); {
 			case misused:
 				return err
-			case errors.Is(err, agent.ErrNotFound):
+			case errors.Is(err, task.ErrNotInstalled):
 				return exit{statusNotFound, err}
 			case err != nil:
 				return exit{statusRunFailed, err}
@@ -66,14 +50,22 @@ func runCommand() *cli.Command {
 	}
 }
 
-func run(c *cli.Context, request protocol.ShareRequest, command []string) (int, error) {
+func run(c *cli.Context) (int, error) {
+	args, command := splitCommand(c)
+	request, err := runRequest(c, args, command)
+	if err != nil {
+		return 0, err
+	}
 	home, err := daemon.Home()
 	if err != nil {
 		return 0, err
 	}
-	job, err := newJob(c, home, request.Dir, command)
+	job, err := newJob(c, task.Config{Home: home, Command: command}, sources(request.Resources))
 	if err != nil {
 		return 0, err
+	}
+	if len(request.Publish) > 0 && !job.Runner.OwnLoopback() {
+		return 0, usage(c, "--publish needs a task with a loopback of its own; with --open-network or --no-sandbox, its ports are on yours already")
 	}
 	client, err := connect()
 	if err != nil {
@@ -82,25 +74,38 @@ func run(c *cli.Context, request protocol.ShareRequest, command []string) (int, 
 	return local.Run(c.Context, client, home, request, job)
 }
 
-func newJob(c *cli.Context, home, dir string, command []string) (*local.Job, error) {
-	preset, err := loadPreset(c, home)
-	if err != nil {
-		return nil, err
+func runRequest(c *cli.Context, args, command []string) (request protocol.ShareRequest, err error) {
+	if len(args) == 0 || (len(command) == 0 && !c.IsSet("agent")) {
+		return request, usage(c, "run needs %s", c.Command.ArgsUsage)
 	}
-	box, err := newSandbox(c, preset, home, dir)
-	if err != nil || preset == nil {
-		return local.Command(command, box), err
+	if c.IsSet("prompt") && !c.IsSet("agent") {
+		return request, usage(c, "--prompt needs --agent")
 	}
-	interactive := !c.IsSet("prompt") && term.IsTerminal(int(os.Stdin.Fd()))
-	if command, err = preset.Argv(interactive, box, command); err != nil || interactive {
-		return local.Command(command, box), err
+	request.Description, request.Program = cmp.Or(c.String("agent"), strings.Join(command, " ")), word(c, "agent")
+	if request.Program == "" && len(command) > 0 {
+		request.Program = command[0]
+	}
+	if request.Terms, err = leaseTerms(c); err != nil {
+		return request, err
+	}
+	request.Resources, err = parseResources(c, args)
+	if unnamed := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.Contains(arg, "=") }); len(unnamed) > 1 {
+		return request, usage(c, "only one directory can go without a name, and run was given %q; write NAME=DIR for the others, or if the shell has expanded a pattern, quote it", unnamed)
+	}
+	return request, err
+}
+
+func newJob(c *cli.Context, config task.Config, sources []string) (job local.Job, err error) {
+	config.Interactive = !c.IsSet("prompt") && term.IsTerminal(int(os.Stdin.Fd()))
+	if job.Runner, err = newRunner(c, config, sources...); err != nil || !c.IsSet("agent") || config.Interactive {
+		return job, err
 	}
 	prompt := []byte(c.String("prompt"))
 	if !c.IsSet("prompt") {
 		prompt, err = io.ReadAll(os.Stdin)
 	}
-	if err == nil && len(bytes.TrimSpace(prompt)) == 0 {
+	if job.Prompt = string(prompt); err == nil && strings.TrimSpace(job.Prompt) == "" {
 		err = usage(c, "the prompt is empty; give one with --prompt or on standard input, or use a terminal")
 	}
-	return local.Task(command, box, preset, string(prompt)), err
+	return job, err
 }

@@ -1,41 +1,57 @@
 package main
 
 import (
-	"slices"
+	"errors"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/agent"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
+	"github.com/awcp-mount/awcp-mount/daemon/task"
 )
 
-// sandboxFlags are those that newSandbox reads.
+// agentFlag and sandboxFlags are those that newRunner reads.
+func agentFlag() cli.Flag {
+	return &cli.StringFlag{Name: "agent", Usage: "run the agent `NAME`: claude, codex, gemini, or one in $AWCP_HOME/agents; what follows -- is added to its command"}
+}
+
 func sandboxFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.BoolFlag{Name: "no-sandbox", Usage: "let COMMAND read and write all that you can", DisableDefaultText: true},
+		&cli.StringSliceFlag{Name: "readable", Usage: "let COMMAND also read `PATH`", KeepSpace: true},
 		&cli.StringSliceFlag{Name: "writable", Usage: "let COMMAND also write to `PATH`", KeepSpace: true},
+		&cli.StringSliceFlag{Name: "env", Usage: "pass COMMAND the variable `NAME[=VALUE]`", KeepSpace: true},
+		&cli.StringSliceFlag{Name: "allow-host", Usage: "let COMMAND also reach `HOST[:PORT]`, such as github.com, *.example.com or localhost:5432"},
+		&cli.BoolFlag{Name: "open-network", Usage: "let COMMAND reach all that this machine can", DisableDefaultText: true},
 		&cli.BoolFlag{Name: "no-network", Usage: "refuse COMMAND all IP sockets: TCP, UDP and the rest, on loopback too", DisableDefaultText: true},
+		&cli.StringFlag{Name: "max-cache", Usage: "keep at most `SIZE` of build caches between tasks, or \"none\" for no limit", DefaultText: "10GiB"},
+		&cli.BoolFlag{Name: "landlock-only", Usage: "use a weaker sandbox, where user namespaces are refused", DisableDefaultText: true},
+		&cli.BoolFlag{Name: "no-sandbox", Usage: "let COMMAND read, write and reach all that you can", DisableDefaultText: true},
 	}
 }
 
-// newSandbox returns nil if tasks are not to be confined, or cannot be. preset may be nil.
-func newSandbox(c *cli.Context, preset *agent.Preset, denied ...string) (*sandbox.Sandbox, error) {
-	options := sandbox.Options{Denied: denied, Writable: c.StringSlice("writable"), NoNetwork: c.Bool("no-network")}
-	switch {
-	case slices.Contains(options.Writable, ""):
-		return nil, usage(c, "the path after --writable is empty")
-	case c.Bool("no-sandbox") && options.NoNetwork:
-		return nil, usage(c, "--no-network is part of the sandbox, so it cannot go with --no-sandbox")
-	case c.Bool("no-sandbox"):
-		return nil, nil
+// newRunner adds what the flags say to a config.
+func newRunner(c *cli.Context, config task.Config, denied ...string) (*task.Runner, error) {
+	if config.Agent = c.String("agent"); c.IsSet("agent") && word(c, "agent") == "" {
+		return nil, usage(c, "the name after --agent is empty")
 	}
-	if err := preset.Open(&options); err != nil {
+	maxCache, err := limit(c, "max-cache")
+	if err != nil {
 		return nil, err
 	}
-	box, err := sandbox.New(options)
-	if err == nil && box.Shortfall() != "" {
-		display.Notice("%s", box.Shortfall())
+	config.Sandbox = task.Sandbox{
+		NoSandbox: c.Bool("no-sandbox"), LandlockOnly: c.Bool("landlock-only"), Readable: c.StringSlice("readable"), Writable: c.StringSlice("writable"),
+		Denied: denied, Env: c.StringSlice("env"), MaxCache: maxCache,
+		AllowHosts: c.StringSlice("allow-host"), OpenNetwork: c.Bool("open-network"), NoNetwork: c.Bool("no-network"),
 	}
-	return box, err
+	if config.Tool, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	runner, err := task.New(config)
+	if errors.Is(err, task.ErrConfig) {
+		return nil, usage(c, "%v", err)
+	}
+	if err == nil && runner.Shortfall() != "" {
+		display.Notice("%s", runner.Shortfall())
+	}
+	return runner, err
 }

@@ -33,7 +33,7 @@ func share(c *cli.Context) error {
 	if c.String("ticket") == "" {
 		return usage(c, "share needs --ticket FILE")
 	}
-	request, err := shareRequest(c, args[0], "share")
+	request, err := shareRequest(c, args[0])
 	if err != nil {
 		return err
 	}

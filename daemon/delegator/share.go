@@ -217,7 +217,12 @@ func (l *lease) stay(h *hold) error {
 		}
 		share := protocol.Share{DelegationID: l.id, Address: address, Resource: r.Environment.First().Name, Lease: r.remaining(), Grants: r.Grants, Handle: handle}
 		if r.Supervised {
-			share.Resources, share.CacheKey = r.Environment.Resources, l.cacheKey()
+			share.Resources, share.CacheKey = slices.Clone(r.Environment.Resources), l.cacheKey()
+			for i, resource := range share.Resources {
+				if r.readOnly(resource) {
+					share.Resources[i].Mode = protocol.ReadOnly
+				}
+			}
 		}
 		h.ready(share)
 		select {

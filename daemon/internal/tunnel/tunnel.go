@@ -33,30 +33,24 @@ func Join(ctx context.Context, a, b Stream) {
 	other.Wait()
 }
 
-// maxConnections bounds those of one listener. Further ones wait.
-const maxConnections = 256
-
 // Serve joins each connection of a TCP listener to what dial returns, until ctx ends. It closes the listener.
 func Serve(ctx context.Context, listener net.Listener, dial func(context.Context) (Stream, error)) {
 	var joined sync.WaitGroup
 	defer joined.Wait()
 	defer listener.Close()
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
-	slots := make(chan struct{}, maxConnections)
-	for retry := new(backoff.Backoff); ; {
-		slots <- struct{}{}
-		conn, err := listener.Accept()
+	for limited, retry := Limit(ctx, listener), new(backoff.Backoff); ; {
+		conn, err := limited.Accept()
 		if err != nil {
-			if <-slots; errors.Is(err, net.ErrClosed) || !retry.Wait(ctx) {
+			if errors.Is(err, net.ErrClosed) || !retry.Wait(ctx) {
 				return
 			}
 			continue
 		}
 		joined.Go(func() {
-			defer func() { <-slots }()
 			defer conn.Close()
 			if far, err := dial(ctx); err == nil {
-				Join(ctx, conn.(*net.TCPConn), far)
+				Join(ctx, conn.(Stream), far)
 			}
 		})
 	}

@@ -54,6 +54,9 @@ func Status(l protocol.Delegation) error {
 		}
 		row("Resource", fmt.Sprintf("%s = %s (%s)", resource.Name, resource.Source, resource.Mode))
 	}
+	for _, port := range l.Ports {
+		row("Port", fmt.Sprintf("%d, at 127.0.0.1:%d", port.Task, port.Owner))
+	}
 	row("Began", Time(l.CreatedAt))
 	if l.State.Final() {
 		row("Ended", Time(l.UpdatedAt))

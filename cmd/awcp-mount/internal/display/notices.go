@@ -47,5 +47,28 @@ func notices(l protocol.Delegation, shown int) []string {
 			sentences = append(sentences, fmt.Sprintf(kind.format, strings.Join(paths, ", ")))
 		}
 	}
-	return sentences
+	return append(sentences, refusedHosts(l, shown)...)
+}
+
+// refusedHosts returns a sentence with the flags that would have allowed them, if there are any.
+func refusedHosts(l protocol.Delegation, shown int) []string {
+	var flags []string
+	for _, notice := range l.Notices {
+		if notice.Kind == protocol.NoticeHost && strings.HasPrefix(notice.Path, "[") { // a shell would take it for a pattern
+			flags = append(flags, "--allow-host '"+notice.Path+"'")
+		} else if notice.Kind == protocol.NoticeHost && notice.Path != "" {
+			flags = append(flags, "--allow-host "+notice.Path)
+		}
+	}
+	if len(flags) == 0 {
+		return nil
+	}
+	sentence := "the sandbox refused the task some hosts; to allow them, add " + strings.Join(flags[:min(shown, len(flags))], " ")
+	if l.PeerURL != "" {
+		sentence += " to the executor's command"
+	}
+	if len(flags) > shown {
+		sentence += " (the log has more)"
+	}
+	return []string{sentence}
 }

@@ -6,8 +6,9 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/sandbox"
+	"github.com/awcp-mount/awcp-mount/daemon"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
+	"github.com/awcp-mount/awcp-mount/daemon/task"
 	"github.com/awcp-mount/awcp-mount/fusefs"
 )
 
@@ -41,7 +42,7 @@ func failure(check, message, otherwise string) Finding {
 func Examine(ctx context.Context, connect func() (*client.Client, error)) iter.Seq[Finding] {
 	return func(yield func(Finding) bool) {
 		fuse := checkFUSE()
-		if !yield(fuse) || (fuse.Verdict == Passed && !yield(tryMount(ctx))) || !yield(checkSandbox()) || !yield(checkWatches()) {
+		if !yield(fuse) || (fuse.Verdict == Passed && !yield(tryMount(ctx))) || !yield(checkSandbox(ctx)) || !yield(checkWatches()) {
 			return
 		}
 		for finding := range checkDaemon(ctx, connect) {
@@ -59,13 +60,17 @@ func checkFUSE() Finding {
 	return Finding{"fuse", Passed, "FUSE is installed, and open to this user", ""}
 }
 
-func checkSandbox() Finding {
-	box, _ := sandbox.New(sandbox.Options{}) // only options can be wrong
-	switch {
-	case box == nil:
-		return Finding{"sandbox", Warned, box.Shortfall(), noSandboxRemedy}
-	case box.Shortfall() != "":
-		return Finding{"sandbox", Warned, box.Shortfall(), "upgrade the kernel, or run the executor as a user of its own"}
+func checkSandbox(ctx context.Context) Finding {
+	home, err := daemon.Home()
+	var runner *task.Runner
+	if err == nil {
+		runner, err = task.New(task.Config{Home: home})
 	}
-	return Finding{"sandbox", Passed, "Landlock confines tasks in full", ""}
+	if err == nil {
+		err = runner.Check(ctx)
+	}
+	if err != nil {
+		return failure("sandbox", err.Error(), "--no-sandbox does without it")
+	}
+	return Finding{"sandbox", Passed, "a trial task was confined, and could not open a decoy", ""}
 }

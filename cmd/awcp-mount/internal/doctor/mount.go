@@ -27,7 +27,7 @@ func tryMount(ctx context.Context) Finding {
 }
 
 // copyThroughMount does a "run" under a home of its own, so that "last" keeps its
-// meaning. That lies in the real home, since some systems restrict mountpoints by path.
+// meaning. That lies in the real home, since some systems restrict mountpoints by path. The sandbox has its own check.
 func copyThroughMount(ctx context.Context) error {
 	home, err := daemon.Home()
 	if err == nil {
@@ -61,7 +61,7 @@ func runIn(ctx context.Context, home, source string, command ...string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, trialLimit)
 	defer cancel()
-	run := exec.CommandContext(ctx, program, append([]string{"run", source, "--"}, command...)...)
+	run := exec.CommandContext(ctx, program, append([]string{"run", "--no-sandbox", source, "--"}, command...)...)
 	run.Env, run.WaitDelay = append(os.Environ(), "AWCP_HOME="+home), trialLimit
 	run.Cancel = func() error { return run.Process.Signal(syscall.SIGTERM) }
 

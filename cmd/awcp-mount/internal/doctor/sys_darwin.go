@@ -5,12 +5,8 @@ import (
 	"syscall"
 )
 
-const (
-	noSandboxRemedy = "macOS has no Landlock: run the executor as a user of its own, or on Linux"
-
-	// Mounts watch with a quarter of the descriptors, and with 16,384 at most.
-	ampleDescriptors = 1 << 16
-)
+// Mounts watch with a quarter of the descriptors, and with 16,384 at most.
+const ampleDescriptors = 1 << 16
 
 func checkWatches() Finding {
 	var limit syscall.Rlimit

@@ -8,12 +8,8 @@ import (
 	"syscall"
 )
 
-const (
-	noSandboxRemedy = `boot Linux 5.19 or later with "landlock" in the kernel's lsm= list; in a container, allow the landlock_* system calls`
-
-	// Mounts share half of the watches, and a monorepo has some 30,000 directories.
-	ampleWatches = 1 << 16
-)
+// Mounts share half of the watches, and a monorepo has some 30,000 directories.
+const ampleWatches = 1 << 16
 
 func checkWatches() Finding {
 	fd, err := syscall.InotifyInit1(syscall.IN_CLOEXEC)

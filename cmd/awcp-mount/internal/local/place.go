@@ -1,41 +1,35 @@
 package local
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/fusefs"
 )
 
-// A place is a folder that holds one mountpoint, and the task's own files. It is
-// locked while in use, so that one whose process was killed can be told without touching its mount.
-type place struct {
-	lock       *os.File
-	mountpoint string
-}
+// A place is a folder that holds a task's mountpoints, and its own files. It is
+// locked while in use, so that one whose process was killed can be told without touching its mounts.
+type place struct{ lock *os.File }
 
-// claimPlace makes parent/id/name, and clears away the abandoned places beside it.
-func claimPlace(parent, id, name string) (*place, error) {
+// claimPlace makes parent/id, and clears away the abandoned places beside it.
+func claimPlace(parent, id string) (*place, error) {
 	others, _ := os.ReadDir(parent)
 	for _, other := range others {
-		if p, err := lockPlace(filepath.Join(parent, other.Name()), name, syscall.LOCK_NB); err == nil {
-			_ = fusefs.ClearStale(p.mountpoint)
+		if p, err := lockPlace(filepath.Join(parent, other.Name()), syscall.LOCK_NB); err == nil {
 			p.release()
 		}
 	}
 	if err := os.MkdirAll(filepath.Join(parent, id), 0o700); err != nil {
 		return nil, err
 	}
-	p, err := lockPlace(filepath.Join(parent, id), name, 0)
-	if err != nil {
-		return nil, err
-	}
-	return p, os.Mkdir(p.mountpoint, 0o700)
+	return lockPlace(filepath.Join(parent, id), 0)
 }
 
-func lockPlace(dir, name string, flags int) (*place, error) {
+func lockPlace(dir string, flags int) (*place, error) {
 	lock, err := os.Open(dir)
 	if err != nil {
 		return nil, err
@@ -44,17 +38,24 @@ func lockPlace(dir, name string, flags int) (*place, error) {
 		_ = lock.Close()
 		return nil, err
 	}
-	return &place{lock, filepath.Join(dir, name)}, nil
+	return &place{lock}, nil
 }
 
 func (p *place) root() string { return p.lock.Name() }
 
-// release leaves a place whose mountpoint is in use or has files. One without
-// its mountpoint may be being made, so the mountpoint outlasts the slow part.
+// release leaves a mountpoint that is in use or has files, and a place that is empty, since it may be being made.
 func (p *place) release() {
-	_ = taskdir.Remove(taskdir.Own(p.root()))
-	if syscall.Rmdir(p.mountpoint) == nil {
-		_ = taskdir.Remove(p.root())
+	defer p.lock.Close()
+	entries, _ := os.ReadDir(p.root())
+	for _, entry := range entries {
+		// No resource's name starts with a dot.
+		if path := filepath.Join(p.root(), entry.Name()); strings.HasPrefix(entry.Name(), ".") {
+			_ = taskdir.Remove(path)
+		} else if errors.Is(syscall.Rmdir(path), syscall.EBUSY) {
+			_, _ = fusefs.ClearStale(path), syscall.Rmdir(path)
+		}
 	}
-	_ = p.lock.Close()
+	if len(entries) > 0 {
+		_ = syscall.Rmdir(p.root())
+	}
 }

@@ -1,26 +1,36 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
+	"os"
 	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
 
-	"golang.org/x/term"
-
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/process"
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
+	"github.com/awcp-mount/awcp-mount/daemon/executor"
+	"github.com/awcp-mount/awcp-mount/daemon/task"
 	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/fusefs"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-// Run lends a directory to a command on this machine, through a mount, and
+// A Job is what Run runs.
+type Job struct {
+	Runner *task.Runner
+	// Prompt is an agent's one task. Its progress and its summary are then shown.
+	Prompt string
+}
+
+// Run lends directories to a command on this machine, through mounts, and
 // returns the command's exit status. An error means that the lease failed.
-func Run(ctx context.Context, daemon *client.Client, home string, request protocol.ShareRequest, job *Job) (int, error) {
+func Run(ctx context.Context, daemon *client.Client, home string, request protocol.ShareRequest, job Job) (int, error) {
 	if err := fusefs.Check(); err != nil {
 		return 0, err
 	}
@@ -40,12 +50,17 @@ func Run(ctx context.Context, daemon *client.Client, home string, request protoc
 	if err != nil {
 		return 0, err
 	}
-	job.command.Env, job.command.Signals = []string{"AWCP_DELEGATION_ID=" + s.Ticket.DelegationID}, signals
 	go s.freeOn(ctx, interrupts)
-	status, err := s.run(ctx, home, renewals, &job.command)
-	outcome := protocol.Outcome{Error: protocol.ErrorOf(err, protocol.TransportError)}
-	if err == nil {
-		outcome, status = job.conclude(status)
+	var outcome protocol.Outcome
+	var status int
+	err = s.serve(ctx, home, renewals, func(ctx context.Context, t *executor.Task) (err error) {
+		outcome, status, err = job.attach(ctx, t, signals)
+		return err
+	})
+	if err != nil {
+		outcome = protocol.Outcome{Error: protocol.ErrorOf(err, protocol.TransportError)}
+	} else if job.Prompt != "" {
+		display.Outcome(outcome)
 	}
 	ended := s.Finish(context.WithoutCancel(ctx), outcome)
 	if err == nil && protocol.CodeOf(ended) != protocol.TaskFailed {
@@ -54,52 +69,74 @@ func Run(ctx context.Context, daemon *client.Client, home string, request protoc
 	return status, err
 }
 
-func (s *Share) run(ctx context.Context, home string, renewals <-chan time.Time, command *process.Command) (int, error) {
-	place, err := claimPlace(filepath.Join(home, "work", "run"), s.Ticket.DelegationID, s.Ticket.Resource)
+// attach returns an error only if the command has not run.
+func (j Job) attach(ctx context.Context, t *executor.Task, signals <-chan syscall.Signal) (protocol.Outcome, int, error) {
+	t.Prompt, t.Stderr = j.Prompt, display.Filtered(os.Stderr)
+	t.Stdout, t.Progress = io.Discard, func(message string) { display.Notice("awcp-mount: %s", message) }
+	restore := keepTerminal()
+	result, status, err := j.Runner.Attach(ctx, t, signals)
+	// A command that was ended from outside had no chance to leave the terminal as it found it.
+	restore(ctx.Err() != nil)
+	if protocol.CodeOf(err) == protocol.SetupFailed {
+		return protocol.Outcome{}, 0, err
+	}
+	return protocol.Outcome{Summary: result.Summary, Error: protocol.ErrorOf(err, protocol.TaskFailed)}, status, nil
+}
+
+// serve calls work with the share mounted. Its context ends if the lease or a mount does.
+func (s *Share) serve(ctx context.Context, home string, renewals <-chan time.Time, work func(context.Context, *executor.Task) error) error {
+	place, err := claimPlace(filepath.Join(home, "work", "run"), s.Ticket.DelegationID)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer place.release()
 	manifest, stopDescribing, err := s.describe(place.root(), renewals)
 	if err != nil {
-		return 0, protocol.ErrorOf(err, protocol.SetupFailed)
+		return protocol.ErrorOf(err, protocol.SetupFailed)
 	}
 	defer stopDescribing()
-	mount, err := s.Ticket.Mount(context.WithoutCancel(ctx), place.mountpoint, ticket.MountOptions{Home: home})
+	lasting := context.WithoutCancel(ctx)
+	mounted, err := mountAll(lasting, s.Ticket, place.root(), home)
 	if err != nil {
-		return 0, protocol.ErrorOf(err, protocol.SetupFailed)
+		return errors.Join(protocol.ErrorOf(err, protocol.SetupFailed), ticket.Unmount(lasting, mounted...))
 	}
-	post, err := manifest.Open(taskdir.Host{Settle: mount.Settle, Send: func(call protocol.Call) {
+	post, err := manifest.Open(taskdir.Host{Settle: mounted.settle, Links: mounted.links(), Send: func(call protocol.Call) {
 		_ = s.daemon.Pass(ctx, s.Ticket.DelegationID, call) // one that matters is sent again
 	}})
 	if err != nil {
-		return 0, errors.Join(protocol.ErrorOf(err, protocol.SetupFailed), mount.Unmount(context.WithoutCancel(ctx)))
+		return errors.Join(protocol.ErrorOf(err, protocol.SetupFailed), ticket.Unmount(lasting, mounted...))
 	}
 	s.post.Store(post)
-	command.OnPause = post.OnPause
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
 		select {
-		case <-mount.Ending().Done():
 		case <-s.ended:
 		case <-running.Done():
 		}
 		stop()
 	}()
-	command.Root, command.Dir, command.ForeignOwner = place.root(), place.mountpoint, mount.ForeignOwner()
-	command.Frozen = s.Ticket.Handle.Frozen
-	terminal, notTerminal := term.GetState(syscall.Stdin)
-	status, err := command.Run(running)
+	t := s.newTask(place.root())
+	t.Connect(manifest, post)
+	for _, mount := range mounted {
+		defer context.AfterFunc(mount.Ending(), stop)()
+		t.ForeignOwner = t.ForeignOwner || mount.ForeignOwner()
+	}
+	err = work(running, t)
 	post.Close()
-	// A command that was ended from outside had no chance to leave the terminal as it found it.
-	if running.Err() != nil && notTerminal == nil && InForeground() {
-		_ = term.Restore(syscall.Stdin, terminal)
+	return errors.Join(cmp.Or(err, mounted.failure()), ticket.Unmount(lasting, mounted...))
+}
+
+func (s *Share) newTask(root string) *executor.Task {
+	share := s.Ticket.Share
+	t := &executor.Task{
+		ID: share.DelegationID, Root: root, Dir: filepath.Join(root, share.Resource), Manifest: taskdir.ManifestPath(root),
+		Resources: share.Resources, Local: true, Grants: share.Grants, CacheKey: share.CacheKey, Frozen: share.Handle.Frozen,
 	}
-	if cause := context.Cause(mount.Ending()); err == nil && !errors.Is(cause, fusefs.ErrLeaseEnded) {
-		err = cause
+	for _, resource := range share.Resources {
+		t.Denied = append(t.Denied, resource.Source)
 	}
-	return status, errors.Join(err, mount.Unmount(context.WithoutCancel(ctx)))
+	return t
 }
 
 // describe writes the manifest, and keeps its expiry up to date until stop is called.
@@ -108,11 +145,11 @@ func (s *Share) describe(root string, renewals <-chan time.Time) (manifest *task
 	if t.Handle.Frozen {
 		view = protocol.ViewFrozen
 	}
-	manifest, err = taskdir.Describe(root, protocol.Manifest{
-		DelegationID: t.DelegationID, Resources: []protocol.ManifestResource{{Name: t.Resource, Mode: t.Lease.AccessMode}},
-		Grants: t.Grants, ExpiresAt: t.Lease.ExpiresAt, View: view,
-	})
-	if err != nil {
+	content := protocol.Manifest{DelegationID: t.DelegationID, Grants: t.Grants, ExpiresAt: t.Lease.ExpiresAt, View: view}
+	for _, resource := range t.Resources {
+		content.Resources = append(content.Resources, protocol.ManifestResource{Name: resource.Name, Mode: resource.Mode})
+	}
+	if manifest, err = taskdir.Describe(root, content); err != nil {
 		return nil, nil, err
 	}
 	var renewer sync.WaitGroup

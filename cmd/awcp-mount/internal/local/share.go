@@ -64,6 +64,7 @@ func hold(ctx context.Context, daemon *client.Client, request protocol.ShareRequ
 
 func (s *Share) observe(event protocol.Event) {
 	prompt.Announce(event)
+	display.Port(event)
 	if post := s.post.Load(); event.Order != nil && post != nil {
 		post.Obey(*event.Order)
 	} else if event.Order != nil {

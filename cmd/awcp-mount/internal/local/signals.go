@@ -7,8 +7,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -67,15 +65,4 @@ func (s *Share) freeOn(ctx context.Context, interrupts <-chan struct{}) {
 		}
 		_, _ = s.daemon.Resume(ctx, id, protocol.Resumption{}) // it is seldom paused
 	}
-}
-
-// InForeground reports whether this process may use its terminal.
-func InForeground() bool {
-	tty, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer tty.Close()
-	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == unix.Getpgrp()
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
@@ -32,7 +33,7 @@ type MountOptions struct {
 // A Mount is a mounted ticket.
 type Mount struct {
 	*fusefs.Mount
-	links *mux.Redialer
+	Links *mux.Redialer
 }
 
 // Mount mounts the shared directory. ctx bounds only that.
@@ -60,17 +61,32 @@ func (t *Ticket) Mount(ctx context.Context, mountpoint string, options MountOpti
 	return &Mount{mount, links}, nil
 }
 
-// Unmount delivers what the mount holds, until ctx ends, and reports what it could not.
-func (m *Mount) Unmount(ctx context.Context) error {
-	defer m.links.Close()
-	_, most := m.Queued()
+// Unmount delivers what the mounts hold, until ctx ends, and reports what it could not.
+func Unmount(ctx context.Context, mounts ...*Mount) error {
+	queued := func() (sum float64) {
+		for _, m := range mounts {
+			_, bytes := m.Queued()
+			sum += float64(bytes)
+		}
+		return sum
+	}
+	most := queued()
 	defer display.Working("delivering changes", func() float64 {
-		_, left := m.Queued()
+		left := queued()
 		most = max(most, left)
-		return float64(most-left) / float64(max(most, 1))
+		return (most - left) / max(most, 1)
 	})()
-	m.Drain(ctx)
-	return m.Close()
+	var drains sync.WaitGroup
+	errs := make([]error, len(mounts))
+	for i, m := range mounts {
+		drains.Go(func() {
+			defer m.Links.Close()
+			m.Drain(ctx)
+			errs[i] = m.Close()
+		})
+	}
+	drains.Wait()
+	return errors.Join(errs...)
 }
 
 // A refusal is a mux.ErrRefused in the user's terms.

@@ -1,0 +1,145 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
+)
+
+// State is the folder where a program keeps its settings. They can name commands
+// that it would later run unconfined, so each task gets a folder of its own, in
+// which it may also replace files by rename. The zero value moves nothing.
+type State struct {
+	// Variable moves the folder, and Usual is where it is when that is unset.
+	Variable string `json:"variable"`
+	Usual    string `json:"usual"`
+	// Settings are copied if they are files, and linked, read-only, if they are folders. They may be patterns.
+	// A name that starts with ~/ lies outside the folder while Variable is unset.
+	Settings []string `json:"settings"`
+	// Logins are copied, and their changes carried back: refreshing a token may void the one before.
+	Logins []string `json:"logins"`
+	// Omit has, for a JSON file among Settings, the fields to leave out.
+	Omit map[string][]string `json:"omit"`
+}
+
+// validate reports a State whose names could lead out of its folder.
+func (s State) validate() error {
+	names := slices.Concat(s.Settings, s.Logins)
+	if len(names) > 0 && (s.Variable == "" || !filepath.IsAbs(paths.Expand(s.Usual))) {
+		return errors.New("state needs a variable, and a usual folder that starts with / or ~")
+	}
+	for _, name := range names {
+		if !filepath.IsLocal(inside(name)) {
+			return fmt.Errorf("%q is not inside the state's folder", name)
+		}
+	}
+	return nil
+}
+
+// inside returns where a name is in a task's folder.
+func inside(name string) string { return strings.TrimPrefix(name, "~/") }
+
+// base returns the user's folder that a name is in.
+func (s State) base(name string) string {
+	moved := os.Getenv(s.Variable)
+	if strings.HasPrefix(name, "~/") && moved == "" {
+		return paths.Expand("~")
+	}
+	return cmp.Or(moved, paths.Expand(s.Usual))
+}
+
+// A Furnished is what a task's folder gets of the user's.
+type Furnished struct {
+	// Folders are the user's own, which the task must be able to read.
+	Folders []string
+
+	dir    string
+	files  []file
+	links  map[string]string
+	logins []*login
+}
+
+type file struct{ name, text string }
+
+// Read gathers the user's files, and has keys learn from them. It leaves out those within denied.
+func (s State) Read(keys *Keys, denied []string) (*Furnished, error) {
+	f := &Furnished{links: map[string]string{}}
+	for _, pattern := range slices.Concat(s.Settings, s.Logins) {
+		names := []string{inside(pattern)}
+		if strings.Contains(pattern, "*") {
+			names, _ = fs.Glob(os.DirFS(s.base(pattern)), inside(pattern))
+		}
+		for _, name := range names {
+			original := paths.Resolve(filepath.Join(s.base(pattern), name))
+			if paths.Within(original, denied...) {
+				continue
+			}
+			text, err := f.take(name, original, s.Omit[pattern])
+			if err != nil {
+				return nil, err
+			}
+			if keys.Learn(string(text)); slices.Contains(s.Logins, pattern) {
+				f.logins = append(f.logins, &login{name, original, text})
+			}
+		}
+	}
+	return f, nil
+}
+
+// take returns a file's content, and nil for a folder or what is missing.
+func (f *Furnished) take(name, original string, omit []string) ([]byte, error) {
+	info, err := os.Stat(original)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		f.links[name], f.Folders = original, append(f.Folders, original)
+		return nil, nil
+	}
+	text, err := os.ReadFile(original)
+	if len(omit) > 0 && err == nil {
+		var fields map[string]json.RawMessage
+		if err := json.Unmarshal(text, &fields); err != nil {
+			return nil, fmt.Errorf("%s is not a JSON object; correct it, or remove it", original)
+		}
+		for _, field := range omit {
+			delete(fields, field)
+		}
+		text, err = json.Marshal(fields)
+	}
+	f.files = append(f.files, file{name, string(text)})
+	return text, err
+}
+
+// Write makes the task's folder, with each file as disguise returns it.
+func (f *Furnished) Write(dir string, disguise func(string) string) error {
+	f.dir = dir
+	err := os.Mkdir(dir, 0o700)
+	place := func(name string) string {
+		err = cmp.Or(err, os.MkdirAll(filepath.Join(dir, filepath.Dir(name)), 0o700))
+		return filepath.Join(dir, name)
+	}
+	for name, original := range f.links {
+		at := place(name)
+		err = cmp.Or(err, os.Symlink(original, at))
+	}
+	for _, file := range f.files {
+		at, text := place(file.name), disguise(file.text)
+		// A login that has a stand-in must never replace the one with the key.
+		if err = cmp.Or(err, os.WriteFile(at, []byte(text), 0o600)); text != file.text {
+			f.logins = slices.DeleteFunc(f.logins, func(l *login) bool { return l.name == file.name })
+		}
+	}
+	return err
+}

@@ -1,0 +1,97 @@
+// Package paths compares and resolves the absolute paths that a task's policy is made of.
+package paths
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Expand replaces a leading ~ with the user's home.
+func Expand(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return home + path[1:]
+	}
+	return path
+}
+
+// Resolve returns an absolute path without symlinks, as far as the path exists.
+func Resolve(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(Resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// ResolveAll is Resolve for each.
+func ResolveAll(paths []string) (resolved []string) {
+	for _, path := range paths {
+		resolved = append(resolved, Resolve(path))
+	}
+	return resolved
+}
+
+// Exists follows no symlink at the end of path.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// Beneath returns what path adds to dir, if it lies strictly inside.
+func Beneath(path, dir string) (rest string, inside bool) {
+	if rest, inside = strings.CutPrefix(path, dir); inside && dir != "/" {
+		rest, inside = strings.CutPrefix(rest, "/")
+	}
+	return rest, inside && rest != ""
+}
+
+// Within reports whether path is one of dirs, or lies in one.
+func Within(path string, dirs ...string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		_, inside := Beneath(path, dir)
+		return inside || path == dir
+	})
+}
+
+// Holds reports whether dir is one of others, or has one inside.
+func Holds(dir string, others ...string) bool {
+	return slices.ContainsFunc(others, func(other string) bool { return Within(other, dir) })
+}
+
+// maxLinks is the kernel's limit on the symlinks in one path.
+const maxLinks = 40
+
+// Trace is Resolve for a path that exists. It passes link each symlink on the way, and its target.
+func Trace(path string, link func(at, target string)) (resolved string, exists bool) {
+	resolved = "/"
+	for rest, links := path, 0; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(resolved, name)
+		info, err := os.Lstat(next)
+		if err != nil || links > maxLinks {
+			return "", false
+		}
+		if info.Mode().Type() != os.ModeSymlink {
+			resolved = next
+			continue
+		}
+		target, err := os.Readlink(next)
+		if err != nil {
+			return "", false
+		}
+		link(next, target)
+		if filepath.IsAbs(target) {
+			resolved = "/"
+		}
+		rest, links = target+"/"+rest, links+1
+	}
+	return resolved, true
+}

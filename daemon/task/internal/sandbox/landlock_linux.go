@@ -1,0 +1,179 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
+)
+
+// Sets of Landlock's rights.
+const (
+	readFile  = unix.LANDLOCK_ACCESS_FS_READ_FILE
+	writeFile = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	useDevice = readFile | writeFile | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
+	// ofFiles are the only rights that a rule for anything but a directory may have.
+	ofFiles = useDevice | unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+
+	read       = readFile | unix.LANDLOCK_ACCESS_FS_READ_DIR | unix.LANDLOCK_ACCESS_FS_EXECUTE
+	everything = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX<<1 - 1
+	// A device node of the task's own making would open the disk to it.
+	write = everything &^ (unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_MAKE_CHAR)
+)
+
+// The versions of Landlock that brought what is used here.
+const (
+	// Before abiRefer no file could move to another directory, which no build survives.
+	abiRefer    = 2
+	abiTruncate = 3
+	abiPorts    = 4
+	abiIoctl    = 5
+	abiScopes   = 6
+	abiSockets  = 9
+)
+
+func landlockABI() int {
+	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	if errno != 0 {
+		return 0
+	}
+	return int(abi)
+}
+
+// A ruleset refuses each right that it handles, except where a rule allows it.
+type ruleset struct {
+	fd      int
+	handled uint64
+}
+
+func newRuleset(abi int, network uint64) (*ruleset, error) {
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: everything, Handled_access_net: network}
+	for since, right := range map[int]uint64{
+		abiTruncate: unix.LANDLOCK_ACCESS_FS_TRUNCATE, abiIoctl: unix.LANDLOCK_ACCESS_FS_IOCTL_DEV, abiSockets: unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX,
+	} {
+		if abi < since {
+			attr.Handled_access_fs &^= right
+		}
+	}
+	if abi >= abiScopes {
+		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
+	}
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	if errno != 0 {
+		return nil, os.NewSyscallError("landlock_create_ruleset", errno)
+	}
+	r := &ruleset{int(fd), attr.Handled_access_fs}
+	for stream := range 3 {
+		r.allowStream(stream)
+	}
+	return r, nil
+}
+
+// viewRules are a second layer, inside a view. They are nil where the kernel has no Landlock.
+func viewRules(view layout) (*ruleset, error) {
+	if landlockABI() < abiRefer {
+		return nil, nil
+	}
+	r, err := newRuleset(landlockABI(), 0)
+	if err != nil {
+		return nil, err
+	}
+	err = r.allow("/", read)
+	for path, m := range view {
+		switch m.kind {
+		case device, terminals:
+			err = cmp.Or(err, r.allow(path, useDevice))
+		case writable, placed, memory:
+			err = cmp.Or(err, r.allow(path, write))
+		default:
+		}
+	}
+	return r, err
+}
+
+// machineRules stand alone. What cannot be given a rule, such as a symlink or a file that has gone, stays closed.
+func machineRules(p *Policy) (*ruleset, error) {
+	var network uint64
+	if p.Network == Filtered {
+		network = unix.LANDLOCK_ACCESS_NET_CONNECT_TCP | unix.LANDLOCK_ACCESS_NET_BIND_TCP
+	}
+	r, err := newRuleset(landlockABI(), network)
+	if err != nil {
+		return nil, err
+	}
+	for rights, allowed := range map[uint64][]string{read: append(p.Read, "/proc"), write: p.Write} {
+		for _, path := range paths.ResolveAll(allowed) {
+			around(path, append(p.Closed, "/dev"), nil, func(part string) { _ = r.allow(part, rights) })
+		}
+	}
+	for _, path := range append(harmlessDevices, "/dev/ptmx") {
+		_ = r.allow(path, useDevice)
+	}
+	for _, place := range p.Places {
+		err = cmp.Or(err, r.allow(place.Dir, write))
+	}
+	for _, port := range p.Ports {
+		err = cmp.Or(err, r.allowPort(port))
+	}
+	return r, err
+}
+
+// enforce does nothing for a nil ruleset.
+func (r *ruleset) enforce() error {
+	if r == nil {
+		return nil
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(r.fd), 0, 0); errno != 0 {
+		return os.NewSyscallError("landlock_restrict_self", errno)
+	}
+	return nil
+}
+
+// allow follows no symlink, and takes no stat, which would hang on a dead mount.
+func (r *ruleset) allow(path string, rights uint64) error {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC | unix.O_DIRECTORY, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
+	if errors.Is(err, unix.ENOTDIR) {
+		how.Flags, rights = how.Flags&^unix.O_DIRECTORY, rights&ofFiles
+		fd, err = unix.Openat2(unix.AT_FDCWD, path, &how)
+	}
+	if err != nil {
+		return fmt.Errorf("allow %s: %w", path, err)
+	}
+	defer unix.Close(fd)
+	return r.add(fd, rights)
+}
+
+// allowStream makes /dev/stdout and its like work, with no more rights than the descriptor has. A pipe needs no rule.
+func (r *ruleset) allowStream(fd int) {
+	var stat unix.Stat_t
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	if err != nil || unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+		return
+	}
+	rights := map[int]uint64{unix.O_RDONLY: readFile, unix.O_WRONLY: writeFile, unix.O_RDWR: useDevice}
+	_ = r.add(fd, rights[flags&unix.O_ACCMODE])
+}
+
+func (r *ruleset) allowPort(port uint16) error {
+	const rulePort = 2
+	attr := struct{ rights, port uint64 }{unix.LANDLOCK_ACCESS_NET_CONNECT_TCP, uint64(port)}
+	return r.addRule(rulePort, unsafe.Pointer(&attr))
+}
+
+func (r *ruleset) add(fd int, rights uint64) error {
+	attr := unix.LandlockPathBeneathAttr{Allowed_access: rights & r.handled, Parent_fd: int32(fd)}
+	return r.addRule(unix.LANDLOCK_RULE_PATH_BENEATH, unsafe.Pointer(&attr))
+}
+
+func (r *ruleset) addRule(kind uintptr, attr unsafe.Pointer) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(r.fd), kind, uintptr(attr), 0, 0, 0); errno != 0 {
+		return os.NewSyscallError("landlock_add_rule", errno)
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package sandbox
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
+)
+
+type mountKind int
+
+const (
+	readable mountKind = iota // the machine's own, read-only
+	writable                  // the machine's own
+	device                    // the machine's own, which can be used but not changed
+	placed                    // a Place
+	folder                    // empty and read-only, but for what is mounted in it
+	sealed                    // a file that cannot be opened
+	symlink
+	memory
+	terminals
+	processes
+)
+
+// A mount is one thing in a view.
+type mount struct {
+	kind mountKind
+	// from is the machine's path, or a symlink's target.
+	from  string
+	place Place
+}
+
+// A layout is a view's mounts, by their paths.
+type layout map[string]mount
+
+// layOut reads the machine, so it comes before the view is entered. console is the task's terminal, if it has one.
+func layOut(p *Policy, console string) (layout, error) {
+	l := layout{
+		"/": {kind: folder}, "/proc": {kind: processes}, "/dev/pts": {kind: terminals}, "/dev/shm": {kind: memory},
+		"/dev/ptmx": {kind: symlink, from: "pts/ptmx"}, "/dev/fd": {kind: symlink, from: "/proc/self/fd"},
+	}
+	for fd, name := range []string{"stdin", "stdout", "stderr"} {
+		l["/dev/"+name] = mount{kind: symlink, from: fmt.Sprint("/proc/self/fd/", fd)}
+	}
+	for _, path := range harmlessDevices {
+		l[path] = mount{kind: device, from: path}
+	}
+	if console != "" {
+		l[consolePath] = mount{kind: device, from: console}
+	}
+	for path, target := range p.Links {
+		l[path] = mount{kind: symlink, from: target}
+	}
+	for _, place := range p.Places {
+		l[place.Path] = mount{kind: placed, from: place.Dir, place: place}
+	}
+	closed := slices.DeleteFunc(slices.Clone(p.Closed), func(path string) bool { return !paths.Exists(path) })
+	writes, reads := l.trace(p.Write), l.trace(p.Read)
+	for _, path := range writes {
+		l.addWritable(path, closed)
+	}
+	l.addReadable(reads, closed)
+	l.fenceLent()
+	return l, l.checkMountpoints()
+}
+
+// trace resolves paths, parents first, and adds the symlinks that lead to them.
+func (l layout) trace(asked []string) (resolved []string) {
+	for _, path := range asked {
+		links := map[string]string{}
+		path, exists := paths.Trace(path, func(at, target string) { links[at] = target })
+		if !exists {
+			continue
+		}
+		resolved = append(resolved, path)
+		for at, target := range links {
+			if !l.taken(at) && !paths.Holds(at, slices.Collect(maps.Keys(l))...) {
+				l[at] = mount{kind: symlink, from: target}
+			}
+		}
+	}
+	slices.Sort(resolved)
+	return slices.Compact(resolved)
+}
+
+// enclosing returns the innermost mount that is at path or above it.
+func (l layout) enclosing(path string) (string, mount) {
+	for ; ; path = filepath.Dir(path) {
+		if m, found := l[path]; found {
+			return path, m
+		}
+	}
+}
+
+// taken reports whether the view has something at path already, or has decided what may be there.
+func (l layout) taken(path string) bool {
+	_, m := l.enclosing(path)
+	return m.kind != folder && m.kind != memory && m.place.Use != Private
+}
+
+// addWritable cannot go around what is closed, as addReadable does: new files would land in the view, and be lost.
+func (l layout) addWritable(path string, closed []string) {
+	if l.taken(path) {
+		return
+	}
+	l[path] = mount{kind: writable, from: path}
+	for _, hole := range slices.Sorted(slices.Values(closed)) {
+		if at, _ := l.enclosing(hole); at != path {
+			continue
+		}
+		l[hole] = mount{kind: sealed, from: os.DevNull}
+		if info, err := os.Lstat(hole); err == nil && info.IsDir() {
+			l[hole] = mount{kind: folder}
+		}
+	}
+}
+
+func (l layout) addReadable(reads, closed []string) {
+	avoided, entered := slices.Clone(closed), []string{"/"}
+	for path, m := range l {
+		if m.place.Use == Private {
+			entered = append(entered, path)
+		} else if path != "/" {
+			avoided = append(avoided, path)
+		}
+	}
+	for _, path := range reads {
+		if l.taken(path) {
+			continue
+		}
+		around(path, append(slices.Clip(avoided), "/dev"), entered, func(part string) {
+			if l.taken(part) {
+				return
+			}
+			l[part] = mount{kind: readable, from: part}
+			if target, err := os.Readlink(part); err == nil {
+				l[part] = mount{kind: symlink, from: target}
+			}
+		})
+	}
+}
+
+// fenceLent makes the folder above a resource read-only, where it is only there to lead to it.
+// A file that the task wrote to ../ would otherwise vanish with no word.
+func (l layout) fenceLent() {
+	var lent, kept []string
+	for path, m := range l {
+		switch m.place.Use {
+		case Lent:
+			lent = append(lent, path)
+		case Kept:
+			kept = append(kept, path)
+		default:
+		}
+	}
+	for _, path := range lent {
+		parent := filepath.Dir(path)
+		if at, m := l.enclosing(parent); m.place.Use == Private && at != parent && !paths.Holds(parent, kept...) {
+			l[parent] = mount{kind: folder}
+		}
+	}
+}
+
+// checkMountpoints sees to it that building the view makes nothing in the machine's own folders.
+func (l layout) checkMountpoints() error {
+	for _, path := range slices.Sorted(maps.Keys(l)) {
+		switch at, outer := l.enclosing(filepath.Dir(path)); {
+		case outer.place.Use == Lent || (outer.kind == writable && l[path].kind == symlink && paths.Exists(path)):
+			delete(l, path)
+		case outer.kind == writable && !paths.Exists(path):
+			return fmt.Errorf("the task needs %s, which cannot be put inside the writable %s; make less of that writable", path, at)
+		}
+	}
+	return nil
+}

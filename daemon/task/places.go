@@ -1,0 +1,123 @@
+package task
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
+	"github.com/awcp-mount/awcp-mount/daemon/task/internal/sandbox"
+)
+
+// ownPath is where a task with a view finds the folder that has its manifest.
+const ownPath = "/run/awcp"
+
+// A resource cannot be at a path that holds one of these, or lies in one of the second.
+var (
+	needed   = []string{ownPath, "/tmp", "/var/tmp", "/dev/shm", "/usr/bin", "/usr/lib", "/usr/share", "/usr/local/bin", "/usr/local/lib"}
+	reserved = []string{ownPath, "/proc", "/sys", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
+)
+
+// canHold reports whether a path, which a delegator has given, can be a resource's in a view.
+func canHold(path string) bool {
+	return filepath.IsAbs(path) && filepath.Clean(path) == path && !strings.ContainsRune(path, 0) && len(path) < 1024 &&
+		!paths.Holds(path, needed...) && !paths.Within(path, reserved...) && (!paths.Within(path, "/dev") || paths.Within(path, "/dev/shm"))
+}
+
+// placeAtSources moves each resource to its source's own path. One that would overlap another there goes beside the first.
+func (l *launch) placeAtSources() {
+	first := filepath.Base(l.task.Dir)
+	var besides []string
+	for _, resource := range l.task.Resources {
+		if resource.Name == first && !canHold(resource.Source) {
+			return
+		} else if resource.Name == first {
+			l.at[first] = resource.Source
+		}
+	}
+	beside := func(name string) string { return filepath.Join(filepath.Dir(l.dir()), name) }
+	for _, resource := range l.task.Resources {
+		if resource.Name != first {
+			besides = append(besides, beside(resource.Name))
+		}
+	}
+	taken := []string{l.dir()}
+	for _, resource := range l.task.Resources {
+		if resource.Name == first {
+			continue
+		}
+		path, busy := resource.Source, slices.Concat(taken, besides)
+		if !canHold(path) || paths.Within(path, busy...) || paths.Holds(path, busy...) {
+			path = beside(resource.Name)
+		}
+		l.at[resource.Name], taken = path, append(taken, path)
+	}
+}
+
+// lend adds the resources to the policy, and the links by which ../NAME leads from one to another.
+func (l *launch) lend() error {
+	lent := slices.Collect(maps.Values(l.at))
+	for _, resource := range l.task.Resources {
+		l.policy.Places = append(l.policy.Places, sandbox.Place{Use: sandbox.Lent, Path: l.at[resource.Name], Dir: l.mountpoint(resource)})
+	}
+	if l.terms.kind != sandbox.Namespaces {
+		return nil
+	}
+	free := func(link string) bool {
+		return canHold(link) && !paths.Holds(link, append(lent, l.home)...) && !paths.Within(link, l.resolvedWritable()...)
+	}
+	for _, from := range lent {
+		parent := filepath.Dir(from)
+		if link := filepath.Join(parent, ".awcp"); free(link) {
+			l.policy.Links[link] = ownPath
+		}
+		for name, to := range l.at {
+			switch link := filepath.Join(parent, name); {
+			case name == filepath.Base(l.task.Dir) && from == l.dir(), from != l.dir() && to == from:
+			case link == to && to != from && canHold(to):
+			case free(link):
+				l.policy.Links[link] = to
+			case from == l.dir():
+				return fmt.Errorf("../%s cannot lead to that resource, since %s is needed for something else or is writable; give it another name", name, link)
+			}
+		}
+	}
+	return nil
+}
+
+func (l *launch) resolvedWritable() []string { return paths.ResolveAll(l.terms.writable) }
+
+// checkHidden refuses a --hide that names a path outside the lent directories, which the task could read all the same.
+func (l *launch) checkHidden() error {
+	if !l.task.Local {
+		return nil
+	}
+	for _, pattern := range l.task.Grants.Hide {
+		path := filepath.Clean(paths.Expand(pattern))
+		if !filepath.IsAbs(path) || l.isLent(path) {
+			continue
+		}
+		found, _ := filepath.Glob(path)
+		for _, file := range paths.ResolveAll(found) {
+			if l.policy == nil || l.policy.Shows(file) {
+				return fmt.Errorf("--hide %q cannot hide %s, which is outside the lent directories and which the task may read; "+
+					"drop the flag that opens it, or write %q if you mean a path inside them", pattern, file, "**"+path)
+			}
+		}
+	}
+	return nil
+}
+
+// isLent reports whether a pattern starts with a name that is in one of the sources.
+func (l *launch) isLent(pattern string) bool {
+	first, _, _ := strings.Cut(pattern[1:], "/")
+	for _, resource := range l.task.Resources {
+		if _, err := os.Lstat(filepath.Join(resource.Source, first)); err == nil || strings.ContainsAny(first, `*?[\`) {
+			return true
+		}
+	}
+	return false
+}
