@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/proxy"
@@ -31,6 +32,13 @@ func (l *launch) equipAgent(ctx context.Context, gate *proxy.Proxy) (asked []str
 	}
 	if l.api != "" {
 		asked = append(asked, spec.Variable+"="+l.api)
+		for variable, content := range spec.Files {
+			name := filepath.Base(variable) + ".json"
+			if err := os.WriteFile(filepath.Join(taskdir.Own(l.task.Root), name), content, 0o600); err != nil {
+				return nil, err
+			}
+			asked = append(asked, variable+"="+filepath.Join(l.own, name))
+		}
 	}
 	if l.preset.State.Variable == "" {
 		return asked, nil

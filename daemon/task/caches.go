@@ -9,7 +9,6 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/sandbox"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/toolchain"
-	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 // A Cache is what tasks have kept for one project. Tasks that ran at the same time have one each.
@@ -36,7 +35,7 @@ func (l *launch) addCaches(homeDir string) error {
 	if key != "" {
 		dir = cacheDir(l.config.Home)
 	}
-	set, err := cache.Claim(paths.Resolve(dir), key, protocol.Environment{Resources: l.task.Resources}.First().Source)
+	set, err := cache.Claim(paths.Resolve(dir), key, l.first().Source)
 	if err != nil {
 		return err
 	}

@@ -59,10 +59,8 @@ func (l *launch) confine(ctx context.Context) error {
 
 // localSource returns the first resource's source, or a neutral place if that is on another machine.
 func (l *launch) localSource() string {
-	if l.task.Local {
-		if source := (protocol.Environment{Resources: l.task.Resources}).First().Source; paths.Exists(source) {
-			return source
-		}
+	if l.task.Local && paths.Exists(l.first().Source) {
+		return l.first().Source
 	}
 	return "/"
 }

@@ -56,6 +56,11 @@ func (l *launch) mountpoint(resource protocol.Resource) string {
 	return filepath.Join(paths.Resolve(l.task.Root), resource.Name)
 }
 
+// first is the resource that the task starts in.
+func (l *launch) first() protocol.Resource {
+	return l.task.Resources[slices.IndexFunc(l.task.Resources, func(r protocol.Resource) bool { return r.Name == filepath.Base(l.task.Dir) })]
+}
+
 // dir is where the task starts.
 func (l *launch) dir() string { return l.at[filepath.Base(l.task.Dir)] }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/sandbox"
+	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 // ownPath is where a task with a view finds the folder that has its manifest.
@@ -29,31 +30,22 @@ func canHold(path string) bool {
 
 // placeAtSources moves each resource to its source's own path. One that would overlap another there goes beside the first.
 func (l *launch) placeAtSources() {
-	first := filepath.Base(l.task.Dir)
-	var besides []string
-	for _, resource := range l.task.Resources {
-		if resource.Name == first && !canHold(resource.Source) {
-			return
-		} else if resource.Name == first {
-			l.at[first] = resource.Source
-		}
+	if !canHold(l.first().Source) {
+		return
 	}
-	beside := func(name string) string { return filepath.Join(filepath.Dir(l.dir()), name) }
-	for _, resource := range l.task.Resources {
-		if resource.Name != first {
-			besides = append(besides, beside(resource.Name))
-		}
-	}
+	l.at[l.first().Name] = l.first().Source
+	others := slices.DeleteFunc(slices.Clone(l.task.Resources), func(r protocol.Resource) bool { return r == l.first() })
+	beside := func(r protocol.Resource) string { return filepath.Join(filepath.Dir(l.dir()), r.Name) }
 	taken := []string{l.dir()}
-	for _, resource := range l.task.Resources {
-		if resource.Name == first {
-			continue
+	for _, other := range others {
+		taken = append(taken, beside(other))
+	}
+	for _, other := range others {
+		path := other.Source
+		if !canHold(path) || paths.Within(path, taken...) || paths.Holds(path, taken...) {
+			path = beside(other)
 		}
-		path, busy := resource.Source, slices.Concat(taken, besides)
-		if !canHold(path) || paths.Within(path, busy...) || paths.Holds(path, busy...) {
-			path = beside(resource.Name)
-		}
-		l.at[resource.Name], taken = path, append(taken, path)
+		l.at[other.Name], taken = path, append(taken, path)
 	}
 }
 
@@ -69,19 +61,17 @@ func (l *launch) lend() error {
 	free := func(link string) bool {
 		return canHold(link) && !paths.Holds(link, append(lent, l.home)...) && !paths.Within(link, l.resolvedWritable()...)
 	}
-	for _, from := range lent {
-		parent := filepath.Dir(from)
-		if link := filepath.Join(parent, ".awcp"); free(link) {
+	for from, dir := range l.at {
+		if link := filepath.Join(filepath.Dir(dir), ".awcp"); free(link) {
 			l.policy.Links[link] = ownPath
 		}
-		for name, to := range l.at {
-			switch link := filepath.Join(parent, name); {
-			case name == filepath.Base(l.task.Dir) && from == l.dir(), from != l.dir() && to == from:
-			case link == to && to != from && canHold(to):
+		for name, target := range l.at {
+			switch link := filepath.Join(filepath.Dir(dir), name); {
+			case name == from, link == target && target != dir && canHold(link):
 			case free(link):
-				l.policy.Links[link] = to
-			case from == l.dir():
-				return fmt.Errorf("../%s cannot lead to that resource, since %s is needed for something else or is writable; give it another name", name, link)
+				l.policy.Links[link] = target
+			case from == l.first().Name:
+				return fmt.Errorf("../%s cannot lead to that resource, since %s is writable or is needed for something else; give it another name", name, link)
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ type API struct {
 	Arguments []string `json:"arguments"`
 	// Setting is what the agent's settings call it, if not Variable.
 	Setting string `json:"setting"`
+	// Files are further settings that the agent needs in order to use another place, each by the variable that names its path.
+	Files map[string]json.RawMessage `json:"files"`
 }
 
 // Keys gives a task stand-ins for its agent's keys.

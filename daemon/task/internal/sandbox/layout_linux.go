@@ -58,28 +58,26 @@ func layOut(p *Policy, console string) (layout, error) {
 		l[place.Path] = mount{kind: placed, from: place.Dir, place: place}
 	}
 	closed := slices.DeleteFunc(slices.Clone(p.Closed), func(path string) bool { return !paths.Exists(path) })
-	writes, reads := l.trace(p.Write), l.trace(p.Read)
-	for _, path := range writes {
+	links := map[string]string{}
+	for _, path := range trace(p.Write, links) {
 		l.addWritable(path, closed)
 	}
-	l.addReadable(reads, closed)
+	l.addReadable(trace(p.Read, links), closed)
+	mounted := slices.Collect(maps.Keys(l))
+	for at, target := range links {
+		if !l.taken(at) && !paths.Holds(at, mounted...) {
+			l[at] = mount{kind: symlink, from: target}
+		}
+	}
 	l.fenceLent()
 	return l, l.checkMountpoints()
 }
 
-// trace resolves paths, parents first, and adds the symlinks that lead to them.
-func (l layout) trace(asked []string) (resolved []string) {
+// trace resolves the paths that exist, parents first, and notes the symlinks that lead to them.
+func trace(asked []string, links map[string]string) (resolved []string) {
 	for _, path := range asked {
-		links := map[string]string{}
-		path, exists := paths.Trace(path, func(at, target string) { links[at] = target })
-		if !exists {
-			continue
-		}
-		resolved = append(resolved, path)
-		for at, target := range links {
-			if !l.taken(at) && !paths.Holds(at, slices.Collect(maps.Keys(l))...) {
-				l[at] = mount{kind: symlink, from: target}
-			}
+		if path, exists := paths.Trace(path, func(at, target string) { links[at] = target }); exists {
+			resolved = append(resolved, path)
 		}
 	}
 	slices.Sort(resolved)
