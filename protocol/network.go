@@ -20,11 +20,12 @@ type Observation struct {
 	Refused bool   `json:"refused,omitempty"`
 }
 
-var hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_.-]{0,252}$`)
+var hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_.-]*$`)
 
 // CheckHost refuses what is neither an address nor a name in lower case. The owner is shown hosts in flags to paste.
 func CheckHost(host string) error {
-	if address, err := netip.ParseAddr(host); (err != nil || address.Zone() != "") && !hostName.MatchString(host) {
+	const longest = 253
+	if address, err := netip.ParseAddr(host); (err != nil || address.Zone() != "") && (len(host) > longest || !hostName.MatchString(host)) {
 		return invalid("%.80q is not a host's name or address", host)
 	}
 	return nil

@@ -125,5 +125,8 @@ func (l *launch) prepare(ctx context.Context) error {
 	if err := l.confine(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(l.checkHidden(), l.connect(ctx))
+	if err := cmp.Or(l.checkHidden(), l.supervisor.Ready()); err != nil {
+		return err
+	}
+	return l.connect(ctx)
 }

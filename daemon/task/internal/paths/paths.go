@@ -2,10 +2,12 @@
 package paths
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // Expand replaces a leading ~ with the user's home.
@@ -68,30 +70,48 @@ func Holds(dir string, others ...string) bool {
 // maxLinks is the kernel's limit on the symlinks in one path.
 const maxLinks = 40
 
-// Trace is Resolve for a path that exists. It passes link each symlink on the way, and its target.
-func Trace(path string, link func(at, target string)) (resolved string, exists bool) {
+// A Tracer resolves many paths that share their beginnings. It remembers what it has seen.
+type Tracer map[string]step
+
+// A step is what is known of one name. Its target is empty unless it is a symlink.
+type step struct {
+	exists bool
+	target string
+}
+
+func (t Tracer) step(path string) step {
+	s, known := t[path]
+	if !known {
+		target, err := os.Readlink(path)
+		s = step{err == nil || errors.Is(err, syscall.EINVAL), target}
+		t[path] = s
+	}
+	return s
+}
+
+// Trace is Resolve for an absolute path that exists. It passes link each symlink on the way, and its target.
+func (t Tracer) Trace(path string, link func(at, target string)) (resolved string, exists bool) {
 	resolved = "/"
 	for rest, links := path, 0; rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(resolved, name)
-		info, err := os.Lstat(next)
-		if err != nil || links > maxLinks {
+		s := t.step(next)
+		if !s.exists || links > maxLinks {
 			return "", false
 		}
-		if info.Mode().Type() != os.ModeSymlink {
+		if s.target == "" {
 			resolved = next
 			continue
 		}
-		target, err := os.Readlink(next)
-		if err != nil {
-			return "", false
-		}
-		link(next, target)
-		if filepath.IsAbs(target) {
+		link(next, s.target)
+		if filepath.IsAbs(s.target) {
 			resolved = "/"
 		}
-		rest, links = target+"/"+rest, links+1
+		rest, links = s.target+"/"+rest, links+1
 	}
 	return resolved, true
 }
+
+// Exists follows no symlink at the end of path.
+func (t Tracer) Exists(path string) bool { return t.step(path).exists }

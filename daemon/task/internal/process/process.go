@@ -99,11 +99,15 @@ func Start(options Options) (*Supervisor, error) {
 		_ = cmd.Wait()
 		s.status = exitStatus(cmd.ProcessState.Sys().(syscall.WaitStatus))
 	}()
-	if err := s.raiseLoopback(); err != nil {
-		s.Close()
-		return nil, s.explain(err)
-	}
 	return s, nil
+}
+
+// Ready waits for the supervisor, and brings up the command's loopback. Listen and Run come after it.
+func (s *Supervisor) Ready() error {
+	if err := s.raiseLoopback(); err != nil {
+		return s.explain(err)
+	}
+	return nil
 }
 
 func (s *Supervisor) explain(err error) error {

@@ -75,8 +75,9 @@ func layOut(p *Policy, console string) (layout, error) {
 
 // trace resolves the paths that exist, parents first, and notes the symlinks that lead to them.
 func trace(asked []string, links map[string]string) (resolved []string) {
+	tracer := paths.Tracer{}
 	for _, path := range asked {
-		if path, exists := paths.Trace(path, func(at, target string) { links[at] = target }); exists {
+		if path, exists := tracer.Trace(path, func(at, target string) { links[at] = target }); exists {
 			resolved = append(resolved, path)
 		}
 	}

@@ -96,10 +96,12 @@ func around(path string, closed, entered []string, visit func(part string)) {
 	}
 	// These names are needed for a directory that can be passed through but not listed.
 	var names []string
-	for _, other := range slices.Concat(closed, entered) {
-		if rest, inside := paths.Beneath(other, path); inside {
-			next, _, _ := strings.Cut(rest, "/")
-			names = append(names, next)
+	for _, others := range [][]string{closed, entered} {
+		for _, other := range others {
+			if rest, inside := paths.Beneath(other, path); inside {
+				next, _, _ := strings.Cut(rest, "/")
+				names = append(names, next)
+			}
 		}
 	}
 	if info, err := os.Lstat(path); err != nil {

@@ -84,7 +84,7 @@ func (m *Machine) examineAbove(path string) {
 		if filepath.Base(dir) == "node_modules" {
 			m.show(dir)
 		}
-		has := func(name string) bool { return paths.Exists(filepath.Join(dir, name)) }
+		has := func(name string) bool { return m.tracer.Exists(filepath.Join(dir, name)) }
 		for _, t := range toolchains() {
 			if !t.leadsFrom(filepath.Base(below)) || !slices.ContainsFunc(t.Marks, has) || slices.ContainsFunc(t.Unless, has) {
 				continue

@@ -89,20 +89,21 @@ type Machine struct {
 	denied, writable []string
 	// path has the folders of PATH that no task can write to.
 	path     []string
+	tracer   paths.Tracer
 	examined map[string]bool
 }
 
 // Survey looks at the machine. It shows nothing of denied, and follows no symlink in those or in writable, where a task may have left one.
 func Survey(home string, denied, writable []string) *Machine {
-	m := &Machine{HomeEnv: map[string]string{}, Files: map[string][]byte{}, home: home, denied: denied, writable: writable, examined: map[string]bool{}}
+	m := &Machine{HomeEnv: map[string]string{}, Files: map[string][]byte{}, home: home, denied: denied, writable: writable, examined: map[string]bool{}, tracer: paths.Tracer{}}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		m.addPathFolder(dir)
 	}
+	etc, _ := os.ReadDir("/etc")
 	for _, t := range toolchains() {
 		m.Read, m.Closed = append(m.Read, t.Always...), append(m.Closed, t.Closed...)
 		for _, pattern := range t.Etc {
-			found, _ := filepath.Glob("/etc/" + pattern)
-			m.Read = append(m.Read, found...)
+			m.Read = append(m.Read, inEtc(pattern, etc)...)
 		}
 		for program, needs := range t.Programs {
 			if m.find(program) != "" {
@@ -122,6 +123,19 @@ func Survey(home string, denied, writable []string) *Machine {
 		}
 	}
 	return m
+}
+
+// inEtc returns the paths that a pattern stands for. Only one without a slash may hold a *.
+func inEtc(pattern string, etc []os.DirEntry) (found []string) {
+	if strings.Contains(pattern, "/") {
+		return []string{"/etc/" + pattern}
+	}
+	for _, entry := range etc {
+		if Matches(entry.Name(), []string{pattern}) {
+			found = append(found, "/etc/"+entry.Name())
+		}
+	}
+	return found
 }
 
 func inHome(path string) string { return strings.TrimPrefix(path, "~/") }
@@ -149,7 +163,7 @@ func (m *Machine) trace(path string) (resolved string, trusted bool) {
 	if trusted = filepath.IsAbs(path); !trusted {
 		return "", false
 	}
-	resolved, exists := paths.Trace(path, func(at, _ string) {
+	resolved, exists := m.tracer.Trace(path, func(at, _ string) {
 		trusted = trusted && !paths.Within(at, m.denied...) && !paths.Within(at, m.writable...)
 	})
 	if !exists || !trusted || paths.Within(resolved, m.denied...) {
@@ -171,12 +185,14 @@ func (m *Machine) show(path string) {
 		return
 	}
 	m.Read = append(m.Read, path)
-	m.closeCredentials(resolved)
+	if info, err := os.Stat(resolved); err == nil && info.IsDir() {
+		m.closeCredentials(resolved)
+	}
 }
 
 func (m *Machine) closeCredentials(dir string) {
 	for _, name := range credentials {
-		if file := filepath.Join(dir, name); paths.Exists(file) && !slices.Contains(m.Closed, file) {
+		if file := filepath.Join(dir, name); m.tracer.Exists(file) && !slices.Contains(m.Closed, file) {
 			m.Closed = append(m.Closed, file)
 		}
 	}
