@@ -6,16 +6,16 @@ set -eu
 missing=
 for need in cc:gcc make:make git:git fusermount3:fuse3 sshfs:sshfs sftp:openssh-client /usr/sbin/sshd:openssh-server \
 	openssl:openssl rsync:rsync sqlite3:sqlite3 npm:npm chromium:chromium \
-	shasum:libdigest-sha-perl zsh:zsh fish:fish ip:iproute2 /usr/sbin/nginx:nginx-light; do
+	shasum:libdigest-sha-perl curl:curl /usr/bin/python3:python3 zsh:zsh fish:fish ip:iproute2 /usr/sbin/nginx:nginx-light; do
 	command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 [ -n "$missing" ] || exit 0
 
-if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+if [ "$(id -u)" = 0 ] && [ -w /var/lib/dpkg ] && command -v apt-get >/dev/null; then
 	echo "Installing$missing"
-	apt-get update -qq
 	# shellcheck disable=SC2086 # It is a list.
-	DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends libc6-dev $missing >/dev/null
-else
-	echo "Some tests will be skipped. To run them all, install (Debian's names):$missing"
+	if apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends libc6-dev $missing >/dev/null; then
+		exit 0
+	fi
 fi
+echo "Some tests will be skipped. To run them all, install (Debian's names):$missing"

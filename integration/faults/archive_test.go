@@ -51,8 +51,10 @@ func TestArchiveExecutorKilledWhileClearingUp(t *testing.T) {
 	harness.Put(t, w.At("a-lent"), "old")
 	flags := []string{"--listen", harness.FreeAddress(), "--work-dir", w.Mkdir("work")}
 	e := w.StartExecutor(flags...)
-	task := w.DelegateCopy(e.URL, `echo work > a-made; echo "in $PWD."; `+w.UntilResumed())
-	dir := task.Says(`in (\S+)\.`)
+	task := w.DelegateCopy(e.URL, "echo work > a-made; "+w.UntilResumed())
+	task.Says("paused")
+	dir := w.Path("work", w.Status("last").ID, "workspace")
+	harness.Must(t, harness.Exists(filepath.Join(dir, "a-made"))())
 	// FIFOs are not packed, and take a while to remove after the rest.
 	harness.Must(t, syscall.Mkfifo(filepath.Join(dir, "z"), 0o600))
 	for i := range 5000 {

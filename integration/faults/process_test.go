@@ -19,7 +19,7 @@ func TestKilledExecutor(t *testing.T) {
 	listen := harness.FreeAddress()
 	e := w.StartExecutor("--listen", listen)
 	task := w.Delegate(e.URL, harness.StubbornTask)
-	pid := task.Says(`pid (\d+)`)
+	pid := task.TaskPID()
 	e.Kill()
 	harness.Eventually(t, harness.Dead(pid))
 	if len(w.Mounts()) != 1 {
@@ -38,7 +38,7 @@ func TestKilledExecutor(t *testing.T) {
 func TestKilledRunAndMount(t *testing.T) {
 	w := harness.NewWorld(t)
 	run := w.Start("run", w.Src, "--", "sh", "-c", harness.StubbornTask)
-	pid := run.Says(`pid (\d+)`)
+	pid := run.TaskPID()
 	run.Kill()
 	harness.Eventually(t, harness.Dead(pid))
 	w.Start("run", w.Src, "--", "true").Succeeds()

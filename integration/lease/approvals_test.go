@@ -86,14 +86,14 @@ func TestATaskCannotAnswerItsOwnRequest(t *testing.T) {
 	w := harness.NewWorld(t)
 	harness.Put(t, w.At("held"), "old")
 	for _, flags := range [][]string{nil, {"--no-sandbox"}} {
-		task := w.Task(`rm held & until [ -e `+w.Path("asked")+` ]; do sleep 0.02; done
+		task := w.Task(`rm held & `+w.Until("asked")+`
 			! env -u AWCP_DELEGATION_ID setsid -w `+w.Binary+` approve last; echo tried; ! wait $!`, append(flags, "--ask", "held")...)
 		id := w.Asked("remove", "held")
-		harness.Put(t, w.Path("asked"), "")
+		w.Signal("asked")
 		task.Says("tried")
 		w.Start("deny", id).Succeeds()
 		task.Succeeds()
-		w.Sh(w.Dir, "rm asked; test -e src/held")
+		w.Sh(w.Dir, "rm signals/asked; test -e src/held")
 	}
 }
 

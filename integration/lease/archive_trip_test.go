@@ -110,15 +110,22 @@ func TestArchiveIsOfferedWithoutFUSE(t *testing.T) {
 }
 
 func TestArchiveClosedFilesOfUnprivilegedUsers(t *testing.T) {
+	t.Parallel()
+	t.Run("in a view", func(t *testing.T) { closeFilesAsNobody(t, ".") })
+	// Only without a view is the folder above the workspace the executor's own.
+	t.Run("no sandbox", func(t *testing.T) { closeFilesAsNobody(t, ".. .", "--no-sandbox") })
+}
+
+func closeFilesAsNobody(t *testing.T, folders string, executorFlags ...string) {
 	harness.NeedRoot(t)
 	w := harness.NewBareWorld(t)
 	harness.Must(t, os.Chown(w.Src, harness.Owner, harness.Owner))
 	w.Become(harness.Nobody)
-	url, token, executorHome := w.StartExecutor().URL, w.Sh(w.Home, "cat executor.token"), w.Home
+	url, token, executorHome := w.StartExecutor(executorFlags...).URL, w.Sh(w.Home, "cat executor.token"), w.Home
 	w.Become(harness.Owner)
 	w.StartDaemon()
 	w.Sh(w.Src, "umask 022; mkdir cache stale; echo old | tee cache/f stale/f > hidden; chmod 555 cache stale")
-	w.Delegate(url, `umask 022; mkdir shut; echo task | tee shut/f secret hidden > cache/f; touch -d @1 secret; chmod u+w stale; rm -r stale; chmod 0 shut/f shut secret .. .`,
+	w.Delegate(url, `umask 022; mkdir shut; echo task | tee shut/f secret hidden > cache/f; touch -d @1 secret; chmod u+w stale; rm -r stale; chmod 0 shut/f shut secret `+folders,
 		"--token", token, "--snapshot-mode", "staged").Succeeds()
 	// The owner has closed one file, and the other is as an apply that was cut short leaves it.
 	w.Sh(w.Src, "chmod 0 hidden; echo task > secret; touch -d @1 secret; chmod 0 secret")

@@ -111,17 +111,27 @@ func TestFailedTaskKeepsItsWork(t *testing.T) {
 }
 
 func TestNamedResources(t *testing.T) {
-	w := harness.NewWorld(t)
-	docs, work := w.Mkdir("docs"), w.Mkdir("work")
-	harness.Put(t, filepath.Join(docs, "guide"), "text")
-	w.Start("delegate", "docs="+docs+"/:RO", "code="+w.Src, "--peer", w.StartExecutor("--work-dir", work).URL+"/", "--prompt", `
-		test "${PWD##*/}" = code
-		cp ../docs/guide copy
-		echo scratch > ../scratch
-		! touch ../docs/new 2>/dev/null`).Succeeds()
-	harness.Must(t, harness.Holds(w.At("copy"), "text")())
-	harness.Must(t, harness.Absent(filepath.Join(docs, "new"))())
-	harness.Must(t, harness.Absent(filepath.Join(work, w.Status("last").ID))())
+	t.Parallel()
+	for name, c := range map[string]struct {
+		flags  []string
+		script string
+	}{
+		"in a view":  {nil, `test "${PWD##*/}" = src; if touch ../scratch 2>/dev/null; then exit 1; fi`},
+		"no sandbox": {[]string{"--no-sandbox"}, `test "${PWD##*/}" = code; echo scratch > ../scratch`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := harness.NewWorld(t)
+			docs, work := w.Mkdir("manual"), w.Mkdir("work")
+			harness.Put(t, filepath.Join(docs, "guide"), "text")
+			e := w.StartExecutor(append(c.flags, "--work-dir", work)...)
+			w.Start("delegate", "docs="+docs+"/:RO", "code="+w.Src, "--peer", e.URL+"/", "--prompt", c.script+`
+				cp ../docs/guide copy
+				! touch ../docs/new 2>/dev/null`).Succeeds()
+			harness.Must(t, harness.Holds(w.At("copy"), "text")())
+			harness.Must(t, harness.Absent(filepath.Join(docs, "new"))())
+			harness.Must(t, harness.Absent(filepath.Join(work, w.Status("last").ID))())
+		})
+	}
 }
 
 func TestDetachedTaskOutlivesItsCommand(t *testing.T) {
@@ -168,7 +178,7 @@ func TestEndingsStopTheWholeTree(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := harness.NewWorld(t)
 			task := w.Delegate(w.StartExecutor().URL, harness.StubbornTask, "--ttl", c.ttl)
-			pid := task.Says(`pid (\d+)`)
+			pid := task.TaskPID()
 			c.end(w, task)
 			task.Fails()
 			if message := w.Ends(c.state, c.code).Error.Message; strings.Contains(message, "(") {
@@ -185,7 +195,7 @@ func TestStoppedExecutorDrains(t *testing.T) {
 	w := harness.NewWorld(t)
 	e := w.StartExecutor()
 	task := w.Delegate(e.URL, harness.StubbornTask)
-	pid := task.Says(`pid (\d+)`)
+	pid := task.TaskPID()
 	e.Stop()
 	task.Fails("the executor was stopped")
 	harness.Within(t, time.Second, harness.Absent("/proc/"+pid))

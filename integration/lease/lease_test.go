@@ -117,7 +117,7 @@ func TestResultWaitsForAKilledDaemon(t *testing.T) {
 			w := harness.NewWorld(t)
 			listen := harness.FreeAddress()
 			e := w.StartExecutor("--no-auth", "--listen", listen, "--writable", w.Mkdir("out"))
-			id := w.Delegate(e.URL, "echo work > file; cd "+w.Dir+"; touch out/began; "+untilGo+"echo all done", "--transport", "archive", "--detach").Succeeds()
+			id := w.Delegate(e.URL, "echo work > file; touch "+w.Path("out/began")+"; cd "+w.Signals()+"; "+untilGo+"echo all done", "--transport", "archive", "--detach").Succeeds()
 			result := func(want string) func() error {
 				return func() error {
 					if _, got := harness.Call(t, http.MethodGet, e.URL+"/tasks/"+strings.TrimSpace(id)+"/result", ""); !strings.Contains(got, want) {
@@ -128,7 +128,7 @@ func TestResultWaitsForAKilledDaemon(t *testing.T) {
 			}
 			harness.Eventually(t, harness.Exists(w.Path("out/began")))
 			w.Daemon.Kill()
-			harness.Put(t, w.Path("go"), "")
+			w.Signal("go")
 			harness.Eventually(t, result(`"completed"`))
 			if executorToo {
 				e.Kill()
@@ -157,7 +157,7 @@ func TestEndingSurvivesAKilledDaemon(t *testing.T) {
 		harness.Must(t, err)
 		w.AtEnd(link.Close)
 		task := w.Delegate(link.Addr(), harness.StubbornTask)
-		pid := task.Says(`pid (\d+)`)
+		pid := task.TaskPID()
 		link.BlackHole()
 		before := w.Status("last").UpdatedAt
 		cancel := w.Start("cancel", "last")
@@ -176,10 +176,11 @@ func TestEndingSurvivesAKilledDaemon(t *testing.T) {
 	})
 	t.Run("expiry", func(t *testing.T) {
 		w := harness.NewWorld(t)
-		w.Delegate(w.StartExecutor("--writable", w.Mkdir("out")).URL, "echo $$ > "+w.Path("out/pid")+"; sleep 100", "--ttl", "4s", "--detach").Succeeds()
+		w.Delegate(w.StartExecutor("--writable", w.Mkdir("out")).URL, harness.PrintPID+" > "+w.Path("out/pid")+"; sleep 100", "--ttl", "4s", "--detach").Succeeds()
 		harness.Eventually(t, harness.Exists(w.Path("out/pid")))
+		pid := harness.HostPID(t, w.Sh(w.Path("out"), "until test -s pid; do sleep 0.01; done; cat pid"))
 		w.Daemon.Kill()
-		harness.Eventually(t, harness.Dead(w.Sh(w.Path("out"), "until test -s pid; do sleep 0.01; done; cat pid"))) // by the executor's own clock
+		harness.Eventually(t, harness.Dead(pid)) // by the executor's own clock
 		w.StartDaemon()
 		w.Ends(protocol.StateExpired, protocol.Expired)
 	})

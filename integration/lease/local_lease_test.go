@@ -45,8 +45,9 @@ func TestLocalFoldersInAReadOnlyLease(t *testing.T) {
 func TestLocalContentIsOutOfTheTasksReach(t *testing.T) {
 	harness.NeedLandlock(t)
 	w := harness.NewWorld(t)
-	task := w.Task(`mkdir target; echo built > target/out; ls "`+w.Home+`/local"`, harness.LocalFlags...)
-	task.Fails("Permission denied")
+	script := `mkdir target; echo built > target/out; ls "` + w.Home + `/local"`
+	w.Task(script, harness.LocalFlags...).Fails("/local': No such file")
+	w.Task(script, append([]string{"--landlock-only"}, harness.LocalFlags...)...).Fails("Permission denied")
 }
 
 func TestLocalFoldersLeaveGitAlone(t *testing.T) {

@@ -35,10 +35,10 @@ func TestPauseEditResume(t *testing.T) {
 	onEachHost(t, func(w *harness.World, start func(string, ...string) *harness.Process) {
 		w.Sh(w.Src, "echo old | tee edited doomed")
 		task := start(`cat edited; rm doomed; (while :; do echo tick >> ticks; echo tick >> "$TMPDIR/ticks"; sleep 0.01; done) &
-			until [ -s ticks ]; do sleep 0.01; done; echo "began in $TMPDIR."
+			until [ -s ticks ]; do sleep 0.01; done; ` + harness.PrintPID + `; echo "began in $TMPDIR."
 			until grep -q "carry on" "$AWCP_MANIFEST"; do sleep 0.01; done
 			kill $!; cat edited added doomed > seen; awcp-mount report >> seen; awcp-mount report >> seen; echo task > edited`)
-		private := task.Says(`began in (.*)\.`)
+		private := "/proc/" + task.TaskPID() + "/root" + task.Says(`began in (.*)\.`)
 		w.Start("resume", "last").Fails("not paused")
 		if !strings.Contains(w.Start("pause", "last").Succeeds(), "paused") {
 			w.T.Error("the status does not say so")

@@ -4,7 +4,6 @@ package mount
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"strconv"
@@ -47,7 +46,7 @@ func mountOverOpenSSH(w *harness.World, mode protocol.AccessMode) plainMount {
 	certificate, err := ca.Issue(server.User, key.Public, expires)
 	harness.Must(t, err)
 	host, port := splitAddress(m.link.Addr())
-	harness.Call(t, http.MethodPost, m.url, harness.Invitation("dlg", fmt.Sprintf("cd %s; touch out/ready; until test -e done; do sleep 0.05; done", w.Dir), protocol.SSHFS, mode))
+	harness.Call(t, http.MethodPost, m.url, harness.Invitation("dlg", "touch "+w.Path("out/ready")+"; "+w.Until("done"), protocol.SSHFS, mode))
 	harness.Call(t, http.MethodPost, m.url, protocol.Start{
 		Header: protocol.NewHeader(protocol.TypeStart, "dlg"), Lease: protocol.Lease{ExpiresAt: protocol.TimeOf(expires), AccessMode: mode},
 		Handle: protocol.Handle{
@@ -61,7 +60,7 @@ func mountOverOpenSSH(w *harness.World, mode protocol.AccessMode) plainMount {
 
 func (m plainMount) completes() {
 	m.T.Helper()
-	harness.Put(m.T, m.Path("done"), "")
+	m.Signal("done")
 	if _, events := harness.Call(m.T, http.MethodGet, m.url+"/tasks/dlg/events", ""); !strings.Contains(events, `"type":"done"`) {
 		m.T.Fatalf("the events: %s", events)
 	}

@@ -53,6 +53,7 @@ func runSFTP(w *harness.World, l stockLease, commands ...string) *harness.Proces
 // mountSSHFS returns the workspace in a stock mount.
 func mountSSHFS(w *harness.World, l stockLease) string {
 	w.T.Helper()
+	harness.NeedMounts(w.T)
 	mnt := w.Mkdir("sshfs")
 	w.Launch(w.Command("sshfs", "-f", "-F", l.config, "lease:/", mnt))
 	w.AtEnd(func() { _ = exec.Command("fusermount3", "-uqz", mnt).Run() })

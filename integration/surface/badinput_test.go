@@ -28,7 +28,7 @@ func TestBadArguments(t *testing.T) {
 		"run notes -- true":                                 {"not a directory"},
 		"run . -- true":                                     {"never lent", "AWCP_HOME"},
 		"run home/leases -- true":                           {"never lent"},
-		"run src true":                                      {"DIR -- COMMAND", "--help"},
+		"run src true":                                      {"RESOURCE... -- COMMAND", "--help"},
 		"run src --ttl 30 -- true":                          {"with a unit"},
 		"run src --ttl":                                     {"needs a value"},
 		"run src --frobnicate -- true":                      {"frobnicate", "--help"},

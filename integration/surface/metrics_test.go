@@ -4,7 +4,6 @@ package surface
 
 import (
 	"crypto/rand"
-	"fmt"
 	"math"
 	"net/http"
 	"os"
@@ -73,13 +72,13 @@ func TestMetricsShowWhatWaitsForALink(t *testing.T) {
 	link, err := netsim.Start(e.Address(), 0)
 	harness.Must(t, err)
 	w.AtEnd(link.Close)
-	task := w.Delegate("http://"+link.Addr()+"/awcp", fmt.Sprintf(
-		`exec 3>file; sync file; echo opened; until [ -e %s ]; do sleep 0.02; done; head -c 1000000 /dev/zero >&3; sleep 600`, w.Path("go")))
+	task := w.Delegate("http://"+link.Addr()+"/awcp",
+		"exec 3>file; sync file; echo opened; "+w.Until("go")+"; head -c 1000000 /dev/zero >&3; sleep 600")
 	task.Says("(?m)^opened")
 	delegator.Shows(map[string][2]float64{"awcp_delegator_leases running": {1, 1}})
 
 	link.BlackHole()
-	harness.Put(t, w.Path("go"), "")
+	w.Signal("go")
 	executor.Shows(map[string][2]float64{
 		"awcp_executor_leases active": {1, 1}, "awcp_executor_queued_ops": {1, many}, "awcp_executor_queued_bytes": {1_000_000, 1_100_000},
 	})

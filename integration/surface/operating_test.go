@@ -46,9 +46,12 @@ func TestThroughTheManualsNginx(t *testing.T) {
 	for name, transport := range map[string]string{"one": "mount", "two": "archive"} {
 		w.Start("peer", "add", name, "https://"+proxy+"/"+name+"/awcp#token="+w.Sh(w.Path(name), "cat executor.token")).Succeeds()
 		// The task goes on only once its output has come through.
-		p := w.Delegate(name, `cp large `+name+`; pwd; until [ -e `+w.Path(name+".seen")+` ]; do sleep 0.05; done`, "--transport", transport)
-		p.Says(regexp.QuoteMeta(w.Path(name, "work")))
-		harness.Put(t, w.Path(name+".seen"), "")
+		p := w.Delegate(name, "cp large "+name+"; echo copied; "+w.Until(name), "--transport", transport)
+		p.Says("(?m)^copied")
+		if dir := w.Status("last").ExecutorWorkDir.Path; !strings.HasPrefix(dir, w.Path(name, "work")) {
+			t.Errorf("the task for %s works in %s", name, dir)
+		}
+		w.Signal(name)
 		p.Succeeds()
 		w.Sh(w.Src, "cmp large "+name)
 	}

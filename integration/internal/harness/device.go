@@ -51,15 +51,15 @@ func restartWithDevice(number uint64) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make the mounts private: %w", err)
 	}
-	dropCopiedMounts()
+	DropCopiedMounts()
 	if err := bindDevice(number); err != nil {
 		return fmt.Errorf("replace %s: %w", fuseDevice, err)
 	}
 	return unix.Exec(self, os.Args, os.Environ())
 }
 
-// dropCopiedMounts lets go of other packages' mounts. A copy in this namespace would keep each alive after its test has unmounted it.
-func dropCopiedMounts() {
+// DropCopiedMounts lets go of other packages' mounts. A copy in this namespace would keep each alive after its test has unmounted it.
+func DropCopiedMounts() {
 	table, _ := os.ReadFile("/proc/thread-self/mounts")
 	for _, line := range slices.Backward(slices.Collect(strings.Lines(string(table)))) {
 		if fields := strings.Fields(line); fields[2] == "fuse.awcp" && strings.HasPrefix(fields[1], os.TempDir()+"/") {

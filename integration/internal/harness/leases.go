@@ -42,14 +42,6 @@ func (w *World) DelegateCopy(url, script string, flags ...string) *Process {
 	return w.Delegate(url, script, append([]string{"--transport", "archive"}, flags...)...)
 }
 
-// UntilResumed returns a script that holds a task until Resume.
-func (w *World) UntilResumed() string {
-	return "echo paused; until test -e " + w.Path("resume") + "; do sleep 0.1; done"
-}
-
-// Resume lets a task go on from UntilResumed.
-func (w *World) Resume() { Put(w.T, w.Path("resume"), "") }
-
 // SnapshotIs checks the last lease's snapshot.
 func (w *World) SnapshotIs(status protocol.SnapshotStatus) protocol.Snapshot {
 	w.T.Helper()
@@ -66,9 +58,6 @@ func (w *World) ArchiveFiles() []string {
 	return found
 }
 
-// StubbornTask leaves a process that ignores SIGTERM in a session of its own, and prints its id.
-const StubbornTask = `echo written > file; setsid sh -c 'trap "" TERM; echo pid $$; while :; do sleep 0.1; done' & wait`
-
 // Undoes expects an undo of the last lease to succeed, and to leave the source like want.
 func (w *World) Undoes(want Portrait, args ...string) {
 	w.T.Helper()
@@ -79,7 +68,7 @@ func (w *World) Undoes(want Portrait, args ...string) {
 // Task runs a script in a mount of the source.
 func (w *World) Task(script string, flags ...string) *Process {
 	w.T.Helper()
-	return w.Start(slices.Concat([]string{"run", w.Src}, flags, []string{"--", "sh", "-ec", script})...)
+	return w.Start(slices.Concat([]string{"run", w.Src, "--readable", w.Signals()}, flags, []string{"--", "sh", "-ec", script})...)
 }
 
 // Entries returns the last lease's journal.
@@ -111,5 +100,5 @@ func (w *World) KeepsLocally(want int) func() error {
 // Review runs a script in a review of the source.
 func (w *World) Review(script string, flags ...string) *Process {
 	w.T.Helper()
-	return w.Start(append(append([]string{"run", "--review", w.Src}, flags...), "--", "sh", "-ec", script)...)
+	return w.Task(script, append([]string{"--review"}, flags...)...)
 }

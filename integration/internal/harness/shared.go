@@ -36,6 +36,7 @@ type Sharing struct {
 // ShareAndMount shares the source, and mounts it.
 func (w *World) ShareAndMount(how Sharing) *Shared {
 	w.T.Helper()
+	NeedMounts(w.T)
 	s := w.ShareOnly(how)
 	s.StartMount(how)
 	return s
@@ -71,6 +72,7 @@ func (s *Shared) StartShare() {
 // StartMount runs "mount", and waits until it has mounted.
 func (s *Shared) StartMount(how Sharing) {
 	s.T.Helper()
+	NeedMounts(s.T)
 	binary := s.Binary
 	if how.LikeMacOS {
 		binary = product(s.T, true)

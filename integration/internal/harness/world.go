@@ -63,6 +63,7 @@ func NewBareWorld(t *testing.T) *World {
 	Must(t, os.Chmod(dir, 0o755))
 	w := &World{T: t, Dir: dir, Home: filepath.Join(dir, "home"), Binary: binary}
 	w.Src = w.Mkdir("src")
+	Must(t, os.Mkdir(w.Signals(), 0o755))
 	w.Watchdog = time.AfterFunc(5*Patience, func() {
 		t.Error("the test hung")
 		for _, p := range w.started() {
@@ -144,8 +145,13 @@ func (w *World) Mkdir(name string) string {
 	return w.Path(name)
 }
 
-// Command prepares any program to run in the world.
+// Command prepares any program to run in the world. If the product would mount or confine a task, and
+// this machine does not allow that, it skips the test.
 func (w *World) Command(program string, args ...string) *exec.Cmd {
+	w.T.Helper()
+	if program == w.Binary {
+		needFor(w.T, args)
+	}
 	cmd := exec.Command(program, args...)
 	cmd.Dir = w.Dir
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
@@ -207,7 +213,7 @@ func (e Executor) Address() string {
 // StartExecutor takes any free port, unless flags has --listen.
 func (w *World) StartExecutor(flags ...string) Executor {
 	w.T.Helper()
-	p := w.Start(slices.Concat([]string{"executor", "--listen", "127.0.0.1:0"}, flags, []string{"--", "sh", "-e"})...)
+	p := w.Start(slices.Concat([]string{"executor", "--listen", "127.0.0.1:0", "--readable", w.Signals()}, flags, []string{"--", "sh", "-e"})...)
 	return Executor{p, p.Says(`listening at (\S+)`)}
 }
 
