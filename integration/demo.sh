@@ -35,15 +35,19 @@ else
 fi
 
 step "An executor, whose agent is a shell"
-# A task's own cache starts empty, and Go would compile its standard library again.
-cache=$(go env GOCACHE)
-mkdir -p "$cache"
-"$awcp" executor --listen 127.0.0.1:0 --writable "$cache" -- sh -e 2>"$scratch/executor.log" &
-executor=$!
-until url=$(sed -n 's/.*listening at //p' "$scratch/executor.log" 2>/dev/null) && [ -n "$url" ]; do
-	kill -0 "$executor" 2>/dev/null || { cat "$scratch/executor.log" >&2; exit 1; }
-	sleep 0.05
-done
+start_executor() {
+	"$awcp" executor --listen 127.0.0.1:0 "$@" -- sh -e 2>"$scratch/executor.log" &
+	executor=$!
+	until url=$(sed -n 's/.*listening at //p' "$scratch/executor.log" 2>/dev/null) && [ -n "$url" ]; do
+		kill -0 "$executor" 2>/dev/null || { cat "$scratch/executor.log" >&2; return 1; }
+		sleep 0.05
+	done
+}
+if ! start_executor; then
+	grep -q -e --landlock-only "$scratch/executor.log"
+	echo "The demo runs only its own script, so it goes on with --landlock-only."
+	start_executor --landlock-only --no-network
+fi
 echo "$url"
 
 step "Delegating: edit, build, run, commit"

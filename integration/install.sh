@@ -17,7 +17,9 @@ commit=$(git rev-parse --short=12 HEAD)
 
 cd "$scratch"
 git clone -q "file://$scratch/origin" clone
-make -s -C clone dist install PREFIX="$scratch/prefix"
+mkdir -p apparmor/abi && touch apparmor/abi/4.0
+make -s -C clone dist install PREFIX="$scratch/prefix" APPARMOR="$scratch/apparmor"
+grep -qF "\"$scratch/prefix/bin/awcp-mount\"" apparmor/awcp-mount
 mv clone/dist .
 rm -rf origin clone
 
@@ -27,3 +29,7 @@ for binary in "dist/awcp-mount-$(go env GOOS)-$(go env GOARCH)" prefix/bin/awcp-
 	go version -m "$binary" | grep -q CGO_ENABLED=0
 	sh "$demo" "$binary" >/dev/null
 done
+
+# The demo also works where user namespaces are refused, as they are inside this one.
+unshare --user --map-root-user --mount sh -ec 'echo 0 >/proc/sys/user/max_user_namespaces; sh "$@"' sh "$demo" "$binary" >refused.log 2>&1
+grep -q 'goes on with --landlock-only' refused.log

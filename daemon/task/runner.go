@@ -188,7 +188,9 @@ func (r *Runner) Attach(ctx context.Context, task *executor.Task, signals <-chan
 	if r.preset != nil && !r.config.Interactive {
 		return r.prompt(ctx, task, signals)
 	}
-	status, err := r.newLaunch(task).run(ctx, process.Options{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals})
+	options := process.Options{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals}
+	options.OwnGroup = r.terms.kind == sandbox.Namespaces && signals != nil && process.NeedsOwnGroup(r.Command())
+	status, err := r.newLaunch(task).run(ctx, options)
 	return protocol.Result{Summary: "the command exited with status 0"}, status, cmp.Or(err, failure(status, ""))
 }
 

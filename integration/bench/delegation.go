@@ -22,7 +22,7 @@ type delegation struct {
 	measure func(context.Context, *trial) (string, error)
 }
 
-var allDelegations = []delegation{{"noop", measureNoop}, {"sandbox", measureSandbox}, {"archive", measureArchive}}
+var allDelegations = []delegation{{"noop", measureNoop}, {"sandbox", measureSandbox}, {"start", measureStart}, {"cache", measureCache}, {"archive", measureArchive}}
 
 func (d delegation) String() string { return d.name }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -73,23 +72,21 @@ func TestRunStartsAnAgentOfTheUsersOnTheTerminal(t *testing.T) {
 
 func TestAnAgentKeepsItsLoginAndNoSettings(t *testing.T) {
 	w := harness.NewWorld(t)
-	if w.Start("run", w.Src, "--", "touch", w.Path("outside")).Wait() == 0 {
-		testenv.Skip(t, "this kernel has no sandbox")
-	}
+	const old = `{"old":true}`
 	w.Mkdir("user/.claude/skills")
 	for _, name := range []string{".claude.json", ".claude/settings.json", ".claude/.credentials.json", ".claude/skills/a"} {
-		harness.Put(t, w.Path("user", name), "old\n")
+		harness.Put(t, w.Path("user", name), old)
 	}
 	w.Launch(w.WithAgent("claude", "run", w.Src, "--prompt", `echo "$*" | grep -q Bash; cd "$CLAUDE_CONFIG_DIR"; `+
 		`grep -q old .claude.json; grep -q old skills/a; echo new > t; mv t .claude.json; echo new > settings.json; echo {} > t; mv t .credentials.json; `+
 		`for f in skills/a ~/.claude/settings.json ~/.claude.json; do (echo new > $f) || :; done`)).Succeeds()
-	for name, want := range map[string]string{".claude.json": "old\n", ".claude/settings.json": "old\n", ".claude/skills/a": "old\n", ".claude/.credentials.json": "{}\n"} {
+	for name, want := range map[string]string{".claude.json": old, ".claude/settings.json": old, ".claude/skills/a": old, ".claude/.credentials.json": "{}\n"} {
 		harness.Must(t, harness.Holds(w.Path("user", name), want)())
 	}
 	// The owner's later login wins, and a link brings nothing in from outside.
 	login := w.Path("user", ".claude", ".credentials.json")
 	harness.Put(t, w.Path("home", "secret"), `"secret"`)
-	w.Launch(w.WithAgent("claude", "run", w.Src, "--prompt", `ln -sf "$AWCP_HOME/secret" "$CLAUDE_CONFIG_DIR/.credentials.json"`)).Succeeds()
+	w.Launch(w.WithAgent("claude", "run", w.Src, "--prompt", `ln -sf `+w.Path("home", "secret")+` "$CLAUDE_CONFIG_DIR/.credentials.json"`)).Succeeds()
 	harness.Must(t, harness.Holds(login, "{}\n")())
 	p := w.Launch(w.WithAgent("claude", "run", w.Src, "--prompt", `echo waiting; until test -e go; do sleep 0.05; done; echo 1 > "$CLAUDE_CONFIG_DIR/.credentials.json"`))
 	p.Says("waiting")
@@ -133,5 +130,17 @@ func TestTheAgentCardNeedsNoToken(t *testing.T) {
 	defer status.Body.Close()
 	if status.StatusCode != http.StatusUnauthorized {
 		t.Errorf("another route answers %s", status.Status)
+	}
+}
+
+func TestAgentsAreToldOfOtherResourcesAndGetTheirProfiles(t *testing.T) {
+	w := harness.NewWorld(t)
+	harness.Put(t, w.Path("user/.codex/fast.config.toml"), "profile")
+	for name, flag := range map[string]string{"claude": "--add-dir=", "codex": "--add-dir=", "gemini": "--include-directories="} {
+		script := `printf '%s\n' "$@" | grep -qx -e ` + flag + w.Path("docs") + `; grep -q 'Also lent (ro): ` + w.Path("docs") + `'`
+		if name == "codex" {
+			script += "; grep -q profile $CODEX_HOME/fast.config.toml"
+		}
+		w.Launch(w.WithAgent(name, "run", w.Src, "docs="+w.Mkdir("docs")+":ro", "--prompt", script)).Succeeds()
 	}
 }

@@ -65,7 +65,7 @@ func TestRunPassesOnSignals(t *testing.T) {
 func TestRunEndsWithItsLease(t *testing.T) {
 	w := harness.NewWorld(t)
 	p := w.Start("run", "--ttl", "3s", w.Src, "--", "sh", "-c", harness.StubbornTask)
-	pid := p.Says(`pid (\d+)`)
+	pid := p.TaskPID()
 	p.Fails("the lease expired")
 	w.Ends(protocol.StateExpired, protocol.Expired)
 	harness.Must(t, harness.Absent("/proc/"+pid)())

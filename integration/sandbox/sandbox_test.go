@@ -3,10 +3,8 @@
 package sandbox
 
 import (
-	"archive/zip"
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"slices"
@@ -19,195 +17,157 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-// A sandboxRoute starts a script on the source, with flags for the sandbox and for the lease.
-type sandboxRoute func(w *harness.World, script string, sandbox []string, lease ...string) *harness.Process
-
-func sandboxRun(w *harness.World, script string, sandbox []string, lease ...string) *harness.Process {
-	return w.Start(slices.Concat([]string{"run", w.Src}, sandbox, lease, []string{"--", "sh", "-ec", script})...)
-}
-
-func sandboxDelegate(transport string) sandboxRoute {
-	return func(w *harness.World, script string, sandbox []string, lease ...string) *harness.Process {
-		return w.Delegate(w.StartExecutor(sandbox...).URL, script, append(lease, "--transport", transport)...)
+// keepsIn runs a task that tries the world around it. With a view, the source's path is the mount, which hides .env.
+func keepsIn(w *trial) {
+	harness.Put(w.T, w.At(".env"), "secret")
+	for _, name := range []string{"shown/file", "outside/file", "user/.ssh/key", "user/.cargo/credentials.toml", "user/.npmrc", "user/other/notes"} {
+		harness.Put(w.T, w.Path(name), "//host/:_authToken=secret")
 	}
+	harness.Must(w.T, os.Symlink(w.Src, w.Path("shown/alias")))
+	w.output(fmt.Sprintf(`world=%s daemon=%d home=%s
+		grep -q secret $world/shown/file; ls $world/shown/ /usr/bin > /dev/null
+		denied "echo x > $world/shown/file"; denied "touch $world/shown/new"; denied "rm $world/shown/file"
+		denied "perl -e 'truncate qw($world/shown/file), 0 or die \$!'"
+		for closed in outside/file user/.ssh/key user/.cargo/credentials.toml user/other/notes; do denied "cat $world/$closed"; done
+		if grep -s secret $world/user/.npmrc ~/.npmrc; then exit 1; fi
+		denied "cat $home/daemon.token"; denied "ls $home"; denied "cat /etc/shadow"; denied "ls /var/log"; denied "cat /dev/kmsg"
+		ln -s $world/src link
+		for source in $world/src $world/shown/alias link /proc/self/root$world/src /proc/$PPID/root$world/src /proc/$daemon/cwd/src; do
+			denied "cat $source/.env"
+		done
+		rm link
+		denied "ln $world/src/.env $TMPDIR/linked"; denied "mv $world/src/.env $TMPDIR/moved"
+		for pid in $PPID $daemon; do denied "cat /proc/$pid/fd/0"; denied "cat /proc/$pid/environ"; done
+		denied "mknod $TMPDIR/device c 1 3"; denied "echo \$(cat /proc/sys/vm/swappiness) > /proc/sys/vm/swappiness"
+		echo inside > /dev/stdout; echo inside > made`, w.Dir, w.Daemon.Cmd.Process.Pid, w.Home), "--readable", w.Path("shown"))
+	harness.Must(w.T, harness.Holds(w.At("made"), "inside\n")())
+	w.Prints(w.Dir, "ls -A shown | xargs; cat shown/file", "alias file\n//host/:_authToken=secret")
 }
 
-func onEachSandboxRoute(t *testing.T, test func(w *harness.World, name string, start sandboxRoute)) {
-	for name, route := range map[string]sandboxRoute{
-		"run": sandboxRun, "mount": sandboxDelegate("mount"), "sshfs": sandboxDelegate("sshfs"), "archive": sandboxDelegate("archive"),
-	} {
-		t.Run(name, func(t *testing.T) {
-			harness.NeedLandlock(t)
-			test(harness.NewWorld(t), name, route)
-		})
+func TestSandboxKeepsTheTaskIn(t *testing.T) { onEachRoute(t, keepsIn) }
+
+func TestLandlockAloneClosesTheSameReads(t *testing.T) {
+	w := underRun(t)
+	w.flags = []string{"--landlock-only"}
+	keepsIn(w)
+	w.program(w.Path("user/.tool/bin/tool"), `cat "$HOME/.tool/lib/data"`)
+	harness.Put(t, w.Path("user/.tool/lib/data"), "found")
+	w.env = append(w.env, "PATH="+w.Path("user/.tool/bin")+":"+os.Getenv("PATH"))
+	p := w.start(`tool; denied "touch `+w.At("new")+`"; denied "ls `+w.Src+`"; touch $GOCACHE/kept ~/file; test ${#TMPDIR} -lt 30`, nil)
+	if p.Succeeds() != "found" {
+		t.Error(p)
 	}
+	p.Says("With Landlock alone, a task can still")
+	w.output("test -e $GOCACHE/kept; test ! -e ~/file")
 }
 
-// sandboxPrelude defines "denied", which ends the script unless its command is refused.
-const sandboxPrelude = `denied() {
-	if said=$(sh -ec "$1" 2>&1 </dev/null); then echo "allowed: $1" >&2; exit 1; fi
-	case $said in *"ermission denied"* | *"not permitted"* | *cross-device*) ;; *) echo "$1: $said" >&2; exit 1 ;; esac
-}
-`
-
-// sandboxProxy makes a module proxy of files, with one module.
-func sandboxProxy(w *harness.World) string {
-	const module = "example.invalid/answer"
-	base := w.Path("proxy", module, "@v/v1.0.0")
-	harness.Put(w.T, base+".mod", "module "+module+"\n")
-	harness.Put(w.T, base+".info", `{"Version": "v1.0.0"}`)
-	file, err := os.Create(base + ".zip")
-	harness.Must(w.T, err)
-	defer file.Close()
-	archive := zip.NewWriter(file)
-	entry, err := archive.Create(module + "@v1.0.0/answer.go")
-	harness.Must(w.T, err)
-	_, err = fmt.Fprint(entry, "package answer\nconst Answer = 42\n")
-	harness.Must(w.T, err)
-	harness.Must(w.T, archive.Close())
-	return "file://" + w.Path("proxy")
-}
-
-func TestSandboxedTaskBuildsAndCommits(t *testing.T) {
-	harness.NeedPrograms(t, "git")
-	for name, start := range map[string]sandboxRoute{"run": sandboxRun, "delegate": sandboxDelegate("mount")} {
-		t.Run(name, func(t *testing.T) {
-			harness.NeedLandlock(t)
-			w := harness.NewWorld(t)
-			harness.Put(t, w.At("go.mod"), "module example.invalid/ask\n\ngo 1.21\n")
-			// A library, since a program would have its runtime compiled into the task's empty cache.
-			harness.Put(t, w.At("ask.go"), "package ask\nimport \"example.invalid/answer\"\nconst Ask = answer.Answer\n")
-			w.Sh(w.Src, "git init -q; git add .; git commit -qm first")
-			start(w, `export GOPROXY=`+sandboxProxy(w)+` GOSUMDB=off GOFLAGS=
-				go get example.invalid/answer@v1.0.0; go build -o ask.a .
-				mkdir a b; mktemp > a/temp; ln a/temp b/linked; perl -e 'rename "a/temp", "b/moved" or die $!'
-				git add .; git commit -qm built`, nil).Succeeds()
-			if got := w.Sh(w.Src, "git fsck --strict; git status --porcelain; git ls-files | xargs"); got != "ask.a ask.go b/linked b/moved go.mod go.sum" {
-				t.Errorf("at the source: %q", got)
-			}
-			if left := w.Sh(w.Home, "find work -mindepth 2 -maxdepth 2 ! -name .state"); left != "" {
-				t.Errorf("left behind: %s", left)
-			}
-		})
-	}
-}
-
-func TestSandboxedNPM(t *testing.T) {
-	harness.NeedPrograms(t, "npm", "node")
-	harness.NeedLandlock(t)
-	w := harness.NewWorld(t)
-	harness.Put(t, w.At("package.json"), `{"name": "app", "version": "1.0.0"}`)
-	harness.Put(t, w.At("package/package.json"), `{"name": "left", "version": "1.0.0"}`)
-	sandboxRun(w, "tar -czf left.tgz package; npm --offline --no-audit --no-fund --no-update-notifier install ./left.tgz", nil).Succeeds()
-	harness.Must(t, harness.Exists(w.At("node_modules/left/package.json"))())
-}
-
-func TestSandboxKeepsTheTaskIn(t *testing.T) {
-	onEachSandboxRoute(t, func(w *harness.World, _ string, start sandboxRoute) {
-		harness.Put(w.T, w.At(".env"), "secret")
-		harness.Put(w.T, w.Path("outside/file"), "public")
-		harness.Must(w.T, os.Symlink(w.Src, w.Path("alias")))
-		start(w, sandboxPrelude+fmt.Sprintf(`world=%s daemon=%d
-			test "$(cat $world/outside/file)" = public; ls $world/outside /usr > /dev/null
-			denied "echo x > $world/outside/file"; denied "touch $world/outside/new"; denied "rm $world/outside/file"
-			denied "perl -e 'truncate qw($world/outside/file), 0 or die \$!'"
-			denied "cat $AWCP_HOME/daemon.token"; denied "ls $AWCP_HOME"; denied "ls $world/src"; denied "ls /dev"
-			ln -s $world/src link
-			for source in $world/src $world/alias link /proc/self/root$world/src /proc/$PPID/root$world/src /proc/$daemon/cwd/src; do
-				denied "cat $source/.env"; denied "touch $source/new"
-			done
-			rm link
-			denied "ln $world/src/.env $TMPDIR/linked"; denied "mv $world/src/.env $TMPDIR/moved"
-			for pid in $PPID $daemon; do denied "cat /proc/$pid/fd/0"; denied "cat /proc/$pid/environ"; done
-			denied "mknod $TMPDIR/device c 1 3"
-			echo inside > /dev/stdout; echo inside > made`, w.Dir, w.Daemon.Cmd.Process.Pid), nil).Succeeds()
-		harness.Must(w.T, harness.Holds(w.At("made"), "inside\n")())
-		harness.Must(w.T, harness.Holds(w.Path("outside/file"), "public")())
-	})
+func TestNothingOutsideChangesItsAttributes(t *testing.T) {
+	w := underRun(t)
+	harness.Put(t, w.At("tool"), "")
+	harness.Put(t, w.Path("shown/file"), "")
+	const attributes = "stat -c '%a %u %y %z' shown shown/file"
+	before := w.Sh(w.Dir, attributes)
+	w.output(`chmod 4777 `+w.At("tool")+`
+		for path in ../shown ../shown/file /dev/null /proc/meminfo; do
+			denied "chmod --reference=$path $path"; denied "touch -c -r $path $path"; denied "chown --reference=$path $path"
+		done
+		denied "touch ../beside"
+		if umount ../shown || mount -o remount,rw ../shown || unshare -Urm mount -o remount,bind,rw ../shown; then exit 1; fi 2> /dev/null`, "--readable", w.Path("shown"))
+	w.Prints(w.Dir, attributes, before)
+	w.Start("undo", "last").Succeeds()
+	w.Prints(w.Src, "stat -c %a tool", "644")
 }
 
 func TestSandboxKeepsLeasesApart(t *testing.T) {
-	harness.NeedLandlock(t)
-	w := harness.NewWorld(t)
+	w := underRun(t)
 	harness.Put(t, w.At("file"), "first")
-	url := w.StartExecutor("--work-dir", w.Mkdir("work")).URL
+	url := w.StartExecutor("--work-dir", w.Mkdir("work"), "--readable", w.Dir).URL
 	for _, transport := range []string{"mount", "archive"} {
-		first := w.Delegate(url, `echo "at $PWD $$."; sleep 100`, "--transport", transport)
-		dir, pid, _ := strings.Cut(first.Says(`at (.+)\.`), " ")
+		first := w.Delegate(url, `touch /tmp/first ~/first; echo started; sleep 100`, "--transport", transport)
+		first.Says("started")
 		id := w.Status("last").ID
-		w.Start("delegate", w.Mkdir("second"), "--peer", url, "--prompt", sandboxPrelude+fmt.Sprintf(`
-			denied "cat %[1]s/file"; denied "touch %[1]s/new"; denied "cat /proc/%[2]s/cwd/file"; denied "cat ../../.state/tasks.db"`, dir, pid)).Succeeds()
+		harness.Must(t, harness.Holds(w.Path("work", id, "workspace/file"), "first")())
+		w.Start("delegate", w.Mkdir("second"), "--peer", url, "--prompt", prelude+fmt.Sprintf(`
+			denied "cat %[1]s/%[2]s/workspace/file"; denied "touch %[1]s/%[2]s/workspace/new"; denied "cat %[1]s/.state/tasks.db"
+			denied "cat /tmp/first"; denied "cat ~/first"; ! grep -l '^sleep' /proc/*/comm`, w.Path("work"), id)).Succeeds()
 		w.Start("cancel", id).Succeeds()
 		first.Wait()
 	}
 }
 
 func TestSandboxAndTheDaemon(t *testing.T) {
-	harness.NeedLandlock(t)
-	w := harness.NewWorld(t)
-	// On any kernel, the socket is of no use without the token.
-	script := sandboxPrelude + fmt.Sprintf(`denied "%s list"`, w.Binary)
-	if harness.LandlockVersion() >= 6 {
-		script += fmt.Sprintf(`; denied "kill -0 $PPID"; denied "kill -0 %d"`, w.Daemon.Cmd.Process.Pid)
+	w := underRun(t)
+	for _, flag := range []string{"--readable=" + w.Dir, "--landlock-only"} {
+		// On any kernel, the socket is of no use without the token.
+		script := fmt.Sprintf(`denied "env AWCP_HOME=%s awcp-mount list"`, w.Home)
+		if harness.LandlockVersion() >= 6 {
+			script += fmt.Sprintf(`; denied "kill -0 $PPID"; denied "kill -0 %d"`, w.Daemon.Cmd.Process.Pid)
+		}
+		if harness.LandlockVersion() >= 9 {
+			script += `; denied "perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(shift) or die \$!' ` + w.Home + `/daemon.sock"`
+		}
+		w.output(script, flag)
 	}
-	if harness.LandlockVersion() >= 9 {
-		script += `; denied "perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(shift) or die \$!' $AWCP_HOME/daemon.sock"`
-	}
-	sandboxRun(w, script, nil).Succeeds()
-}
-
-func TestSandboxPassesOnOnlyTheStreams(t *testing.T) {
-	harness.NeedLandlock(t)
-	w := harness.NewWorld(t)
-	harness.Put(t, w.At(".env"), "secret")
-	// The last descriptor is that of ls itself.
-	if got := w.Sh(w.Dir, w.Binary+" run src -- sh -c 'ls /proc/self/fd > /dev/stdout' 7< src/.env > log; xargs < log"); got != "0 1 2 3" {
-		t.Errorf("the command has the descriptors %s", got)
-	}
-}
-
-func TestSandboxLeavesTheTerminal(t *testing.T) {
-	harness.NeedLandlock(t)
-	p, _ := harness.NewWorld(t).OnTerminal("run", "src", "--", "sh", "-ec", "stty size < /dev/tty; stty size < $(tty); echo fine > /dev/stderr")
-	p.Succeeds()
-	p.Says("fine")
 }
 
 func TestSandboxFlags(t *testing.T) {
-	onEachSandboxRoute(t, func(w *harness.World, _ string, start sandboxRoute) {
-		harness.Put(w.T, w.At("file"), "mine")
+	onEachRoute(t, func(w *trial) {
+		harness.Put(w.T, w.At(".env"), "mine")
 		first, second := w.Mkdir("first"), w.Mkdir("second, too")
-		start(w, sandboxPrelude+fmt.Sprintf(`cd %s; touch first/made 'second, too/made'; denied "touch made"`, w.Dir),
-			[]string{"--writable", "first", "--writable", second}).Succeeds()
+		w.output(`cd ..; touch first/made 'second, too/made'; denied "touch made"`, "--writable", "first/", "--writable", second)
 		harness.Must(w.T, harness.Exists(first+"/made")())
-		start(w, sandboxPrelude+fmt.Sprintf(`cd %s; rm first/made; denied "cat src/file"; denied "touch home/made"`, w.Dir), []string{"--writable", w.Dir}).Succeeds()
-		start(w, fmt.Sprintf("cd %s; cp src/file made", w.Dir), []string{"--no-sandbox"}).Succeeds()
+		w.output(`cd ..; rm first/made; touch new; denied "cat src/.env"; denied "touch home/made"; denied "cat home/daemon.token"`, "--writable", w.Dir)
+		w.Prints(w.Dir, "ls -A first new; test ! -e .awcp", "new\n\nfirst:")
+		w.output(fmt.Sprintf("cd %s; cp src/.env made", w.Dir), "--no-sandbox")
 		harness.Must(w.T, harness.Holds(w.Path("made"), "mine")())
 	})
 }
 
 func TestSandboxRefusesBadFlags(t *testing.T) {
-	w := harness.NewWorld(t)
+	w := underRun(t)
 	for flags, want := range map[string]string{
 		"--writable=": "empty", "--writable absent": "create it first", "--writable src": "keep tasks out", "--no-network --no-sandbox": "cannot go with",
+		"--readable=": "empty", "--readable absent": "create it first", "--readable home": "keep tasks out", "--env A,B": "one variable", "--env =x": "one variable",
+		"--allow-host a,b": "not one host", "--allow-host a:0": "no port", "--no-network --open-network": "cannot go with", "--max-cache lots": "amount",
+		"--publish web": "not a port", "--publish 80 --open-network": "on yours already",
 	} {
-		sandboxRun(w, "true", strings.Fields(flags)).Fails(want)
+		if p := w.start("true", strings.Fields(flags)); p.Wait() != 2 || !strings.Contains(p.Stderr.String(), want) {
+			t.Errorf("%s: %v", flags, p)
+		}
 	}
 }
 
-func TestSandboxNoNetwork(t *testing.T) {
-	harness.NeedPrograms(t, "bash")
-	onEachSandboxRoute(t, func(w *harness.World, _ string, start sandboxRoute) {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		harness.Must(w.T, err)
-		defer listener.Close()
-		for _, kind := range []string{"tcp", "udp"} {
-			connect := fmt.Sprintf("bash -c 'echo hello > /dev/%s/127.0.0.1/%d'", kind, listener.Addr().(*net.TCPAddr).Port)
-			start(w, connect, nil).Succeeds()
-			start(w, sandboxPrelude+`denied "`+connect+`"; echo offline > `+kind, []string{"--no-network"}).Succeeds()
-			harness.Must(w.T, harness.Holds(w.At(kind), "offline\n")())
-		}
+func TestHidingWhatIsOutside(t *testing.T) {
+	onBothRunners(t, func(w *trial) {
+		key := w.Path("user/.ssh/key")
+		harness.Put(w.T, key, "secret")
+		w.start(`denied "cat ~/.ssh/key"`, nil, "--hide", key, "--hide", "~/.ssh").Succeeds()
+		w.start("touch ran", nil, "--hide", "/etc/passwd").Fails("cannot hide /etc/passwd")
+		w.start("touch ran", []string{"--readable", w.Path("user")}, "--hide", "~/.ssh/*").Fails("cannot hide " + key)
+		w.start("touch ran", []string{"--no-sandbox"}, "--hide", key).Fails("cannot hide " + key)
+		harness.Must(w.T, harness.Absent(w.At("ran"))())
+		harness.Put(w.T, w.At("etc/passwd"), "secret")
+		w.start(`denied "cat etc/passwd"`, nil, "--hide", "/etc/passwd").Succeeds()
 	})
+}
+
+func TestWhereUserNamespacesAreRefused(t *testing.T) {
+	harness.NeedRoot(t)
+	harness.NeedPrograms(t, "unshare")
+	w := underRun(t)
+	// A user namespace has a limit of its own, which binds those inside it.
+	refused := func(args ...string) *harness.Process {
+		const script = `echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"`
+		return w.Launch(w.Command("unshare", append([]string{"--user", "--map-root-user", "--mount", "sh", "-ec", script, "sh", w.Binary}, args...)...))
+	}
+	refused("run", w.Src, "--", "touch", "ran").Fails("refuses the user namespaces", "sysctl user.max_user_namespaces", "--landlock-only")
+	harness.Must(t, harness.Absent(w.At("ran"))())
+	refused("executor", "--listen", "127.0.0.1:0", "--", "sh").Fails("refuses the user namespaces")
+	doctor := refused("doctor")
+	doctor.Fails()
+	doctor.Says(`(?s)failed +sandbox.*max_user_namespaces`)
+	refused("run", "--landlock-only", w.Src, "--", "touch", "ran").Succeeds()
+	harness.Must(t, harness.Exists(w.At("ran"))())
 }
 
 func TestSandboxProfile(t *testing.T) {
@@ -228,26 +188,31 @@ func TestSandboxProfile(t *testing.T) {
 }
 
 func TestManifest(t *testing.T) {
-	onEachSandboxRoute(t, func(w *harness.World, route string, start sandboxRoute) {
-		task := start(w, `cmp "$AWCP_MANIFEST" ../.awcp/manifest.json; touch made; echo "at $AWCP_MANIFEST."; `+w.UntilResumed(), nil,
-			"--ttl", "5m", "--hide", "private", "--protect", "*.lock", "--max-deletes", "7")
-		path := task.Says(`at (\S+)\.\n`)
+	onEachRoute(t, func(w *trial) {
+		signals := w.Mkdir("copies")
+		task := w.start(`cmp "$AWCP_MANIFEST" ../.awcp/manifest.json; touch made; cd `+signals+`
+			until test -e stop; do cp -f "$AWCP_MANIFEST" draft; mv -f draft manifest; echo copied; sleep 0.1; done`,
+			[]string{"--writable", signals, "--allow-host", "Example.test"}, "--ttl", "5m", "--hide", "private", "--protect", "*.lock", "--max-deletes", "7")
+		task.Says("copied")
 		describes := func() error {
 			lease := w.Status("last")
-			text, err := os.ReadFile(path)
+			text, err := os.ReadFile(signals + "/manifest")
 			harness.Must(w.T, err)
 			var got protocol.Manifest
 			harness.Must(w.T, json.Unmarshal(text, &got))
 			want := protocol.Manifest{
-				Version: "1", DelegationID: lease.ID, Resources: []protocol.ManifestResource{{Name: "workspace", Mode: protocol.ReadWrite}},
+				Version: "1", DelegationID: lease.ID, Resources: []protocol.ManifestResource{{Name: "workspace", Mode: protocol.ReadWrite, Path: w.Src}},
 				Grants:    protocol.Grants{Hide: []string{"private"}, Protect: []string{"*.lock"}, MaxDeletes: new(int64(7))},
-				ExpiresAt: got.ExpiresAt, View: protocol.ViewLive,
+				ExpiresAt: got.ExpiresAt, View: protocol.ViewLive, Sandbox: got.Sandbox,
 			}
-			if route == "archive" {
+			if w.route == "archive" {
 				want.View = protocol.ViewFrozen
 			}
+			box := got.Sandbox
+			described := box.Kind == "namespaces" && box.Network == "filtered" && slices.Contains(box.Hosts, "example.test") &&
+				slices.Contains(box.Readable, "/usr") && slices.Contains(box.Writable, signals)
 			// The executor counts the time left from when it hears of it.
-			if diff := cmp.Diff(want, got); diff != "" || got.ExpiresAt.Sub(lease.ActiveLease.ExpiresAt.Time).Abs() > harness.Patience || strings.Contains(string(text), w.Dir) {
+			if diff := cmp.Diff(want, got); diff != "" || !described || got.ExpiresAt.Sub(lease.ActiveLease.ExpiresAt.Time).Abs() > harness.Patience || strings.Contains(string(text), w.Home) {
 				return fmt.Errorf("for a lease until %v, the manifest is %s\n%s", lease.ActiveLease.ExpiresAt, text, diff)
 			}
 			return nil
@@ -255,11 +220,9 @@ func TestManifest(t *testing.T) {
 		harness.Must(w.T, describes())
 		w.Start("renew", "last", "--ttl", "30m").Succeeds()
 		harness.Eventually(w.T, describes)
-		w.Resume()
+		harness.Put(w.T, signals+"/stop", "")
 		task.Succeeds()
-		harness.Must(w.T, harness.Absent(strings.TrimSuffix(path, "/.awcp/manifest.json"))())
-		if got := w.Sh(w.Src, "ls -A"); got != "made" {
-			w.T.Errorf("the source has %q", got)
-		}
+		w.Prints(w.Home, "find work -name 'dlg_*' ! -path '*/.state/*'", "")
+		w.Prints(w.Src, "ls -A", "made")
 	})
 }

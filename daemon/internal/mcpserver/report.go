@@ -20,7 +20,7 @@ type report struct {
 	Highlights []string           `json:"highlights,omitempty"`
 	Error      *protocol.Error    `json:"error,omitempty"`
 	Changes    *protocol.Changes  `json:"changes,omitempty"`
-	Notices    []protocol.Notice  `json:"notices,omitempty" jsonschema:"what the user should know: files hidden as secrets, created files that can run code, refused changes, limits reached, edits overwritten"`
+	Notices    []protocol.Notice  `json:"notices,omitempty" jsonschema:"what the user should know: files hidden as secrets, created files that can run code, refused changes, limits reached, edits overwritten, hosts that the executor needs --allow-host for"`
 	Snapshots  []snapshot         `json:"snapshots,omitempty"`
 	Notes      []string           `json:"notes,omitempty" jsonschema:"next steps, and what was cut short"`
 }

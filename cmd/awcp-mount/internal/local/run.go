@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/term"
+
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
@@ -73,10 +75,12 @@ func Run(ctx context.Context, daemon *client.Client, home string, request protoc
 func (j Job) attach(ctx context.Context, t *executor.Task, signals <-chan syscall.Signal) (protocol.Outcome, int, error) {
 	t.Prompt, t.Stderr = j.Prompt, display.Filtered(os.Stderr)
 	t.Stdout, t.Progress = io.Discard, func(message string) { display.Notice("awcp-mount: %s", message) }
-	restore := keepTerminal()
+	terminal, notTerminal := term.GetState(syscall.Stdin)
 	result, status, err := j.Runner.Attach(ctx, t, signals)
 	// A command that was ended from outside had no chance to leave the terminal as it found it.
-	restore(ctx.Err() != nil)
+	if ctx.Err() != nil && notTerminal == nil && InForeground() {
+		_ = term.Restore(syscall.Stdin, terminal)
+	}
 	if protocol.CodeOf(err) == protocol.SetupFailed {
 		return protocol.Outcome{}, 0, err
 	}

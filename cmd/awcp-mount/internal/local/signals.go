@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -65,4 +67,15 @@ func (s *Share) freeOn(ctx context.Context, interrupts <-chan struct{}) {
 		}
 		_, _ = s.daemon.Resume(ctx, id, protocol.Resumption{}) // it is seldom paused
 	}
+}
+
+// InForeground reports whether this process may use its terminal.
+func InForeground() bool {
+	tty, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer tty.Close()
+	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
 }

@@ -29,7 +29,7 @@ func Main() {
 	}
 	switch os.Args[1] {
 	case superviseArg:
-		os.Exit(supervise())
+		os.Exit(supervise(os.Args[2] == "true"))
 	case becomeArg:
 		os.Exit(become())
 	case launchedArg:

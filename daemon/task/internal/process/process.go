@@ -14,6 +14,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -49,6 +50,8 @@ type Options struct {
 	// Signals are passed on to the whole tree. If it is nil, the command gets a
 	// session of its own, out of reach of this process's terminal.
 	Signals <-chan syscall.Signal
+	// OwnGroup gives the command a process group, and the terminal.
+	OwnGroup bool
 }
 
 // A Command is a program to run. One without Argv only tries the sandbox.
@@ -74,7 +77,7 @@ type Supervisor struct {
 // Start returns a Supervisor, which must be closed.
 func Start(options Options) (*Supervisor, error) {
 	s := &Supervisor{options: options, exited: make(chan struct{})}
-	cmd := &exec.Cmd{Path: self(), Args: []string{"awcp-mount", superviseArg}, Env: options.Env, SysProcAttr: &syscall.SysProcAttr{Setsid: options.Signals == nil}}
+	cmd := &exec.Cmd{Path: self(), Args: []string{"awcp-mount", superviseArg, strconv.FormatBool(options.OwnGroup)}, Env: options.Env, SysProcAttr: &syscall.SysProcAttr{Setsid: options.Signals == nil}}
 	if options.Kind == sandbox.Namespaces {
 		sandbox.Isolate(cmd.SysProcAttr, options.Network)
 	}
@@ -182,7 +185,9 @@ func (s *Supervisor) Close() {
 	case <-s.exited:
 	case <-time.After(exitLimit):
 	}
-	s.streams.close()
+	if s.streams.close(); s.options.Signals != nil {
+		takeTerminalBack()
+	}
 }
 
 func exitStatus(status syscall.WaitStatus) int {

@@ -19,7 +19,7 @@ const (
 	killEvery = 20 * time.Millisecond
 )
 
-func supervise() int {
+func supervise(ownGroup bool) int {
 	// The command is told of the death of the thread that started it.
 	runtime.LockOSThread()
 	// A terminal's signals reach the command directly, and others come as orders.
@@ -31,8 +31,10 @@ func supervise() int {
 	syscall.CloseOnExec(socketsFD)
 	adoptOrphans()
 	go serveSockets()
+	attr := dieWithParent()
+	attr.Foreground = ownGroup
 	// The child inherits commandFD.
-	command, err := syscall.ForkExec(self(), []string{"awcp-mount", becomeArg}, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: dieWithParent()})
+	command, err := syscall.ForkExec(self(), []string{"awcp-mount", becomeArg}, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: attr})
 	if err != nil {
 		return complain(fmt.Errorf("start the command: %w", err))
 	}

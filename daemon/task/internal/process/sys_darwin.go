@@ -18,7 +18,7 @@ func self() string {
 
 func adoptOrphans() {}
 
-func dieWithParent() *syscall.SysProcAttr { return nil }
+func dieWithParent() *syscall.SysProcAttr { return new(syscall.SysProcAttr) }
 
 func threadDiesWithParent() {}
 

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -82,7 +83,8 @@ func allIDs(file string) (ranges []syscall.SysProcIDMap) {
 
 // Refused explains a failure to make or use namespaces.
 func Refused(err error) error {
-	if !errors.Is(err, os.ErrPermission) && !errors.Is(err, unix.ENOSPC) && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOSYS) {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	if !slices.Contains([]syscall.Errno{unix.EPERM, unix.EACCES, unix.ENOSPC, unix.EINVAL, unix.ENOSYS, unix.EROFS}, errno) {
 		return err
 	}
 	setting := func(name string) string {

@@ -46,7 +46,9 @@ func layOut(p *Policy, console string) (layout, error) {
 		l["/dev/"+name] = mount{kind: symlink, from: fmt.Sprint("/proc/self/fd/", fd)}
 	}
 	for _, path := range harmlessDevices {
-		l[path] = mount{kind: device, from: path}
+		if paths.Exists(path) {
+			l[path] = mount{kind: device, from: path}
+		}
 	}
 	if console != "" {
 		l[consolePath] = mount{kind: device, from: console}
@@ -145,22 +147,22 @@ func (l layout) addReadable(reads, closed []string) {
 // fenceLent makes the folder above a resource read-only, where it is only there to lead to it.
 // A file that the task wrote to ../ would otherwise vanish with no word.
 func (l layout) fenceLent() {
-	var lent, kept []string
-	for path, m := range l {
-		switch m.place.Use {
-		case Lent:
-			lent = append(lent, path)
-		case Kept:
-			kept = append(kept, path)
-		default:
-		}
-	}
-	for _, path := range lent {
+	for _, path := range slices.Sorted(maps.Keys(l)) {
 		parent := filepath.Dir(path)
-		if at, m := l.enclosing(parent); m.place.Use == Private && at != parent && !paths.Holds(parent, kept...) {
+		if at, m := l.enclosing(parent); l[path].place.Use == Lent && m.place.Use == Private && at != parent && !l.leadsToCache(parent) {
 			l[parent] = mount{kind: folder}
 		}
 	}
+}
+
+// leadsToCache reports whether a folder is a tool's own, as ~/go is.
+func (l layout) leadsToCache(dir string) bool {
+	for path, m := range l {
+		if at, _ := l.enclosing(filepath.Dir(path)); m.place.Use == Kept && paths.Within(path, dir) && paths.Within(dir, at) {
+			return true
+		}
+	}
+	return false
 }
 
 // checkMountpoints sees to it that building the view makes nothing in the machine's own folders.

@@ -29,7 +29,7 @@ func (l layout) build(staging string) error {
 		switch {
 		case err == nil:
 			trees[path] = tree
-		case l[path].kind == readable && errors.Is(err, unix.ENOENT): // it has just gone
+		case l[path].hasGone(err):
 			delete(l, path)
 		default:
 			return fmt.Errorf("prepare %s: %w", path, err)
@@ -40,10 +40,12 @@ func (l layout) build(staging string) error {
 		return os.NewSyscallError("move_mount", err)
 	}
 	for _, path := range order[1:] {
-		if m, found := l[path]; found {
-			if err := m.attach(root, path, trees[path]); err != nil {
-				return fmt.Errorf("mount %s: %w", path, err)
-			}
+		m, found := l[path]
+		if !found {
+			continue
+		}
+		if err := m.attach(root, path, trees[path]); err != nil && !m.hasGone(err) {
+			return fmt.Errorf("mount %s: %w", path, err)
 		}
 	}
 	for path, tree := range trees {
@@ -55,6 +57,9 @@ func (l layout) build(staging string) error {
 	}
 	return becomeRoot(root)
 }
+
+// hasGone reports that a file of the machine's was deleted or replaced since it was seen, which leaves it closed.
+func (m mount) hasGone(err error) bool { return m.kind == readable && errors.Is(err, unix.ENOENT) }
 
 // becomeRoot stacks the old root on the new, and takes it off.
 func becomeRoot(root int) error {
