@@ -31,6 +31,7 @@ func TestArchivePartialWorkIsStaged(t *testing.T) {
 		}, protocol.StateError, protocol.TaskFailed},
 	} {
 		t.Run(name, func(t *testing.T) {
+			testenv.SoakUnless(t, name == "failure" || name == "killed executor")
 			w := harness.NewWorld(t)
 			harness.Put(t, w.At("file"), "old")
 			e := w.StartExecutor("--listen", harness.FreeAddress())
@@ -105,9 +106,7 @@ func TestArchiveDaemonKilledWhileApplying(t *testing.T) {
 		"staged": func(w *harness.World) func() error { return harness.Holds(w.At("100"), "task 100\n") },
 	} {
 		t.Run(mode, func(t *testing.T) {
-			if mode == "staged" {
-				testenv.Soak(t)
-			}
+			testenv.SoakUnless(t, mode == "auto")
 			w := harness.NewWorld(t)
 			harness.NeedRoot(t)
 			// An apply of this size waits for all that others have written to its filesystem.

@@ -46,7 +46,7 @@ func storm(w *harness.World, link *netsim.Proxy, random *rand.Rand, progress fun
 // fillTree makes a tree with all that an archive of a project holds.
 func fillTree(t *testing.T, root string, random *rand.Rand) {
 	t.Helper()
-	for i := range testenv.Size(200, 600) {
+	for i := range testenv.Size(120, 600) {
 		path := filepath.Join(root, fmt.Sprintf("d%d/e%d/f%d", i%7, i%11, i))
 		content := make([]byte, random.IntN(1<<(4+random.IntN(15))))
 		for j := range content {
@@ -103,7 +103,7 @@ func TestUntarThroughCutsAndKills(t *testing.T) {
 
 // Appends, exclusive creates and renames each go wrong visibly if they happen twice or never.
 func TestEachMutationHappensOnce(t *testing.T) {
-	rounds := testenv.Size(80, 150)
+	rounds := testenv.Size(54, 150)
 	w := harness.NewWorld(t)
 	e := w.StartExecutor()
 	link, err := netsim.Start(e.Address(), 4*time.Millisecond)

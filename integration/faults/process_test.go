@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -71,7 +72,7 @@ func TestLeasesLeakNoDescriptors(t *testing.T) {
 	e := w.StartExecutor()
 	atRest := harness.Descriptors(t, w.Daemon) + harness.Descriptors(t, e.Process)
 	const script = "cksum large; exec 3> open; rm open; flock large mkdir -p a/b; rm -r a"
-	for _, flag := range []string{"--strict", "--json", "--read-only"} {
+	for _, flag := range testenv.Size([]string{"--strict"}, []string{"--strict", "--json", "--read-only"}) {
 		w.Delegate(e.URL, script, flag).Wait()
 		w.Start("run", w.Src, "--", "sh", "-c", script).Succeeds()
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 	"github.com/awcp-mount/awcp-mount/integration/internal/player"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 // TestJournalRandom plays a task with checkpoints, then undoes and replays to each.
@@ -19,7 +20,7 @@ func TestJournalRandom(t *testing.T) {
 	t.Parallel()
 	for i := range max(1, player.Sequences()/30) {
 		seed := uint64(*player.FirstSeed + i)
-		for _, kills := range []bool{false, true} {
+		for _, kills := range testenv.Size([]bool{true}, []bool{false, true}) {
 			t.Run(fmt.Sprintf("seed=%d,kills=%t", seed, kills), func(t *testing.T) {
 				h := &history{World: harness.NewWorld(t), seed: seed, kills: kills, random: rand.New(rand.NewPCG(seed, 2)), states: map[string]harness.Portrait{}}
 				harness.Must(t, player.New(h.Src, seed).Furnish())

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -45,6 +46,7 @@ func TestReviewLeavesTheSourceUntilApply(t *testing.T) {
 func TestReviewApplyByPath(t *testing.T) {
 	for _, transport := range []string{"mount", "sshfs", "archive"} {
 		t.Run(transport, func(t *testing.T) {
+			testenv.SoakUnless(t, transport != "mount")
 			w := harness.NewWorld(t)
 			w.Sh(w.Src, "mkdir sub; echo old | tee sub/a sub/ab gone")
 			task := w.Delegate(w.StartExecutor().URL, `grep -q frozen "$AWCP_MANIFEST"; mkdir -pm 710 new/deep; rm gone

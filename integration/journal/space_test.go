@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 func TestJournalSavesOneBlockOfAHugeFile(t *testing.T) {
@@ -31,6 +32,7 @@ func TestJournalFullRefusesTheWrite(t *testing.T) {
 	harness.DetectRaces(t)
 	for name, destroy := range map[string]string{"overwrite": "dd if=/dev/zero of=$f bs=400k count=1 conv=notrunc,fsync", "truncate": "truncate -s 0 $f", "remove": "rm $f"} {
 		t.Run(name, func(t *testing.T) {
+			testenv.SoakUnless(t, name == "overwrite")
 			w := harness.NewWorld(t)
 			w.Sh(w.Src, "for f in 1 2 3 4 5 6; do head -c 400k /dev/urandom > $f; done")
 			before := harness.Portray(t, w.Src)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 func TestJournalUndoesRemovingEverything(t *testing.T) {
@@ -40,6 +41,7 @@ func TestJournalOnEveryTransport(t *testing.T) {
 	for _, transport := range []string{"mount", "sshfs", "archive"} {
 		for _, review := range []string{"--review=false", "--review"} {
 			t.Run(transport+review, func(t *testing.T) {
+				testenv.SoakUnless(t, transport == "mount" || review == "--review=false")
 				w := harness.NewWorld(t)
 				w.Sh(w.Src, variedTree)
 				before, replayed := harness.Portray(t, w.Src), copySource(w, "replayed")

@@ -54,9 +54,7 @@ func TestDevelopThisProject(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if name != "delegate" {
-				testenv.Soak(t)
-			}
+			testenv.SoakUnless(t, name == "delegate")
 			w := harness.NewWorld(t)
 			copyProject(w)
 			task := start(w)
@@ -176,6 +174,7 @@ func TestEndingsStopTheWholeTree(t *testing.T) {
 		"expiry": {"4s", func(*harness.World, *harness.Process) {}, protocol.StateExpired, protocol.Expired},
 	} {
 		t.Run(name, func(t *testing.T) {
+			testenv.SoakUnless(t, name != "cancel")
 			w := harness.NewWorld(t)
 			task := w.Delegate(w.StartExecutor().URL, harness.StubbornTask, "--ttl", c.ttl)
 			pid := task.TaskPID()

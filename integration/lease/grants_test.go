@@ -9,16 +9,17 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 var transports = []string{"mount", "sshfs", "archive"}
 
-// onEachTransport gives test a repository with secrets, and a way to delegate it.
-func onEachTransport(t *testing.T, test func(w *harness.World, delegate func(script string, flags ...string) *harness.Process, live bool)) {
+// onEachTransport gives test a repository with secrets, and a way to delegate it. The quick suite takes only some transports.
+func onEachTransport(t *testing.T, quick []string, test func(w *harness.World, delegate func(script string, flags ...string) *harness.Process, live bool)) {
 	t.Parallel()
 	harness.NeedPrograms(t, "git")
-	for _, transport := range transports {
+	for _, transport := range testenv.Size(quick, transports) {
 		t.Run(transport, func(t *testing.T) {
 			w := harness.NewWorld(t)
 			for _, name := range []string{"code", "testdata/tracked.pem", "vendor/lib", "private/plan", ".vscode/tasks.json"} {
@@ -34,7 +35,7 @@ func onEachTransport(t *testing.T, test func(w *harness.World, delegate func(scr
 }
 
 func TestGrantsOnEveryTransport(t *testing.T) {
-	onEachTransport(t, func(w *harness.World, delegate func(string, ...string) *harness.Process, live bool) {
+	onEachTransport(t, transports, func(w *harness.World, delegate func(string, ...string) *harness.Process, live bool) {
 		const kept = "cat .env private/plan vendor/lib .vscode/tasks.json .git/config testdata/id_rsa; stat -c %a vendor/lib; ls -A vendor .vscode .git/hooks private"
 		before := w.Sh(w.Src, kept)
 		// SFTP's refusals come late and halt the queue, so there each attempt is a lease of its own.
@@ -55,7 +56,7 @@ func TestGrantsOnEveryTransport(t *testing.T) {
 }
 
 func TestDefaultsLetOrdinaryWorkGoOn(t *testing.T) {
-	onEachTransport(t, func(w *harness.World, delegate func(string, ...string) *harness.Process, _ bool) {
+	onEachTransport(t, []string{"mount"}, func(w *harness.World, delegate func(string, ...string) *harness.Process, _ bool) {
 		task := delegate(`
 			test "$(ls -A testdata)" = tracked.pem; test ! -e .env
 			echo edited >> code; git checkout -qb config; git commit -qam second
@@ -122,7 +123,7 @@ func TestRulesFollowTheOwnersChanges(t *testing.T) {
 }
 
 func TestLimitsStopARunawayTask(t *testing.T) {
-	onEachTransport(t, func(w *harness.World, delegate func(string, ...string) *harness.Process, live bool) {
+	onEachTransport(t, []string{"mount", "archive"}, func(w *harness.World, delegate func(string, ...string) *harness.Process, live bool) {
 		for i := range 10 {
 			harness.Put(w.T, w.At(fmt.Sprint("many/", i)), "")
 		}

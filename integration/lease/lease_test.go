@@ -12,6 +12,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 	"github.com/awcp-mount/awcp-mount/integration/internal/netsim"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -29,7 +30,7 @@ func outlive(w *harness.World) {
 // After the cut, only a renewed certificate lets the mount back in.
 func TestRenewExtendsTheLeaseAndItsCertificate(t *testing.T) {
 	t.Parallel()
-	for _, transport := range []string{"mount", "sshfs"} {
+	for _, transport := range testenv.Size([]string{"mount"}, []string{"mount", "sshfs"}) {
 		t.Run(transport, func(t *testing.T) {
 			w := harness.NewWorld(t)
 			task := w.Delegate(w.StartExecutor().URL, untilGo+"echo late > file", "--ttl", "8s", "--transport", transport)
@@ -112,7 +113,7 @@ func TestDaemonKilledBeforeTheTaskRuns(t *testing.T) {
 func TestResultWaitsForAKilledDaemon(t *testing.T) {
 	harness.DetectRaces(t)
 	t.Parallel()
-	for _, executorToo := range []bool{false, true} {
+	for _, executorToo := range testenv.Size([]bool{true}, []bool{false, true}) {
 		t.Run(fmt.Sprint("executor too: ", executorToo), func(t *testing.T) {
 			w := harness.NewWorld(t)
 			listen := harness.FreeAddress()

@@ -55,7 +55,7 @@ func finishWaiting(w *harness.World, tasks []waitingTask) {
 
 func TestManyLeasesAtOnce(t *testing.T) {
 	harness.DetectRaces(t)
-	leases := testenv.Size(12, 50)
+	leases := testenv.Size(6, 50)
 	w := harness.NewWorld(t, "--listen", "127.0.0.1:0", "--pprof")
 	e := w.StartExecutor("--max-tasks", strconv.Itoa(leases), "--pprof")
 	delegator, executor := w.Targets(e)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -19,7 +20,7 @@ func onEachHost(t *testing.T, test func(w *harness.World, start func(script stri
 		w := harness.NewWorld(t)
 		test(w, w.Task)
 	})
-	for _, transport := range []string{"mount", "sshfs"} {
+	for _, transport := range testenv.Size([]string{"mount"}, []string{"mount", "sshfs"}) {
 		t.Run(transport, func(t *testing.T) {
 			w := harness.NewWorld(t)
 			url := w.StartExecutor().URL

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,15 +18,18 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 	"github.com/awcp-mount/awcp-mount/integration/internal/player"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 // eachSequence runs play for every seed and kind of mount, in a furnished folder of the source.
-func eachSequence(t *testing.T, share int, play func(s *harness.Shared, name string, seed uint64, moves []player.Move), end func(s *harness.Shared)) {
+// The kinds that are not among quickModes are left to the soak.
+func eachSequence(t *testing.T, share int, quickModes []string, play func(s *harness.Shared, name string, seed uint64, moves []player.Move), end func(s *harness.Shared)) {
 	t.Parallel()
 	for mode, how := range map[string]harness.Sharing{
 		"direct": {}, "delayed": {RoundTrip: 2 * time.Millisecond}, "strict": harness.Strictly, "likeMacOS": {LikeMacOS: true},
 	} {
 		t.Run(mode, func(t *testing.T) {
+			testenv.SoakUnless(t, slices.Contains(quickModes, mode))
 			var daemonFlags []string
 			if how.LikeMacOS {
 				daemonFlags = []string{"--max-watches", "2"}
@@ -53,7 +57,7 @@ func eachSequence(t *testing.T, share int, play func(s *harness.Shared, name str
 }
 
 func TestMountBehavesLikeADisk(t *testing.T) {
-	eachSequence(t, 1, func(s *harness.Shared, name string, seed uint64, moves []player.Move) {
+	eachSequence(t, 1, []string{"direct", "strict", "likeMacOS"}, func(s *harness.Shared, name string, seed uint64, moves []player.Move) {
 		plain := s.Path("plain")
 		harness.Must(s.T, player.New(plain, seed).Furnish())
 		playAlike(s.T, player.New(plain, seed), player.New(s.In(name), seed), moves)
@@ -96,7 +100,7 @@ func sameTimes(want, got string) error {
 
 func TestBothSidesConverge(t *testing.T) {
 	harness.DetectRaces(t)
-	eachSequence(t, 4, func(s *harness.Shared, name string, seed uint64, moves []player.Move) {
+	eachSequence(t, 4, []string{"direct", "delayed"}, func(s *harness.Shared, name string, seed uint64, moves []player.Move) {
 		var both sync.WaitGroup
 		var logs [2][]string
 		for side, p := range []*player.Player{player.New(s.In(name), seed), player.New(s.At(name), ^seed)} {

@@ -100,7 +100,7 @@ var fidelityMappings = fidelityCases{
 }
 
 func TestFidelityDirtyPagesArriveOnUnmount(t *testing.T) {
-	fidelityInSetups(t, fidelitySetups, func(t *testing.T, m fidelityMount) {
+	fidelityInSetups(t, func(t *testing.T, m fidelityMount) {
 		c := m.trial(t)
 		text := fidelityText("dirty", 3<<20)
 		c.task("truncate -s 3M file")

@@ -182,7 +182,7 @@ var fidelityOpenFiles = fidelityCases{
 
 // Each mount here ends with a rescue, so no other case can share it.
 func TestFidelityWriteToWhatTheOwnerReplaced(t *testing.T) {
-	fidelityInSetups(t, fidelitySetups, func(t *testing.T, m fidelityMount) {
+	fidelityInSetups(t, func(t *testing.T, m fidelityMount) {
 		c := m.trial(t)
 		c.lend("file", "old")
 		file := c.open(c.in("file"), os.O_WRONLY)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 var fidelityStaleness = fidelityCases{
@@ -200,6 +201,7 @@ func (c *fidelityTrial) readWhileReplaced(size int) {
 func TestFidelityUnreportedWritesShow(t *testing.T) {
 	for _, setup := range []string{"direct", "likemacos"} {
 		t.Run(setup, func(t *testing.T) {
+			testenv.SoakUnless(t, setup == "direct")
 			c := newFidelityMount(t, setup).trial(t)
 			c.lend("mapped", "before")
 			harness.Put(t, c.on.Path("elsewhere"), "before")

@@ -33,7 +33,7 @@ func TestFidelity(t *testing.T) {
 		"listings": fidelityListings, "errnos": fidelityErrnos, "special": fidelitySpecial,
 		"signals": fidelitySignals, "modes": fidelityModes, "space": fidelitySpace, "mmap": fidelityMappings,
 	}
-	fidelityInSetups(t, testenv.Size(fidelitySetups[:1], fidelitySetups), func(t *testing.T, m fidelityMount) {
+	fidelityInSetups(t, func(t *testing.T, m fidelityMount) {
 		// One case at a time, or one's invalidations would hide what another's cache has wrong.
 		for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 			t.Run(kind, func(t *testing.T) { m.runCases(t, kinds[kind]) })
@@ -50,8 +50,8 @@ type fidelityMount struct {
 
 var fidelitySetups = []string{"direct", "far", "strict", "likemacos"}
 
-func fidelityInSetups(t *testing.T, setups []string, test func(*testing.T, fidelityMount)) {
-	for _, setup := range setups {
+func fidelityInSetups(t *testing.T, test func(*testing.T, fidelityMount)) {
+	for _, setup := range testenv.Size(fidelitySetups[:1], fidelitySetups) {
 		t.Run(setup, func(t *testing.T) { test(t, newFidelityMount(t, setup)) })
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 	"github.com/awcp-mount/awcp-mount/integration/internal/player"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 // localInEachMode mounts a source that has a node_modules of the owner's, and checks that this is left alone.
@@ -20,6 +21,7 @@ func localInEachMode(t *testing.T, test func(s *harness.Shared)) {
 	t.Parallel()
 	for mode, how := range map[string]harness.Sharing{"direct": {}, "strict": harness.Strictly, "likeMacOS": {LikeMacOS: true}} {
 		t.Run(mode, func(t *testing.T) {
+			testenv.SoakUnless(t, mode == "direct")
 			w := harness.NewWorld(t)
 			harness.Put(t, w.At("node_modules/theirs"), "the owner's")
 			harness.Put(t, w.At("pkg/code"), "code")

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 // lockers each try for a sole lock that belongs to the open file.
@@ -98,7 +99,7 @@ func TestStrictLocksEndWithTheLinkOrTheLease(t *testing.T) {
 func TestStrictSQLiteFromBothSides(t *testing.T) {
 	harness.DetectRaces(t)
 	harness.NeedPrograms(t, "sqlite3")
-	const rounds = 15
+	rounds := testenv.Size(6, 15)
 	s := harness.NewWorld(t).ShareAndMount(harness.Strictly)
 	s.Sh(s.Src, "sqlite3 db 'create table counter(n); insert into counter values(0)'")
 	var both sync.WaitGroup

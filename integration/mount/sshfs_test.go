@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -126,6 +127,7 @@ func TestAccessIsCutWithoutTheExecutorsHelp(t *testing.T) {
 	t.Parallel()
 	for state, flags := range map[protocol.State][]string{protocol.StateCancelled: nil, protocol.StateExpired: {"--ttl", "8s"}} {
 		t.Run(string(state), func(t *testing.T) {
+			testenv.SoakUnless(t, state == protocol.StateCancelled)
 			w := harness.NewWorld(t)
 			l := lendToStock(w, flags...)
 			mnt := mountSSHFS(w, l)

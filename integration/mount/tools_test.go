@@ -8,25 +8,34 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/internal/testenv"
 )
 
 func TestTools(t *testing.T) {
 	m := newFidelityMount(t, "direct")
 	m.runCases(t, fidelityCases{
-		"npm install":             toolsNPM,
+		"npm install":             inSoak(toolsNPM),
 		"go test":                 toolsGo,
 		"make":                    toolsMake,
 		"git clone":               toolsGitClone,
-		"git gc":                  toolsGitGC,
+		"git gc":                  inSoak(toolsGitGC),
 		"git rebase":              toolsGitRebase,
-		"rsync":                   toolsCopy("rsync", `rsync -aH "$from/" copy`),
+		"rsync":                   inSoak(toolsCopy("rsync", `rsync -aH "$from/" copy`)),
 		"tar":                     toolsCopy("tar", `mkdir copy; tar -C "$from" --format=posix -c . | tar -C copy -xp`),
-		"cp":                      toolsCopy("cp", `cp -a "$from" copy`),
+		"cp":                      inSoak(toolsCopy("cp", `cp -a "$from" copy`)),
 		"rsync update":            toolsRsyncUpdate,
-		"sqlite rollback journal": toolsSQLite("delete"),
+		"sqlite rollback journal": inSoak(toolsSQLite("delete")),
 		"sqlite write-ahead log":  toolsSQLite("wal"),
 	})
 	m.Mount.Stop()
+}
+
+// inSoak is for a case whose tool, or whose kind of work, another case of the quick suite has too.
+func inSoak(test func(*fidelityTrial)) func(*fidelityTrial) {
+	return func(c *fidelityTrial) {
+		testenv.Soak(c.T)
+		test(c)
+	}
 }
 
 func toolsNPM(c *fidelityTrial) {

@@ -17,3 +17,11 @@ func Soak(t *testing.T) {
 		t.Skip(`"make soak" runs it`)
 	}
 }
+
+// SoakUnless is Soak for each variant of a test but those that are quick, of which there must be one.
+func SoakUnless(t *testing.T, quick bool) {
+	t.Helper()
+	if !quick {
+		Soak(t)
+	}
+}

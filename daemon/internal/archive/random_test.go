@@ -42,7 +42,7 @@ func (r *trip) scramble(root, who string, random *rand.Rand, steps int) {
 }
 
 func TestRandomEdits(t *testing.T) {
-	for seed := range testenv.Size[uint64](60, 300) {
+	for seed := range testenv.Size[uint64](20, 300) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r, random := newTrip(t, ""), rand.New(rand.NewPCG(seed, 0))
 			r.scramble(r.src, "base", random, 30)

@@ -90,7 +90,7 @@ func holds(t *testing.T, root string, want tree) {
 
 func TestRandomSteps(t *testing.T) {
 	unprivileged(t)
-	for seed := range testenv.Size[uint64](10, 40) {
+	for seed := range testenv.Size[uint64](5, 40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			task := deltatest.Task{Perms: []fs.FileMode{0o644, 0o755, 0o555, 0o444, 0}, Targets: []string{"a", ".", "b/c"}, Rand: rand.New(rand.NewPCG(seed, 0))}
 			trees := []tree{task.Work(tree{}, 30)}

@@ -92,7 +92,7 @@ func (p player) play(dir *export.Dir) {
 
 // eachSequence gives play a furnished source, a player for the task, and the owner's way to the source.
 func eachSequence(t *testing.T, play func(r *rig, p player, owner *export.Dir)) {
-	for seed := range uint64(cmp.Or(*sequences, testenv.Size(8, 40))) {
+	for seed := range uint64(cmp.Or(*sequences, testenv.Size(4, 40))) {
 		t.Run(strconv.Itoa(int(seed)), func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t)

@@ -135,7 +135,7 @@ func TestGitApplies(t *testing.T) {
 }
 
 func TestRandomTrees(t *testing.T) {
-	for seed := range testenv.Size[uint64](15, 60) {
+	for seed := range testenv.Size[uint64](6, 60) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			// The links dangle: git looks through one that a directory replaces, and may then refuse even its own patch.
 			task := deltatest.Task{Perms: []fs.FileMode{0o644, 0o755}, Targets: []string{"x", "../y", "x\ny"}, Rand: rand.New(rand.NewPCG(seed, 0))}

@@ -215,7 +215,7 @@ var (
 )
 
 // Sequences returns how many a test is to play.
-func Sequences() int { return cmp.Or(*sequences, testenv.Size(8, 60)) }
+func Sequences() int { return cmp.Or(*sequences, testenv.Size(4, 60)) }
 
 // MovesPerSequence is the length of a sequence.
 const MovesPerSequence = 80
