@@ -73,6 +73,17 @@ bench: build
 	@sh integration/setup.sh
 	go run ./integration/bench -binary bin/awcp-mount $(BENCH)
 
+# AppArmor 4 is the first that can refuse user namespaces, and that understands the profile.
+APPARMOR ?= /etc/apparmor.d
+
 install: build
 	install -d $(DESTDIR)$(PREFIX)/bin
 	install -m 755 bin/awcp-mount $(DESTDIR)$(PREFIX)/bin/awcp-mount
+	@if [ ! -e $(APPARMOR)/abi/4.0 ]; then :; \
+	elif mkdir -p $(DESTDIR)$(APPARMOR) && [ -w $(DESTDIR)$(APPARMOR) ]; then \
+		echo "Installing the AppArmor profile $(DESTDIR)$(APPARMOR)/awcp-mount"; \
+		sed 's|/usr/local/bin/|'"$$(echo $(PREFIX))"'/bin/|' docs/awcp-mount.apparmor >$(DESTDIR)$(APPARMOR)/awcp-mount; \
+		[ -n "$(DESTDIR)" ] || ! aa-enabled --quiet 2>/dev/null || apparmor_parser --replace $(APPARMOR)/awcp-mount; \
+	else \
+		echo 'The sandbox may need an AppArmor profile, which only root can install. If "awcp-mount doctor" says so, run this with sudo.'; \
+	fi

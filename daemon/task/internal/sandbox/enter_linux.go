@@ -21,8 +21,10 @@ const keptCapabilities = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.
 	1<<unix.CAP_KILL | 1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID | 1<<unix.CAP_NET_BIND_SERVICE
 
 // Check reports what is known in advance to keep this machine from enforcing a policy.
-func Check(kind Kind, network Network) error {
-	switch abi := landlockABI(); {
+func Check(kind Kind, network Network) error { return check(kind, network, landlockABI()) }
+
+func check(kind Kind, network Network, abi int) error {
+	switch {
 	case !canFilterCalls():
 		return fmt.Errorf("the sandbox takes seccomp, on amd64 or arm64, and this is %s; --no-sandbox does without it", runtime.GOARCH)
 	case kind != Landlock:

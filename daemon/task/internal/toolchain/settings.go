@@ -34,6 +34,7 @@ func (m *Machine) addSetting(s setting) {
 }
 
 var (
+	comment    = regexp.MustCompile(`(^|\s)[#;].*`)
 	section    = regexp.MustCompile(`^\[[\w."' -]+\]$`)
 	assignment = regexp.MustCompile(`^([^\s=]+?)\s*(?:=|:\s)(.*)$`)
 )
@@ -42,9 +43,9 @@ func (m *Machine) keepLines(text string, keys *regexp.Regexp) string {
 	var kept strings.Builder
 	heading, continues := "", false
 	for line := range strings.Lines(text) {
-		trimmed := strings.TrimSpace(line)
+		trimmed := strings.TrimSpace(comment.ReplaceAllString(line, ""))
 		switch parts := assignment.FindStringSubmatch(trimmed); {
-		case trimmed == "" || trimmed[0] == '#' || trimmed[0] == ';':
+		case trimmed == "":
 		case section.MatchString(trimmed):
 			heading, continues = trimmed+"\n", false
 		case parts != nil:
