@@ -20,7 +20,7 @@ func (l *launch) equipAgent(ctx context.Context, gate *proxy.Proxy) (asked []str
 	for _, entry := range asked {
 		keys.Learn(entry)
 	}
-	state, err := l.preset.State.Read(keys, l.denied)
+	state, err := l.preset.ReadState(keys, l.denied)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +28,9 @@ func (l *launch) equipAgent(ctx context.Context, gate *proxy.Proxy) (asked []str
 		return nil, err
 	}
 	for i, entry := range asked {
-		asked[i] = keys.Disguise(entry, "")
+		if named(spec.Keys...)(entry) {
+			asked[i] = keys.Disguise(entry, "")
+		}
 	}
 	if l.api != "" {
 		asked = append(asked, spec.Variable+"="+l.api)

@@ -144,7 +144,7 @@ func (r *Runner) Shortfall() string {
 	if r.terms.kind == "" {
 		return ""
 	}
-	return sandbox.Shortfall(r.terms.kind)
+	return sandbox.Shortfall(r.terms.kind, r.terms.network)
 }
 
 // Profile is for executor.Config.Sandbox.

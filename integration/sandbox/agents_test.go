@@ -135,7 +135,7 @@ func TestTheAgentCardNeedsNoToken(t *testing.T) {
 
 func TestAgentsAreToldOfOtherResourcesAndGetTheirProfiles(t *testing.T) {
 	w := harness.NewWorld(t)
-	harness.Put(t, w.Path("user/.codex/fast.config.toml"), "profile")
+	harness.Put(t, w.Path("user/.codex/fast.config.toml"), `model = "profile"`)
 	for name, flag := range map[string]string{"claude": "--add-dir=", "codex": "--add-dir=", "gemini": "--include-directories="} {
 		script := `printf '%s\n' "$@" | grep -qx -e ` + flag + w.Path("docs") + `; grep -q 'Also lent (ro): ` + w.Path("docs") + `'`
 		if name == "codex" {

@@ -65,10 +65,10 @@ func TestOtherResourcesAreAtTheirPathsAndBesideTheFirst(t *testing.T) {
 func TestWhatHoldsAbsolutePathsWorksBothWays(t *testing.T) {
 	harness.NeedPrograms(t, "git", "/usr/bin/python3")
 	w := underRun(t)
-	const make = `git worktree add -q trees/$who -b $who; /usr/bin/python3 -m venv --without-pip $who; `
+	const create = `git worktree add -q trees/$who -b $who; /usr/bin/python3 -m venv --without-pip $who; `
 	const use = `git -C trees/$other branch --show-current; . $other/bin/activate; python -c 'import sys; print(sys.prefix)'; git worktree prune -nv`
-	w.Sh(w.Src, "git init -q; git commit -q --allow-empty -m first; who=owner; "+make+":")
-	w.expect("who=task other=owner; "+make+use, "owner\n"+w.At("owner"))
+	w.Sh(w.Src, "git init -q; git commit -q --allow-empty -m first; who=owner; "+create+":")
+	w.expect("who=task other=owner; "+create+use, "owner\n"+w.At("owner"))
 	w.Prints(w.Src, "other=task; "+use, "task\n"+w.At("task"))
 }
 

@@ -1,10 +1,10 @@
 package agent
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -36,34 +36,39 @@ func (a API) NewKeys() *Keys { return &Keys{api: a, Real: map[string]string{}, U
 
 // Learn looks for keys and for the API's place, in lines of NAME=VALUE, in JSON or in TOML. The last place counts.
 func (k *Keys) Learn(text string) {
-	for _, name := range k.api.Keys {
-		for _, match := range assignments(name).FindAllStringSubmatch(text, -1) {
-			if !k.knows(match[2]) {
-				k.Real["awcp-stand-in-"+rand.Text()] = match[2]
-			}
-		}
-	}
+	k.learnKeys(text)
 	for _, match := range assignments(k.api.Variable, k.api.Setting).FindAllStringSubmatch(text, -1) {
 		k.URL = match[2]
 	}
 }
 
-func (k *Keys) knows(key string) bool {
-	for _, known := range k.Real {
-		if known == key {
-			return true
+func (k *Keys) learnKeys(text string) {
+	for _, match := range assignments(k.api.Keys...).FindAllStringSubmatch(text, -1) {
+		if k.standIn(match[2]) == "" {
+			k.Real["awcp-stand-in-"+rand.Text()] = match[2]
 		}
 	}
-	return false
+}
+
+// standIn is empty for a key that has not been learnt.
+func (k *Keys) standIn(key string) string {
+	for standIn, known := range k.Real {
+		if known == key {
+			return standIn
+		}
+	}
+	return ""
 }
 
 // assignments has two groups: all up to the value, and the value. A commented line has none.
 func assignments(names ...string) *regexp.Regexp {
-	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
-	for i, name := range names {
-		names[i] = regexp.QuoteMeta(name)
+	choices := []string{`\b\B`} // which matches nothing
+	for _, name := range names {
+		if name != "" {
+			choices = append(choices, regexp.QuoteMeta(name))
+		}
 	}
-	name := "(?:" + strings.Join(append(names, `\b\B`), "|") + ")"
+	name := "(?:" + strings.Join(choices, "|") + ")"
 	return regexp.MustCompile(`(?m)((?:^\x{feff}?[ \t]*(?:export +)?` + name + `[ \t]*=[ \t]*["']?|"` + name + `"\s*:\s*"))([^\s"']+)`)
 }
 
@@ -77,15 +82,10 @@ func (k *Keys) Disguise(text, route string) string {
 		}
 	}
 	// A short key, such as a local server's "none", may also be an ordinary word.
-	keys := assignments(slices.Clone(k.api.Keys)...)
+	keys := assignments(k.api.Keys...)
 	text = keys.ReplaceAllStringFunc(text, func(assignment string) string {
 		parts := keys.FindStringSubmatch(assignment)
-		for standIn, key := range k.Real {
-			if key == parts[2] {
-				return parts[1] + standIn
-			}
-		}
-		return assignment
+		return parts[1] + cmp.Or(k.standIn(parts[2]), parts[2])
 	})
 	if route == "" {
 		return text

@@ -27,7 +27,9 @@ type Preset struct {
 	Writable []string `json:"writable"`
 	API      API      `json:"api"`
 	State    State    `json:"state"`
-	Output   []rule   `json:"output"`
+	// Omit has, for some of the State's settings, the fields that a task's copy goes without.
+	Omit   map[string][]string `json:"omit"`
+	Output []rule              `json:"output"`
 
 	name string
 }

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,8 +25,6 @@ type State struct {
 	Settings []string `json:"settings"`
 	// Logins are copied, and their changes carried back: refreshing a token may void the one before.
 	Logins []string `json:"logins"`
-	// Omit has, for a JSON file among Settings, the fields to leave out.
-	Omit map[string][]string `json:"omit"`
 }
 
 // validate reports a State whose names could lead out of its folder.
@@ -69,9 +66,9 @@ type Furnished struct {
 
 type file struct{ name, text string }
 
-// Read gathers the user's files, and has keys learn from them. It leaves out those within denied.
-func (s State) Read(keys *Keys, denied []string) (*Furnished, error) {
-	f := &Furnished{links: map[string]string{}}
+// ReadState gathers the user's files, and has keys learn from them. It leaves out those within denied.
+func (p *Preset) ReadState(keys *Keys, denied []string) (*Furnished, error) {
+	s, f := p.State, &Furnished{links: map[string]string{}}
 	for _, pattern := range slices.Concat(s.Settings, s.Logins) {
 		names := []string{inside(pattern)}
 		if strings.Contains(pattern, "*") {
@@ -82,13 +79,17 @@ func (s State) Read(keys *Keys, denied []string) (*Furnished, error) {
 			if paths.Within(original, denied...) {
 				continue
 			}
-			text, err := f.take(name, original, s.Omit[pattern])
+			text, err := f.take(name, original, p.Omit[pattern])
 			if err != nil {
 				return nil, err
 			}
-			if keys.Learn(string(text)); slices.Contains(s.Logins, pattern) {
-				f.logins = append(f.logins, &login{name, original, text})
+			if !slices.Contains(s.Logins, pattern) {
+				keys.Learn(string(text))
+				continue
 			}
+			// An earlier task may have written it, so it has no say in where keys go.
+			keys.learnKeys(string(text))
+			f.logins = append(f.logins, &login{name, original, text})
 		}
 	}
 	return f, nil
@@ -109,14 +110,9 @@ func (f *Furnished) take(name, original string, omit []string) ([]byte, error) {
 	}
 	text, err := os.ReadFile(original)
 	if len(omit) > 0 && err == nil {
-		var fields map[string]json.RawMessage
-		if err := json.Unmarshal(text, &fields); err != nil {
-			return nil, fmt.Errorf("%s is not a JSON object; correct it, or remove it", original)
+		if text, err = without(omit, name, text); err != nil {
+			return nil, fmt.Errorf("cannot read the agent's settings in %s: %w; correct that file", original, err)
 		}
-		for _, field := range omit {
-			delete(fields, field)
-		}
-		text, err = json.Marshal(fields)
 	}
 	f.files = append(f.files, file{name, string(text)})
 	return text, err

@@ -8,7 +8,7 @@ import (
 
 func TestRules(t *testing.T) {
 	for text, c := range map[string]struct{ allowed, refused string }{
-		" Example.TEST. ":               {"example.test:443 EXAMPLE.test.:80", "example.test:22 a.example.test:443 badexample.test:443"},
+		"Example.TEST.":                 {"example.test:443 EXAMPLE.test.:80", "example.test:22 a.example.test:443 badexample.test:443"},
 		"example.test/":                 {"example.test:443", "example.test:8443"},
 		"*.example.test":                {"a.example.test:443 a.b.example.test:80", "example.test:443 badexample.test:443"},
 		"example.test:22":               {"example.test:22", "example.test:443"},
@@ -19,7 +19,7 @@ func TestRules(t *testing.T) {
 		"[fd00::1]:80":                  {"[fd00:0::1]:80", "[fd00::2]:80"},
 		"fd00::1":                       {"[fd00::1]:443", "[fd00::1]:1"},
 	} {
-		rule, err := ParseRule(text)
+		rule, err := ParseRule(" " + text + "\r\n")
 		if err != nil {
 			t.Fatal(err)
 		}

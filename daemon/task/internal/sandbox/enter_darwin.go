@@ -18,7 +18,7 @@ func Check(kind Kind, _ Network) error {
 }
 
 // Shortfall is a sentence on what a kind cannot enforce here, or is empty.
-func Shortfall(Kind) string { return "" }
+func Shortfall(Kind, Network) string { return "" }
 
 // Isolate is never called, since macOS has no namespaces.
 func Isolate(*syscall.SysProcAttr, Network) {}

@@ -37,9 +37,12 @@ func check(kind Kind, network Network, abi int) error {
 }
 
 // Shortfall is a sentence on what a kind cannot enforce here, or is empty.
-func Shortfall(kind Kind) string { return shortfall(kind, landlockABI()) }
+func Shortfall(kind Kind, network Network) string { return shortfall(kind, network, landlockABI()) }
 
-func shortfall(kind Kind, abi int) string {
+func shortfall(kind Kind, network Network, abi int) string {
+	if kind == Namespaces && network == Open && abi < abiScopes {
+		return "With an open network, this kernel cannot keep a task from your abstract Unix sockets, such as the X server's."
+	}
 	if kind == Namespaces {
 		return ""
 	}

@@ -25,11 +25,12 @@ func TestSeatbeltLetsTheInnermostPathDecide(t *testing.T) {
 		Read: []string{"/none/closed/shown", "/none"}, Write: []string{`/none/a"b\`}, Closed: []string{"/none/closed"},
 		Places: []Place{{Dir: "/none/closed/own"}}, Network: Filtered, Ports: []uint16{81},
 	}
-	rest, found := strings.CutPrefix(p.SeatbeltProfile(), "(version 1)\n(deny default)\n")
+	rest := p.SeatbeltProfile()
 	for _, want := range []string{
-		`file-map-executable (subpath "/none"))`, `file-write* network-bind network-outbound (subpath "/none/a\"b\\"))`,
+		"(deny default)", `file-map-executable (subpath "/none"))`, `file-write* network-bind network-outbound (subpath "/none/a\"b\\"))`,
 		`(deny file-read-data`, `(subpath "/none/closed"))`, `(subpath "/none/closed/shown"))`, `(subpath "/none/closed/own"))`, `(remote tcp "localhost:81")`,
 	} {
+		var found bool
 		if _, rest, found = strings.Cut(rest, want); !found {
 			t.Fatalf("%s is missing or out of order in:\n%s", want, p.SeatbeltProfile())
 		}

@@ -21,6 +21,8 @@ import (
 const (
 	askLimit    = 30 * time.Second
 	followLimit = 5 * time.Second
+	// An executor outlives changes to the settings, and a registry that was out of reach.
+	rememberFor = 10 * time.Minute
 )
 
 // A question has a package manager say where it fetches from, without fetching.
@@ -41,6 +43,7 @@ const usualAnswer = `(?m)(https?://[^\s,|]+|^[a-z0-9-]+(?:\.[a-z0-9-]+)+\b)`
 type Registries struct {
 	mu      sync.Mutex
 	answers map[string][]string
+	since   time.Time
 }
 
 // All yields the registries' URLs, and asks each package manager only once the answers so far have not been enough.
@@ -71,14 +74,14 @@ func (r *Registries) All(ctx context.Context, m *Machine, scratch string) iter.S
 func (r *Registries) remember(ctx context.Context, key string, find func() []string) []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if time.Since(r.since) > rememberFor {
+		r.answers, r.since = map[string][]string{}, time.Now()
+	}
 	answers, known := r.answers[key]
 	if known {
 		return answers
 	}
 	if answers = find(); ctx.Err() == nil {
-		if r.answers == nil {
-			r.answers = map[string][]string{}
-		}
 		r.answers[key] = answers
 	}
 	return answers
