@@ -12,7 +12,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/fusefs"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 	"github.com/awcp-mount/awcp-mount/mux"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )

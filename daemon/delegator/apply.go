@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/trust"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -60,25 +60,25 @@ func (r *record) choose(changes []*archive.Change, selection protocol.Selection)
 		return nil, err
 	}
 	for i, place := range filter {
-		if !slices.ContainsFunc(changes, func(c *archive.Change) bool { return selects(delta.Filter{place}, c) }) {
+		if !slices.ContainsFunc(changes, func(c *archive.Change) bool { return selects(changeset.Filter{place}, c) }) {
 			return nil, protocol.Errorf(protocol.NotFound, "the task changed nothing at %q, so nothing was applied", selection.Paths[i]).
 				WithHint("\"awcp-mount diff " + r.ID + "\" shows what it changed")
 		}
 	}
-	above := map[delta.Place]bool{}
+	above := map[changeset.Place]bool{}
 	for i, c := range slices.Backward(changes) {
-		needed := c.MakesDir() && above[delta.Place{Resource: c.Resource, Path: c.Path}]
+		needed := c.MakesDir() && above[changeset.Place{Resource: c.Resource, Path: c.Path}]
 		if r.Applied.has(i) || (!needed && !selects(filter, c)) {
 			continue
 		}
-		chosen, above[delta.Place{Resource: c.Resource, Path: path.Dir(c.Path)}] = append(chosen, i), true
+		chosen, above[changeset.Place{Resource: c.Resource, Path: path.Dir(c.Path)}] = append(chosen, i), true
 	}
 	slices.Reverse(chosen)
 	return chosen, nil
 }
 
 // selects also takes a path as JSON spells it, with U+FFFD for each byte that is not UTF-8.
-func selects(filter delta.Filter, c *archive.Change) bool {
+func selects(filter changeset.Filter, c *archive.Change) bool {
 	return filter.Selects(c.Resource, c.Path) || filter.Selects(c.Resource, string([]rune(c.Path)))
 }
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/trust"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -100,7 +100,7 @@ func (l *lease) unapplied() trust.Event {
 	}
 	l.warn(l.withChanges(func(changes []*archive.Change) error {
 		for i, c := range changes {
-			if !c.Substantial() || delta.InGit(c.Path) {
+			if !c.Substantial() || changeset.InGit(c.Path) {
 				continue
 			}
 			if all++; !r.Applied.has(i) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/bundle"
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/patch"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
@@ -41,9 +41,9 @@ func (d *Delegator) Verify(ctx context.Context, id string) (protocol.Seal, error
 }
 
 // withSteps calls use with the task's work so far: all in one step, or else from each checkpoint to the next.
-func (l *lease) withSteps(stepwise bool, use func([]delta.Step) error) error {
-	whole := func(changes []delta.Change) error {
-		return use([]delta.Step{{Checkpoint: protocol.CheckpointEnd, Changes: changes}})
+func (l *lease) withSteps(stepwise bool, use func([]changeset.Step) error) error {
+	whole := func(changes []changeset.Change) error {
+		return use([]changeset.Step{{Checkpoint: protocol.CheckpointEnd, Changes: changes}})
 	}
 	r := l.snapshot()
 	if r.stagedArchive() {
@@ -71,10 +71,10 @@ func (d *Delegator) Diff(id string, request protocol.DiffRequest, w io.Writer) e
 	if err != nil {
 		return err
 	}
-	return l.withSteps(false, func(steps []delta.Step) error {
-		changes := slices.DeleteFunc(steps[0].Changes, func(c delta.Change) bool { return !filter.Selects(c.Resource, c.Path) })
+	return l.withSteps(false, func(steps []changeset.Step) error {
+		changes := slices.DeleteFunc(steps[0].Changes, func(c changeset.Change) bool { return !filter.Selects(c.Resource, c.Path) })
 		for _, place := range filter {
-			if place.Path != "." && !slices.ContainsFunc(changes, func(c delta.Change) bool { return place.Holds(c.Resource, c.Path) }) {
+			if place.Path != "." && !slices.ContainsFunc(changes, func(c changeset.Change) bool { return place.Holds(c.Resource, c.Path) }) {
 				return protocol.Errorf(protocol.NotFound, "the lease changed nothing at %q", place.Path).WithHint("\"awcp-mount diff --stat ID\" lists what it changed")
 			}
 		}
@@ -98,7 +98,7 @@ func (d *Delegator) Export(id string, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return l.withSteps(true, func(steps []delta.Step) error { return bundle.Write(w, steps) })
+	return l.withSteps(true, func(steps []changeset.Step) error { return bundle.Write(w, steps) })
 }
 
 // Undo takes back the changes of a lease that has ended or is paused. It leaves what the owner has changed since.

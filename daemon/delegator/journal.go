@@ -10,7 +10,7 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -94,8 +94,8 @@ func (l *lease) account() (a account) {
 		return err
 	}))
 	if r.stagedArchive() {
-		l.warn(l.withStagedDelta(func(changes []delta.Change) error {
-			a.changes = delta.Summarize(changes)
+		l.warn(l.withStagedDelta(func(changes []changeset.Change) error {
+			a.changes = changeset.Summarize(changes)
 			return nil
 		}))
 	}

@@ -5,7 +5,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -101,7 +101,7 @@ func (l *lease) accountForReclaimed() error {
 	if r.SnapshotPolicy.Mode == protocol.SnapshotDiscard {
 		return l.discard()
 	}
-	return l.withStagedDelta(func(changes []delta.Change) error {
-		return l.amend(func(r *record) { r.Changes = new(delta.Summarize(changes)) })
+	return l.withStagedDelta(func(changes []changeset.Change) error {
+		return l.amend(func(r *record) { r.Changes = new(changeset.Summarize(changes)) })
 	})
 }

@@ -6,13 +6,13 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 // filter resolves the paths that the owner has typed.
-func (r *record) filter(selection protocol.Selection) (delta.Filter, error) {
-	var filter delta.Filter
+func (r *record) filter(selection protocol.Selection) (changeset.Filter, error) {
+	var filter changeset.Filter
 	for _, typed := range selection.Paths {
 		place, found := r.locate(typed, selection.Dir)
 		if !found {
@@ -24,7 +24,7 @@ func (r *record) filter(selection protocol.Selection) (delta.Filter, error) {
 	return filter, nil
 }
 
-func (r *record) locate(typed, dir string) (delta.Place, bool) {
+func (r *record) locate(typed, dir string) (changeset.Place, bool) {
 	resources := r.Environment.Resources
 	absolute := filepath.Clean(typed)
 	if !filepath.IsAbs(typed) {
@@ -36,22 +36,22 @@ func (r *record) locate(typed, dir string) (delta.Place, bool) {
 	for _, spelling := range []string{absolute, resolveParents(absolute)} {
 		for _, resource := range resources {
 			if rel, err := filepath.Rel(resource.Source, spelling); typed != "" && err == nil && filepath.IsLocal(rel) {
-				return delta.Place{Resource: resource.Name, Path: rel}, true
+				return changeset.Place{Resource: resource.Name, Path: rel}, true
 			}
 		}
 	}
 	if !filepath.IsLocal(typed) {
-		return delta.Place{}, false
+		return changeset.Place{}, false
 	}
 	name, rest, _ := strings.Cut(path.Clean(typed), "/")
 	for _, resource := range resources {
 		if len(resources) == 1 {
-			return delta.Place{Resource: resource.Name, Path: path.Clean(typed)}, true
+			return changeset.Place{Resource: resource.Name, Path: path.Clean(typed)}, true
 		} else if resource.Name == name {
-			return delta.Place{Resource: name, Path: cmp.Or(rest, ".")}, true
+			return changeset.Place{Resource: name, Path: cmp.Or(rest, ".")}, true
 		}
 	}
-	return delta.Place{}, false
+	return changeset.Place{}, false
 }
 
 // resolveParents follows the symlinks above a path, as far as it exists.

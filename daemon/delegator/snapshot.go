@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -37,7 +37,7 @@ func (l *lease) withChanges(use func([]*archive.Change) error) error {
 }
 
 // withStagedDelta calls use with all that the pending snapshot of the transport archive changes.
-func (l *lease) withStagedDelta(use func([]delta.Change) error) error {
+func (l *lease) withStagedDelta(use func([]changeset.Change) error) error {
 	l.settling.Lock()
 	defer l.settling.Unlock()
 	r := l.snapshot()

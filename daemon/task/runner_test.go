@@ -10,7 +10,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/delegator"
 	"github.com/awcp-mount/awcp-mount/daemon/executor"
 	"github.com/awcp-mount/awcp-mount/daemon/task"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 	"github.com/awcp-mount/awcp-mount/integration/internal/player"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 // The mount sends the operation that a kill left in doubt again, which must not count twice.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 	"github.com/awcp-mount/awcp-mount/integration/internal/netsim"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 	"github.com/awcp-mount/awcp-mount/integration/internal/player"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 // TestJournalRandom plays a task with checkpoints, then undoes and replays to each.

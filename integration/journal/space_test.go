@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 func TestJournalSavesOneBlockOfAHugeFile(t *testing.T) {

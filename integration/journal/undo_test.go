@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 func TestJournalUndoesRemovingEverything(t *testing.T) {

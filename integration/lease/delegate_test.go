@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

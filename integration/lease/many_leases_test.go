@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 var leasesInARow = flag.Int("leases", 0, "how many leases the test for leaks takes in a row (default 20, or one of each kind with -short)")

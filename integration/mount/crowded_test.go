@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 // A directory of several steps is used by name while the link is cut and the owner works in it.

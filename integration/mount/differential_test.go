@@ -18,7 +18,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 	"github.com/awcp-mount/awcp-mount/integration/internal/player"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 // eachSequence runs play for every seed and kind of mount, in a furnished folder of the source.

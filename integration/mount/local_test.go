@@ -13,7 +13,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 	"github.com/awcp-mount/awcp-mount/integration/internal/player"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 // localInEachMode mounts a source that has a node_modules of the owner's, and checks that this is left alone.

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 // lockers each try for a sole lock that belongs to the open file.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 func TestTools(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

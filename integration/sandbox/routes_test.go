@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 // A trial is a world whose user has a home of the test's own, and one way to start a task there.

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 )
 
 // Delta describes changes to what was sent in a. Their content can be read while both archives are open.
-func (a *Archive) Delta(changes []*Change) ([]delta.Change, error) {
-	list := make([]delta.Change, len(changes))
+func (a *Archive) Delta(changes []*Change) ([]changeset.Change, error) {
+	list := make([]changeset.Change, len(changes))
 	for i, c := range changes {
 		before, beforeErr := version(c.before, a.files[c.Resource+"/"+c.Path])
 		after, afterErr := version(c.after, c.file)
@@ -21,22 +21,22 @@ func (a *Archive) Delta(changes []*Change) ([]delta.Change, error) {
 		if same(c.before, c.after) {
 			before.Identity, after.Identity = uint64(i+1), uint64(i+1)
 		}
-		list[i] = delta.Change{Resource: c.Resource, Path: c.Path, Before: before, After: after}
+		list[i] = changeset.Change{Resource: c.Resource, Path: c.Path, Before: before, After: after}
 	}
-	slices.SortFunc(list, func(a, b delta.Change) int {
+	slices.SortFunc(list, func(a, b changeset.Change) int {
 		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Path, b.Path))
 	})
 	return list, nil
 }
 
-func version(entry *Entry, file *zip.File) (v *delta.File, err error) {
+func version(entry *Entry, file *zip.File) (v *changeset.File, err error) {
 	if entry == nil {
 		return nil, nil
 	}
 	if file == nil {
-		return nil, delta.ErrUnavailable
+		return nil, changeset.ErrUnavailable
 	}
-	v = &delta.File{Mode: entry.Mode, Mtime: entry.Mtime}
+	v = &changeset.File{Mode: entry.Mode, Mtime: entry.Mtime}
 	if entry.isLink() {
 		v.Target, err = readAll(file)
 	} else if entry.Mode.IsRegular() {

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 )
 
 func TestDelta(t *testing.T) {
@@ -17,7 +17,7 @@ func TestDelta(t *testing.T) {
 	r.act(r.copy, "write edited new; rm gone; rm link; link link new; write made new")
 	changes, err := sent.Delta(r.result())
 	must(t, err)
-	text := func(f *delta.File) string {
+	text := func(f *changeset.File) string {
 		if f == nil {
 			return ""
 		} else if !f.Regular() {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 // scramble makes random changes. Its few names make the two sides meet often.

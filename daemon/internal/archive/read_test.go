@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 const lent = "write file base; chmod file 0o755; link link file; mkdir dir; chmod dir 0o700; write dir/f inner; mkdir empty"

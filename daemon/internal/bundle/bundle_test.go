@@ -21,15 +21,15 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	gocmp "github.com/google/go-cmp/cmp"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta/deltatest"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset/changesettest"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
-type tree = deltatest.Tree
+type tree = changesettest.Tree
 
-var text, link, dir = deltatest.Text, deltatest.Link, deltatest.Dir
+var text, link, dir = changesettest.Text, changesettest.Link, changesettest.Dir
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -48,14 +48,14 @@ func unprivileged(t *testing.T) {
 
 // pack bundles the way through the trees. Checkpoints are numbered as the trees are.
 func pack(t *testing.T, trees ...tree) []byte {
-	var steps []delta.Step
+	var steps []changeset.Step
 	for i := 1; i < len(trees); i++ {
-		steps = append(steps, delta.Step{Checkpoint: fmt.Sprint(i), Changes: deltatest.Changes(trees[i-1], trees[i])})
+		steps = append(steps, changeset.Step{Checkpoint: fmt.Sprint(i), Changes: changesettest.Changes(trees[i-1], trees[i])})
 	}
 	return packSteps(t, steps...)
 }
 
-func packSteps(t *testing.T, steps ...delta.Step) []byte {
+func packSteps(t *testing.T, steps ...changeset.Step) []byte {
 	var out bytes.Buffer
 	must(t, Write(&out, steps))
 	return out.Bytes()
@@ -83,7 +83,7 @@ func anonymous(tr tree) tree {
 
 func holds(t *testing.T, root string, want tree) {
 	t.Helper()
-	if diff := gocmp.Diff(anonymous(want), anonymous(deltatest.Read(t, root))); diff != "" {
+	if diff := gocmp.Diff(anonymous(want), anonymous(changesettest.Read(t, root))); diff != "" {
 		t.Fatal(diff)
 	}
 }
@@ -92,7 +92,7 @@ func TestRandomSteps(t *testing.T) {
 	unprivileged(t)
 	for seed := range testenv.Size[uint64](5, 40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			task := deltatest.Task{Perms: []fs.FileMode{0o644, 0o755, 0o555, 0o444, 0}, Targets: []string{"a", ".", "b/c"}, Rand: rand.New(rand.NewPCG(seed, 0))}
+			task := changesettest.Task{Perms: []fs.FileMode{0o644, 0o755, 0o555, 0o444, 0}, Targets: []string{"a", ".", "b/c"}, Rand: rand.New(rand.NewPCG(seed, 0))}
 			trees := []tree{task.Work(tree{}, 30)}
 			for i := range 4 {
 				trees = append(trees, task.Work(trees[i], 10))
@@ -105,7 +105,7 @@ func TestRandomSteps(t *testing.T) {
 			// The copy was planted without hard links, and has them only where a step names them.
 			want, named := anonymous(trees[stop]), map[string]bool{}
 			for i := range stop {
-				for _, c := range deltatest.Changes(trees[i], trees[i+1]) {
+				for _, c := range changesettest.Changes(trees[i], trees[i+1]) {
 					named[c.Path] = true
 				}
 			}
@@ -125,7 +125,7 @@ var (
 	ended = tree{"d": {Mode: fs.ModeDir | 0o555}, "d/f": text("new"), "l": dir(), "l/f": text("new")}
 )
 
-func with(tr tree, path string, n deltatest.Node) tree {
+func with(tr tree, path string, n changesettest.Node) tree {
 	out := tree{}
 	for name, old := range tr {
 		if !strings.HasPrefix(name, path+"/") {
@@ -238,7 +238,7 @@ func TestTroubleWhileDrafting(t *testing.T) {
 	mine := filepath.Join(root, "gone/x")
 	editing := fuse{context.Background(), filepath.Join(root, "d"), func() error { return os.WriteFile(mine, []byte("y"), 0o600) }}
 	_, err := replayed(editing, t, content, Options{Dir: root})
-	if got := deltatest.Read(t, root); err == nil || got["gone/x"].Content != "y" || len(got) != len(began) {
+	if got := changesettest.Read(t, root); err == nil || got["gone/x"].Content != "y" || len(got) != len(began) {
 		t.Errorf("got %v: %v", got, err)
 	}
 }
@@ -246,16 +246,16 @@ func TestTroubleWhileDrafting(t *testing.T) {
 func TestResult(t *testing.T) {
 	unprivileged(t)
 	hooked := with(with(ended, ".git", dir()), ".git/hooks", dir())
-	hooked[".git/hooks/pre-commit"] = deltatest.Node{Mode: 0o755 | fs.ModeSetuid, Content: "new"}
+	hooked[".git/hooks/pre-commit"] = changesettest.Node{Mode: 0o755 | fs.ModeSetuid, Content: "new"}
 	var digests []string
 	for _, content := range [][]byte{pack(t, began, hooked), pack(t, began, with(ended, "passing", text("")), hooked)} {
-		root := with(began, "d/f", deltatest.Node{Mode: 0o400, Content: "old", Mtime: 5}).Plant(t)
+		root := with(began, "d/f", changesettest.Node{Mode: 0o400, Content: "old", Mtime: 5}).Plant(t)
 		got, err := replayed(t.Context(), t, content, Options{Dir: root})
 		must(t, err)
 		if got.Added != 4 || got.Changed != 2 || got.Removed != 2 || !slices.Equal(got.Notable, []string{".git/hooks/pre-commit"}) {
 			t.Errorf("got %+v", got)
 		}
-		holds(t, root, with(hooked, ".git/hooks/pre-commit", deltatest.Node{Mode: 0o755, Content: "new"}))
+		holds(t, root, with(hooked, ".git/hooks/pre-commit", changesettest.Node{Mode: 0o755, Content: "new"}))
 		digests = append(digests, got.Digest)
 	}
 	if digests[0] != digests[1] || len(digests[0]) != 64 {
@@ -267,9 +267,9 @@ func TestLatestCheckpointAndTheRoot(t *testing.T) {
 	unprivileged(t)
 	open, shut := tree{".": dir(), "-f": text("1")}, tree{".": {Mode: fs.ModeDir | 0o500, Mtime: 7}, "-f": text("2")}
 	content := packSteps(t,
-		delta.Step{Checkpoint: "x", Changes: deltatest.Changes(tree{".": dir()}, open)},
-		delta.Step{Checkpoint: "x", Changes: deltatest.Changes(open, shut)},
-		delta.Step{Checkpoint: "end", Changes: deltatest.Changes(shut, open)})
+		changeset.Step{Checkpoint: "x", Changes: changesettest.Changes(tree{".": dir()}, open)},
+		changeset.Step{Checkpoint: "x", Changes: changesettest.Changes(open, shut)},
+		changeset.Step{Checkpoint: "end", Changes: changesettest.Changes(shut, open)})
 	root := t.TempDir()
 	_, err := replayed(t.Context(), t, content, Options{Dir: root, Checkpoint: "x"})
 	info, statErr := os.Stat(root)
@@ -299,16 +299,16 @@ func TestOwnBundleIsNoBomb(t *testing.T) {
 	w := &writer{zip: zip.NewWriter(&out), stored: map[sum]bool{}, size: zipfile.FreeGrowth}
 	w.limitRatio()
 	zeros := make([]byte, size)
-	must(t, w.store(deltatest.Changes(tree{}, tree{"f": text(string(zeros))})[0].After, sha256.Sum256(zeros)))
+	must(t, w.store(changesettest.Changes(tree{}, tree{"f": text(string(zeros))})[0].After, sha256.Sum256(zeros)))
 	if must(t, w.zip.Close()); out.Len()*zipfile.MaxRatio < size {
 		t.Errorf("%d zeros were packed into %d bytes", size, out.Len())
 	}
 }
 
 func TestUnavailableIsNamed(t *testing.T) {
-	changes := deltatest.Changes(began, ended)
-	changes[0].Before.Open = func() (io.ReadCloser, error) { return nil, delta.ErrUnavailable }
-	if err := Write(io.Discard, []delta.Step{{Changes: changes}}); !errors.Is(err, delta.ErrUnavailable) || !strings.Contains(err.Error(), `"d/f"`) {
+	changes := changesettest.Changes(began, ended)
+	changes[0].Before.Open = func() (io.ReadCloser, error) { return nil, changeset.ErrUnavailable }
+	if err := Write(io.Discard, []changeset.Step{{Changes: changes}}); !errors.Is(err, changeset.ErrUnavailable) || !strings.Contains(err.Error(), `"d/f"`) {
 		t.Errorf("got %v", err)
 	}
 }

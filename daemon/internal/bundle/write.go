@@ -10,7 +10,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"github.com/klauspost/compress/flate"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
 )
 
@@ -36,7 +36,7 @@ type writer struct {
 }
 
 // Write streams the steps to w as a bundle. What it has written before an error is no bundle.
-func Write(w io.Writer, steps []delta.Step) error {
+func Write(w io.Writer, steps []changeset.Step) error {
 	b := &writer{zip: zip.NewWriter(w), identities: map[identity]uint64{}, sums: map[edition]sum{}, stored: map[sum]bool{}}
 	b.limitRatio()
 	if err := b.put(versionName, fmt.Appendln(nil, version)); err != nil {
@@ -79,7 +79,7 @@ func (b *writer) put(name string, content []byte) error {
 	return err
 }
 
-func (b *writer) record(c delta.Change) (recorded change, err error) {
+func (b *writer) record(c changeset.Change) (recorded change, err error) {
 	recorded = change{Resource: c.Resource, Path: c.Path}
 	if b.changes++; b.changes > maxChanges {
 		return recorded, errTooLarge
@@ -101,7 +101,7 @@ func (b *writer) record(c delta.Change) (recorded change, err error) {
 	return recorded, b.store(c.After, recorded.After.Sum)
 }
 
-func (b *writer) describe(resource string, f *delta.File) (described *file, err error) {
+func (b *writer) describe(resource string, f *changeset.File) (described *file, err error) {
 	switch {
 	case f == nil:
 		return nil, nil
@@ -118,7 +118,7 @@ func (b *writer) describe(resource string, f *delta.File) (described *file, err 
 }
 
 // store reads a file for the second time, since only its sum tells whether it is needed.
-func (b *writer) store(f *delta.File, want sum) error {
+func (b *writer) store(f *changeset.File, want sum) error {
 	if !f.Regular() || b.stored[want] {
 		return nil
 	}
@@ -131,12 +131,12 @@ func (b *writer) store(f *delta.File, want sum) error {
 	}
 	got, err := copyContent(entry, f)
 	if err == nil && got != want {
-		return delta.ErrUnavailable
+		return changeset.ErrUnavailable
 	}
 	return err
 }
 
-func copyContent(w io.Writer, f *delta.File) (sum, error) {
+func copyContent(w io.Writer, f *changeset.File) (sum, error) {
 	content, err := f.Open()
 	if err != nil {
 		return sum{}, err
@@ -144,7 +144,7 @@ func copyContent(w io.Writer, f *delta.File) (sum, error) {
 	defer content.Close()
 	s, size, err := digest(io.TeeReader(content, w))
 	if err == nil && size != f.Size {
-		err = delta.ErrUnavailable
+		err = changeset.ErrUnavailable
 	}
 	return s, err
 }

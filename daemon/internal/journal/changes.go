@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -20,29 +20,29 @@ type comparison struct {
 	// whole has it list the directories that were moved, since no record names all that is in them.
 	whole bool
 
-	changes []delta.Change
+	changes []changeset.Change
 	// untouched holds the names that are as they were, and arrived the files that have changed or gained a name.
-	untouched []delta.Change
+	untouched []changeset.Change
 	arrived   map[uint64]bool
 	inside    [2]map[*node]bool // the directories above, before and after
 }
 
 // Changes returns what the task changed in the sources, or in their copies.
-func (r *Reader) Changes(inCopy bool) []delta.Change {
+func (r *Reader) Changes(inCopy bool) []changeset.Change {
 	return r.completely(inCopy, []span{{0, r.history.end}})[0]
 }
 
 // Steps is Changes from each named checkpoint to the next.
-func (r *Reader) Steps(inCopy bool) (steps []delta.Step) {
+func (r *Reader) Steps(inCopy bool) (steps []changeset.Step) {
 	var spans []span
 	from := 0
 	for i, c := range r.history.checkpoints {
 		if c.name != "" && !Reserved(c.name) {
 			to := max(from, min(i, r.history.end))
-			steps, spans, from = append(steps, delta.Step{Checkpoint: c.name}), append(spans, span{from, to}), to
+			steps, spans, from = append(steps, changeset.Step{Checkpoint: c.name}), append(spans, span{from, to}), to
 		}
 	}
-	steps, spans = append(steps, delta.Step{Checkpoint: protocol.CheckpointEnd}), append(spans, span{from, r.history.end})
+	steps, spans = append(steps, changeset.Step{Checkpoint: protocol.CheckpointEnd}), append(spans, span{from, r.history.end})
 	for i, changes := range r.completely(inCopy, spans) {
 		steps[i].Changes = changes
 	}
@@ -60,12 +60,12 @@ func (j *Journal) Inventory() {
 func (j *Journal) Summary(inCopy bool) protocol.Changes {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return delta.Summarize(j.compare(inCopy, span{0, j.history.end}, false))
+	return changeset.Summarize(j.compare(inCopy, span{0, j.history.end}, false))
 }
 
 // completely compares the spans, and again if a file that has changed or moved turns out to have other names.
-func (r *Reader) completely(inCopy bool, spans []span) [][]delta.Change {
-	changes := make([][]delta.Change, len(spans))
+func (r *Reader) completely(inCopy bool, spans []span) [][]changeset.Change {
+	changes := make([][]changeset.Change, len(spans))
 	compare := func() {
 		for i, s := range spans {
 			changes[i] = r.compare(inCopy, s, true)
@@ -85,13 +85,13 @@ func (r *Reader) completely(inCopy bool, spans []span) [][]delta.Change {
 	return changes
 }
 
-func (r *Reader) compare(inCopy bool, s span, whole bool) (changes []delta.Change) {
+func (r *Reader) compare(inCopy bool, s span, whole bool) (changes []changeset.Change) {
 	for _, root := range r.roots(inCopy) {
 		c := &comparison{Reader: r, span: s, root: root, whole: whole, arrived: map[uint64]bool{}, inside: [2]map[*node]bool{{}, {}}}
 		top := r.history.tops[root].holder()
 		c.walk(".", top, top)
-		c.changes = append(c.changes, slices.DeleteFunc(c.untouched, func(same delta.Change) bool { return !c.arrived[same.After.Identity] })...)
-		slices.SortFunc(c.changes, func(a, b delta.Change) int { return strings.Compare(a.Path, b.Path) })
+		c.changes = append(c.changes, slices.DeleteFunc(c.untouched, func(same changeset.Change) bool { return !c.arrived[same.After.Identity] })...)
+		slices.SortFunc(c.changes, func(a, b changeset.Change) int { return strings.Compare(a.Path, b.Path) })
 		changes = append(changes, c.changes...)
 	}
 	return changes
@@ -128,7 +128,7 @@ func (c *comparison) walk(rel string, was, is *node) {
 }
 
 func (c *comparison) note(rel string, was, is *node) {
-	change := delta.Change{Resource: c.root.Resource, Path: rel}
+	change := changeset.Change{Resource: c.root.Resource, Path: rel}
 	i, j := -1, -1
 	if was != nil {
 		i = before(was.versions, c.span)
@@ -149,9 +149,9 @@ func (c *comparison) note(rel string, was, is *node) {
 	}
 }
 
-func (c *comparison) describe(n *node, i int) *delta.File {
+func (c *comparison) describe(n *node, i int) *changeset.File {
 	v := n.versions[i]
-	file := &delta.File{Mode: v.file.Mode, Mtime: v.file.Mtime, Target: v.file.Target, Identity: n.id}
+	file := &changeset.File{Mode: v.file.Mode, Mtime: v.file.Mtime, Target: v.file.Target, Identity: n.id}
 	if n.regular() {
 		file.Size, file.Edition = v.file.Size, int(v.edition)
 		file.Open = func() (io.ReadCloser, error) { return c.stream(c.root, n, i) }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -36,7 +36,7 @@ func (h *history) collide(r *record, path string, n *node, kind protocol.NoticeK
 	if turn := h.handedOver; turn != nil {
 		owners, tasks = owners && v.file.Mtime >= turn.At, tasks && v.seq > turn.seq
 	}
-	if path != "" && !r.Root.Copy && !delta.InGit(path) && (kind == protocol.NoticeOverwritten && owners || kind == protocol.NoticeOvertaken && tasks) {
+	if path != "" && !r.Root.Copy && !changeset.InGit(path) && (kind == protocol.NoticeOverwritten && owners || kind == protocol.NoticeOvertaken && tasks) {
 		h.collisions = append(h.collisions, collision{r.Root, path, kind, n, v})
 	}
 }
@@ -65,7 +65,7 @@ func (j *Journal) Collisions() (notices []protocol.Notice) {
 func (j *Journal) copyOut(c collision, to string) error {
 	i := slices.Index(c.node.versions, c.version)
 	if i < 0 {
-		return delta.ErrUnavailable
+		return changeset.ErrUnavailable
 	}
 	content, err := j.stream(c.root, c.node, i)
 	if err != nil {

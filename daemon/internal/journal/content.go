@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 )
 
 // A content reads one version of a regular file.
@@ -40,7 +40,7 @@ func (r *Reader) locate(n *node, i int) (c *content, kept int64) {
 
 func (c *content) whole() bool { return c.extents.bytes() == c.size }
 
-// open opens a version of a node. It fails with delta.ErrUnavailable if that takes a file which has changed.
+// open opens a version of a node. It fails with changeset.ErrUnavailable if that takes a file which has changed.
 func (r *Reader) open(root Root, n *node, i int) (_ *content, err error) {
 	c, kept := r.locate(n, i)
 	switch {
@@ -56,7 +56,7 @@ func (r *Reader) open(root Root, n *node, i int) (_ *content, err error) {
 	case c.live && n.path() != "":
 		c.rest, err = r.openLive(root, n)
 	default:
-		err = delta.ErrUnavailable
+		err = changeset.ErrUnavailable
 	}
 	return c, err
 }
@@ -74,11 +74,11 @@ func (c *content) verify() error {
 func (r *Reader) openLive(root Root, n *node) (*os.File, error) {
 	view, err := r.view(root)
 	if err != nil {
-		return nil, delta.ErrUnavailable
+		return nil, changeset.ErrUnavailable
 	}
 	now, err := view.Look(n.path())
 	if was := n.last().file; gone(err) || (err == nil && (!now.Mode.IsRegular() || now.Size != was.Size || now.Mtime != was.Mtime)) {
-		return nil, delta.ErrUnavailable
+		return nil, changeset.ErrUnavailable
 	}
 	return view.Open(n.path())
 }
@@ -88,7 +88,7 @@ func (c *content) ReadAt(into []byte, offset int64) (int, error) {
 	end := offset + int64(len(into))
 	for _, gap := range c.extents.gaps(offset, end) {
 		if _, err := c.rest.ReadAt(into[gap.start-offset:gap.end-offset], gap.start); isEOF(err) {
-			return 0, delta.ErrUnavailable
+			return 0, changeset.ErrUnavailable
 		} else if err != nil {
 			return 0, err
 		}

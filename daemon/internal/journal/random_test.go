@@ -18,7 +18,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/bundle"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

@@ -5,7 +5,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -13,12 +13,12 @@ import (
 func (j *Journal) Reverted() protocol.Changes {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return delta.Summarize(slices.DeleteFunc(j.compare(false, span{j.history.end, j.history.segment() + 1}, false), broughtBack))
+	return changeset.Summarize(slices.DeleteFunc(j.compare(false, span{j.history.end, j.history.segment() + 1}, false), broughtBack))
 }
 
 // broughtBack reads what it can, since a task may have kept a file's size and time.
-func broughtBack(c delta.Change) bool {
-	if same := restored(c); !same || !c.Before.Regular() || delta.SameContent(c.Before, c.After) {
+func broughtBack(c changeset.Change) bool {
+	if same := restored(c); !same || !c.Before.Regular() || changeset.SameContent(c.Before, c.After) {
 		return same
 	}
 	was, wasErr := digest(c.Before)
@@ -26,7 +26,7 @@ func broughtBack(c delta.Change) bool {
 	return was == is || wasErr != nil || isErr != nil
 }
 
-func digest(file *delta.File) (string, error) {
+func digest(file *changeset.File) (string, error) {
 	content, err := file.Open()
 	if err != nil {
 		return "", err

@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/bundle"
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -106,7 +106,7 @@ func (r *rig) undo(to string, paths ...string) (undone protocol.Undone) {
 	r.Helper()
 	request := Undo{To: to, Open: r.export}
 	for _, path := range paths {
-		request.Filter = append(request.Filter, delta.Place{Resource: "w", Path: path})
+		request.Filter = append(request.Filter, changeset.Place{Resource: "w", Path: path})
 	}
 	var err error
 	for r.survive(func() { undone, err = r.Undo(request) }) {

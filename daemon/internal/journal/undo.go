@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -24,7 +24,7 @@ const undoPrefix = "before-undo-"
 // An Undo says what to take back.
 type Undo struct {
 	To     string
-	Filter delta.Filter
+	Filter changeset.Filter
 	// KeepBoth is as in protocol.UndoRequest.
 	KeepBoth bool
 	// Open opens the sources as their owner, each with the journal that it is given.
@@ -81,7 +81,7 @@ func (j *Journal) Undo(request Undo) (undone protocol.Undone, err error) {
 		u.restoreFiles()
 		u.restoreDirectory(u.top)
 	}
-	undone.Changes = delta.Summarize(j.compare(false, span{began, j.history.segment() + 1}, false))
+	undone.Changes = changeset.Summarize(j.compare(false, span{began, j.history.segment() + 1}, false))
 	for _, u := range trees {
 		undone.Left = append(undone.Left, u.leftovers(request)...)
 	}
@@ -98,7 +98,7 @@ func (h *history) nextUndo() string {
 	return undoPrefix + strconv.Itoa(n)
 }
 
-func unmatched(filter delta.Filter, trees []*undoing) error {
+func unmatched(filter changeset.Filter, trees []*undoing) error {
 	for _, place := range filter {
 		if place.Path != "." && !slices.ContainsFunc(trees, func(u *undoing) bool { return u.matched[place] }) {
 			return protocol.Errorf(protocol.NotFound, "the lease changed nothing at %q", place.Path).WithHint("\"awcp-mount diff --stat ID\" lists what it changed")
@@ -182,12 +182,12 @@ func (u *undoing) leftovers(request Undo) (left []protocol.Left) {
 	return left
 }
 
-func restored(c delta.Change) bool {
+func restored(c changeset.Change) bool {
 	a, b := c.Before, c.After
 	return a != nil && b != nil && a.Mode == b.Mode && (a.IsDir() || (a.Size == b.Size && a.Mtime == b.Mtime && a.Target == b.Target))
 }
 
-func (u *undoing) putBeside(c delta.Change) (string, error) {
+func (u *undoing) putBeside(c changeset.Change) (string, error) {
 	name := c.Path + ".awcp-before"
 	for n := 2; ; n++ {
 		if _, err := u.dir.Look(name); err != nil {
@@ -196,7 +196,7 @@ func (u *undoing) putBeside(c delta.Change) (string, error) {
 		name = fmt.Sprintf("%s.awcp-before-%d", c.Path, n)
 	}
 	content, err := c.Before.Open()
-	if errors.Is(err, delta.ErrUnavailable) {
+	if errors.Is(err, changeset.ErrUnavailable) {
 		content, err = u.unmixed(c)
 	}
 	if err != nil {
@@ -213,12 +213,12 @@ func (u *undoing) putBeside(c delta.Change) (string, error) {
 }
 
 // unmixed reads a large file as the owner has it now, but with the blocks that the task overwrote as they were.
-func (u *undoing) unmixed(c delta.Change) (io.ReadCloser, error) {
+func (u *undoing) unmixed(c changeset.Change) (io.ReadCloser, error) {
 	n := u.history.nodes[c.Before.Identity]
 	saved, _ := u.locate(n, before(n.versions, span{u.to, u.history.segment() + 1}))
 	var err error
 	if saved.rest, err = u.dir.Open(n.path()); err != nil {
-		return nil, delta.ErrUnavailable
+		return nil, changeset.ErrUnavailable
 	}
 	return saved.stream(), nil
 }

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"path"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -117,7 +117,7 @@ func (u *undoing) same(n *node, seen witness.Sight) bool {
 
 // refreshedIndex reports whether a file is git's index, and stages what n does.
 func (u *undoing) refreshedIndex(n *node, seen witness.Sight) bool {
-	if !n.regular() || !seen.File.Mode.IsRegular() || !delta.InGit(seen.Path) || path.Base(seen.Path) != "index" {
+	if !n.regular() || !seen.File.Mode.IsRegular() || !changeset.InGit(seen.Path) || path.Base(seen.Path) != "index" {
 		return false
 	}
 	stored, _ := u.locate(n, len(n.versions)-1)

@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 )
 
 // A plan is what an undo is to change.
@@ -19,7 +19,7 @@ type plan struct {
 	wanted map[*node]int
 	// original holds the nodes that were in the tree at the checkpoint.
 	original map[*node]bool
-	matched  map[delta.Place]bool
+	matched  map[changeset.Place]bool
 	spared   map[string]sparing // by git directory
 }
 
@@ -38,16 +38,16 @@ func (u *undoing) withheld(s *slot) bool {
 type planner struct {
 	*undoing
 	plan
-	filter delta.Filter
+	filter changeset.Filter
 	// unsettled has all slots that differ, in order, and involving those that hold a node or are to.
 	unsettled []*slot
 	involving map[*node][]*slot
 }
 
-func (u *undoing) makePlan(filter delta.Filter) plan {
+func (u *undoing) makePlan(filter changeset.Filter) plan {
 	p := &planner{undoing: u, filter: filter, involving: map[*node][]*slot{}, plan: plan{
 		chosen: map[*slot]bool{}, files: map[*node]bool{u.top: filter.Selects(u.root.Resource, ".")}, homes: map[*node]*slot{u.top: nil},
-		wanted: map[*node]int{}, original: map[*node]bool{}, matched: map[delta.Place]bool{}, spared: map[string]sparing{},
+		wanted: map[*node]int{}, original: map[*node]bool{}, matched: map[changeset.Place]bool{}, spared: map[string]sparing{},
 	}}
 	p.walkOriginal(u.top)
 	var picked []*slot

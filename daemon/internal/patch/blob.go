@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 )
 
 // maxText bounds a file that is held in memory. A larger one counts as binary.
@@ -30,7 +30,7 @@ type blob struct {
 	spool   *os.File        // beyond that, the content as a literal
 }
 
-func describe(f *delta.File) *blob {
+func describe(f *changeset.File) *blob {
 	switch {
 	case f == nil:
 		return &blob{}
@@ -47,7 +47,7 @@ func (b *blob) same(other *blob) bool { return b.size == other.size && b.id == o
 func (b *blob) binary() bool { return b.size > maxText || strings.Contains(b.content, "\x00") }
 
 // load reads f. If that is large, it is read only if wanted, and spooled only if kept.
-func (b *blob) load(f *delta.File, wanted, keep bool) (err error) {
+func (b *blob) load(f *changeset.File, wanted, keep bool) (err error) {
 	switch {
 	case f == nil:
 		return nil
@@ -71,7 +71,7 @@ func (b *blob) load(f *delta.File, wanted, keep bool) (err error) {
 }
 
 // read copies f to w, and notes its id.
-func (b *blob) read(w io.Writer, f *delta.File) (err error) {
+func (b *blob) read(w io.Writer, f *changeset.File) (err error) {
 	content := io.NopCloser(strings.NewReader(f.Target))
 	if f.Regular() {
 		if content, err = f.Open(); err != nil {
@@ -83,7 +83,7 @@ func (b *blob) read(w io.Writer, f *delta.File) (err error) {
 	fmt.Fprintf(hash, "blob %d\x00", b.size)
 	size, err := io.Copy(io.MultiWriter(w, hash), io.LimitReader(content, b.size+1))
 	if hash.Sum(b.id[:0]); err == nil && size != b.size {
-		return delta.ErrUnavailable
+		return changeset.ErrUnavailable
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 )
 
 // maxNamed bounds the git directories that are summed up, and each list of names.
@@ -21,11 +21,11 @@ type gitDir struct {
 	files, hooks, refs     []string
 }
 
-func writeGitSummary(out *bufio.Writer, changes []delta.Change, options Options) {
+func writeGitSummary(out *bufio.Writer, changes []changeset.Change, options Options) {
 	var dirs []*gitDir
 	byName := map[string]*gitDir{}
 	for _, c := range changes {
-		if !delta.InGit(c.Path) || !mayDiffer(tracked(c.Before), tracked(c.After)) {
+		if !changeset.InGit(c.Path) || !mayDiffer(tracked(c.Before), tracked(c.After)) {
 			continue
 		}
 		_, inside, _ := strings.Cut("/"+c.Path, "/.git/")
@@ -44,11 +44,11 @@ func writeGitSummary(out *bufio.Writer, changes []delta.Change, options Options)
 	}
 }
 
-func mayDiffer(a, b *delta.File) bool {
-	return a != b && (!delta.SameContent(a, b) || a.Mode != b.Mode)
+func mayDiffer(a, b *changeset.File) bool {
+	return a != b && (!changeset.SameContent(a, b) || a.Mode != b.Mode)
 }
 
-func (d *gitDir) add(inside string, c delta.Change) {
+func (d *gitDir) add(inside string, c changeset.Change) {
 	name := quote(inside)
 	if c.After == nil {
 		name += " (gone)"

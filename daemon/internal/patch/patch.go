@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"path"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 )
 
 // Options choose the form of the output.
@@ -23,7 +23,7 @@ type Options struct {
 
 // Write prints as much of the changes as git can express. Lines that start
 // with "#" sum up git's own directories, and name files that are unavailable.
-func Write(w io.Writer, changes []delta.Change, options Options) error {
+func Write(w io.Writer, changes []changeset.Change, options Options) error {
 	// This keeps its first error, and returns it from every later write.
 	out := bufio.NewWriter(w)
 	write := writePatch
@@ -37,7 +37,7 @@ func Write(w io.Writer, changes []delta.Change, options Options) error {
 	return out.Flush()
 }
 
-func (o Options) name(c delta.Change) string {
+func (o Options) name(c changeset.Change) string {
 	if o.Prefixed {
 		return path.Join(c.Resource, c.Path)
 	}
@@ -47,17 +47,17 @@ func (o Options) name(c delta.Change) string {
 // A pair is a file's two versions, each nil unless git can hold it.
 type pair struct {
 	from, to      string
-	before, after *delta.File
+	before, after *changeset.File
 }
 
-func pairs(changes []delta.Change, options Options) (all []pair) {
+func pairs(changes []changeset.Change, options Options) (all []pair) {
 	sources, moved := renames(changes)
 	for i, c := range changes {
 		p := pair{options.name(c), options.name(c), tracked(c.Before), tracked(c.After)}
 		if source, renamed := sources[i]; renamed {
 			p.from, p.before = options.name(changes[source]), changes[source].Before
 		}
-		if !moved[i] && !delta.InGit(c.Path) && cmp.Or(p.before, p.after) != nil {
+		if !moved[i] && !changeset.InGit(c.Path) && cmp.Or(p.before, p.after) != nil {
 			all = append(all, p)
 		}
 	}
@@ -65,7 +65,7 @@ func pairs(changes []delta.Change, options Options) (all []pair) {
 }
 
 // renames returns, by index, where each renamed file came from, and the set of those sources.
-func renames(changes []delta.Change) (sources map[int]int, moved map[int]bool) {
+func renames(changes []changeset.Change) (sources map[int]int, moved map[int]bool) {
 	type file struct {
 		resource string
 		identity uint64
@@ -73,14 +73,14 @@ func renames(changes []delta.Change) (sources map[int]int, moved map[int]bool) {
 	}
 	left := map[file][]int{}
 	for i, c := range changes {
-		if c.After == nil && tracked(c.Before) != nil && c.Before.Identity != 0 && !delta.InGit(c.Path) {
+		if c.After == nil && tracked(c.Before) != nil && c.Before.Identity != 0 && !changeset.InGit(c.Path) {
 			key := file{c.Resource, c.Before.Identity, c.Before.Mode.Type()}
 			left[key] = append(left[key], i)
 		}
 	}
 	sources, moved = map[int]int{}, map[int]bool{}
 	for i, c := range changes {
-		if c.Before != nil || c.After == nil || delta.InGit(c.Path) {
+		if c.Before != nil || c.After == nil || changeset.InGit(c.Path) {
 			continue
 		}
 		key := file{c.Resource, c.After.Identity, c.After.Mode.Type()}
@@ -91,7 +91,7 @@ func renames(changes []delta.Change) (sources map[int]int, moved map[int]bool) {
 	return sources, moved
 }
 
-func tracked(f *delta.File) *delta.File {
+func tracked(f *changeset.File) *changeset.File {
 	if f.Regular() || (f != nil && f.Mode.Type() == fs.ModeSymlink) {
 		return f
 	}
@@ -105,7 +105,7 @@ func (p pair) visit(out *bufio.Writer, keep bool, see func(before, after *blob) 
 	defer before.close()
 	defer after.close()
 	var err error
-	if !p.before.Regular() || !delta.SameContent(p.before, p.after) {
+	if !p.before.Regular() || !changeset.SameContent(p.before, p.after) {
 		// Without their content, large files need be read only to tell them apart.
 		wanted := keep || before.size == after.size
 		if err = before.load(p.before, wanted, keep); err == nil {
@@ -113,8 +113,8 @@ func (p pair) visit(out *bufio.Writer, keep bool, see func(before, after *blob) 
 		}
 	}
 	switch {
-	case errors.Is(err, delta.ErrUnavailable):
-		_, err = fmt.Fprintf(out, "# %s is left out: %v\n", p.title(quote), delta.ErrUnavailable)
+	case errors.Is(err, changeset.ErrUnavailable):
+		_, err = fmt.Fprintf(out, "# %s is left out: %v\n", p.title(quote), changeset.ErrUnavailable)
 		return err
 	case err != nil:
 		return fmt.Errorf("reading %s: %w", quote(p.to), err)

@@ -17,19 +17,19 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta/deltatest"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset/changesettest"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 type (
-	tree = deltatest.Tree
-	node = deltatest.Node
+	tree = changesettest.Tree
+	node = changesettest.Node
 )
 
-var text, link, dir = deltatest.Text, deltatest.Link, deltatest.Dir
+var text, link, dir = changesettest.Text, changesettest.Link, changesettest.Dir
 
-func written(t *testing.T, changes []delta.Change, options Options) string {
+func written(t *testing.T, changes []changeset.Change, options Options) string {
 	t.Helper()
 	var out strings.Builder
 	if err := Write(&out, changes, options); err != nil {
@@ -51,7 +51,7 @@ func git(t *testing.T, root, input string, args ...string) {
 func gitView(tr tree) map[string]string {
 	view := map[string]string{}
 	for path, n := range tr {
-		if !delta.InGit(path) && (n.Mode.IsRegular() || n.Mode.Type() == fs.ModeSymlink) {
+		if !changeset.InGit(path) && (n.Mode.IsRegular() || n.Mode.Type() == fs.ModeSymlink) {
 			view[path] = fmt.Sprint(n.Mode&(fs.ModeType|0o100), " ", n.Content)
 		}
 	}
@@ -79,7 +79,7 @@ func applies(t *testing.T, patch string, before, after tree, inRepository bool) 
 		if patch != "" {
 			git(t, root, patch, "apply", way.flag)
 		}
-		if got, want := gitView(deltatest.Read(t, root)), gitView(way.to); !maps.Equal(got, want) {
+		if got, want := gitView(changesettest.Read(t, root)), gitView(way.to); !maps.Equal(got, want) {
 			t.Fatalf("%s: %.3000s\n%.5000s", way.flag, cmp.Diff(want, got), patch)
 		}
 	}
@@ -124,7 +124,7 @@ func TestGitApplies(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			patch := written(t, deltatest.Changes(c.before, c.after), Options{})
+			patch := written(t, changesettest.Changes(c.before, c.after), Options{})
 			if !strings.Contains(patch, c.holds) {
 				t.Errorf("no %q in\n%.2000s", c.holds, patch)
 			}
@@ -138,16 +138,16 @@ func TestRandomTrees(t *testing.T) {
 	for seed := range testenv.Size[uint64](6, 60) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			// The links dangle: git looks through one that a directory replaces, and may then refuse even its own patch.
-			task := deltatest.Task{Perms: []fs.FileMode{0o644, 0o755}, Targets: []string{"x", "../y", "x\ny"}, Rand: rand.New(rand.NewPCG(seed, 0))}
+			task := changesettest.Task{Perms: []fs.FileMode{0o644, 0o755}, Targets: []string{"x", "../y", "x\ny"}, Rand: rand.New(rand.NewPCG(seed, 0))}
 			before := task.Work(tree{}, 40)
 			after := task.Work(before, 25)
-			applies(t, written(t, deltatest.Changes(before, after), Options{}), before, after, seed%2 == 0)
+			applies(t, written(t, changesettest.Changes(before, after), Options{}), before, after, seed%2 == 0)
 		})
 	}
 }
 
 func TestWhatGitCannotSayIsSilent(t *testing.T) {
-	changes := deltatest.Changes(
+	changes := changesettest.Changes(
 		tree{"time": text("x"), "mode": text("x"), "link": link("x")},
 		tree{
 			"time": {Mode: 0o644, Content: "x", Mtime: 1}, "mode": {Mode: 0o600, Content: "x"}, "link": {Mode: fs.ModeSymlink, Content: "x"},
@@ -159,15 +159,15 @@ func TestWhatGitCannotSayIsSilent(t *testing.T) {
 }
 
 func TestRenameReadsNothing(t *testing.T) {
-	huge := &delta.File{Mode: 0o644, Size: 10 << 30, Identity: 1}
-	got := written(t, []delta.Change{{Resource: "r", Path: "a", Before: huge}, {Resource: "r", Path: "b", After: huge}}, Options{Prefixed: true})
+	huge := &changeset.File{Mode: 0o644, Size: 10 << 30, Identity: 1}
+	got := written(t, []changeset.Change{{Resource: "r", Path: "a", Before: huge}, {Resource: "r", Path: "b", After: huge}}, Options{Prefixed: true})
 	if got != "diff --git a/r/a b/r/b\nsimilarity index 100%\nrename from r/a\nrename to r/b\n" {
 		t.Error(got)
 	}
 }
 
-func failing(size int64, cause error) *delta.File {
-	return &delta.File{Mode: 0o644, Size: size, Open: func() (io.ReadCloser, error) {
+func failing(size int64, cause error) *changeset.File {
+	return &changeset.File{Mode: 0o644, Size: size, Open: func() (io.ReadCloser, error) {
 		return io.NopCloser(io.MultiReader(io.LimitReader(rand.NewChaCha8([32]byte{}), size-1), iotest.ErrReader(cause))), nil
 	}}
 }
@@ -176,15 +176,15 @@ func TestUnavailableIsLeftOutWhole(t *testing.T) {
 	const forged = "b\ndiff --git a/x b/x\nnew file mode 100644\n"
 	for _, size := range []int64{10, maxText + 10} {
 		before, after := tree{forged: link("x")}, tree{"a": text(""), forged: link("y"), "c": text("c\n")}
-		changes := deltatest.Changes(before, after)
-		changes[1].After, after[forged] = failing(size, delta.ErrUnavailable), link("x")
+		changes := changesettest.Changes(before, after)
+		changes[1].After, after[forged] = failing(size, changeset.ErrUnavailable), link("x")
 		patch := written(t, changes, Options{})
 		if !strings.Contains(patch, "\n# \"b\\ndiff") {
 			t.Error(patch)
 		}
 		applies(t, patch, before, after, false)
 	}
-	if err := Write(io.Discard, []delta.Change{{Path: "f", After: failing(10, fs.ErrClosed)}}, Options{}); !errors.Is(err, fs.ErrClosed) {
+	if err := Write(io.Discard, []changeset.Change{{Path: "f", After: failing(10, fs.ErrClosed)}}, Options{}); !errors.Is(err, fs.ErrClosed) {
 		t.Errorf("another failure gave %v", err)
 	}
 }
@@ -196,7 +196,7 @@ func TestLargeFileIsStreamed(t *testing.T) {
 	large := failing(size+1, io.EOF)
 	large.Size = size
 	var out counter
-	err := Write(&out, []delta.Change{{Path: "f", After: large}}, Options{})
+	err := Write(&out, []changeset.Change{{Path: "f", After: large}}, Options{})
 	if runtime.ReadMemStats(&after); err != nil || int64(out) < size || after.TotalAlloc-before.TotalAlloc > uint64(size/2) {
 		t.Errorf("wrote %d bytes and allocated %d: %v", out, after.TotalAlloc-before.TotalAlloc, err)
 	}
@@ -215,7 +215,7 @@ func TestGitDirectoriesAreSummedUp(t *testing.T) {
 		".git/objects/bb": dir(), ".git/objects/bb/2": text("2"), ".git/HEAD": text("b"), ".git/logs/HEAD": text("b"),
 		".git/refs/heads/x\n+y": text("c"), "sub/.git": text("gitdir"), "z": text("z\n"),
 	}
-	patch := written(t, deltatest.Changes(before, after), Options{})
+	patch := written(t, changesettest.Changes(before, after), Options{})
 	want := `# .git is left out: 1 object added, 1 removed; HEAD changed; "refs/heads/x\n+y" changed; 1 other file changed
 # sub/.git is left out: 1 other file changed
 diff --git a/z b/z
@@ -227,13 +227,13 @@ diff --git a/z b/z
 	for i := range 10_000 {
 		after[fmt.Sprintf("%d/.git/refs/%d", i%100, i)] = text("")
 	}
-	if patch := written(t, deltatest.Changes(before, after), Options{}); len(patch) > 2000 || !strings.Contains(patch, "94 more git directories") {
+	if patch := written(t, changesettest.Changes(before, after), Options{}); len(patch) > 2000 || !strings.Contains(patch, "94 more git directories") {
 		t.Errorf("%.3000s", patch)
 	}
 }
 
 func TestStat(t *testing.T) {
-	got := written(t, deltatest.Changes(
+	got := written(t, changesettest.Changes(
 		tree{"a é": text("1\n2\n"), "bin": text("\x00"), "z": text("z\n")},
 		tree{"a é": text("1\n3\n4\n"), "bin": text("\x00\x01"), "\x1b": text(""), ".git/index": text("")},
 	), Options{Stat: true})

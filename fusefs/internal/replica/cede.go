@@ -63,7 +63,7 @@ func (r *Replica) Cede(caller Caller, parent uint64, name string, take func(from
 
 func (r *Replica) cedable(dir *tree.Node) (files []CededFile, err error) {
 	own := func(n *tree.Node) bool { return n.ID.Made() && !n.Protected && r.damage(n) == nil }
-	if !own(dir) || !dir.Listed() || dir.Veiled() {
+	if !own(dir) || !dir.Listed() || dir.HasHidden() {
 		return nil, syscall.EXDEV
 	}
 	for entry := range dir.Entries(0) {

@@ -37,11 +37,11 @@ func (r *Replica) vet(op *wire.Op) (wait bool, err error) {
 	case wire.OpUnlink:
 		return r.terms.CountsDeletes && !n.ID.Made(), nil
 	case wire.OpRmdir:
-		return n.Veiled(), nil
+		return n.HasHidden(), nil
 	case wire.OpRename:
 		// Only the source knows all that lies in a directory.
 		whole := n.Mode.IsDir() && (!n.Private() || len(r.hide)+len(r.protect)+len(r.terms.Local) > 0)
-		return whole || r.contested(op.NewDir, op.NewName, n) || (other != nil && other.Veiled()), nil
+		return whole || r.contested(op.NewDir, op.NewName, n) || (other != nil && other.HasHidden()), nil
 	case wire.OpSetAttr:
 		return n == r.tree.Root && op.Has(wire.SetMode), nil
 	case wire.OpWrite:
@@ -64,7 +64,7 @@ func (r *Replica) reportRefusal(op *wire.Op) {
 // contested reports whether a name that looks free may be closed to n.
 func (r *Replica) contested(in wire.Ref, name string, n *tree.Node) bool {
 	dir := r.tree.ByID(in.ID)
-	if dir.Veiled() {
+	if dir.HasHidden() {
 		return true
 	}
 	if len(r.hide)+len(r.protect) == 0 && !rules.Reserved(".git/"+name) {

@@ -53,7 +53,7 @@ func (o observer) entryNews(dir *tree.Node, name string, invalidate func(dir uin
 func (o observer) NodeDropped(n *tree.Node) {
 	o.cache.Drop(n.ID)
 	delete(o.damaged, n)
-	delete(o.spurned, n)
+	delete(o.refusedWrites, n)
 	delete(o.gone, n)
 }
 

@@ -18,8 +18,8 @@ type refusals struct {
 	// damaged holds the files that lack a write, until the task hears of that.
 	// With no close to fail, this is what keeps one from being renamed over a good file.
 	damaged map[*tree.Node]error
-	// spurned holds the files whose last write failed for another's refusal. They may not be renamed either.
-	spurned map[*tree.Node]error
+	// refusedWrites holds the files whose last write failed for another's refusal. They may not be renamed either.
+	refusedWrites map[*tree.Node]error
 	// gone holds the files that the source no longer has.
 	gone map[*tree.Node]bool
 }
@@ -102,7 +102,7 @@ func (r *Replica) report(n *tree.Node) error {
 
 // damage returns the refusal that left n, or something under it, incomplete.
 func (r *Replica) damage(n *tree.Node) error {
-	for _, files := range []map[*tree.Node]error{r.damaged, r.spurned} {
+	for _, files := range []map[*tree.Node]error{r.damaged, r.refusedWrites} {
 		for incomplete, err := range files {
 			if incomplete.Within(n) {
 				return err
@@ -119,7 +119,7 @@ func (r *Replica) refuseWrite(n *tree.Node, op *wire.Op, mapped bool, err error)
 	if err == syscall.ESTALE && !n.Named() { //nolint:errorlint // Errnos here are never wrapped.
 		r.gone[n] = true
 	}
-	if mapped || r.gone[n] || r.spurned[n] != nil {
+	if mapped || r.gone[n] || r.refusedWrites[n] != nil {
 		r.rescue.Save([]rescue.Lost{{Op: op, Path: n.Path()}}, err)
 	}
 	r.config.Kernel.InvalidateNode(n.Handle) // its pages have the data already

@@ -105,7 +105,7 @@ func Start(ctx context.Context, config Config) (*Replica, error) {
 	r := &Replica{
 		config: config, cache: cache.New(cacheBudget), locks: locks{},
 		opsQueued: wake.New(), opsUrgent: wake.New(),
-		refusals: refusals{rescue: rescue.New(config.RescueDir), damaged: map[*tree.Node]error{}, spurned: map[*tree.Node]error{}, gone: map[*tree.Node]bool{}},
+		refusals: refusals{rescue: rescue.New(config.RescueDir), damaged: map[*tree.Node]error{}, refusedWrites: map[*tree.Node]error{}, gone: map[*tree.Node]bool{}},
 		prefetch: prefetch{window: newWindow()},
 	}
 	_, _ = rand.Read(r.session[:])

@@ -53,9 +53,9 @@ func (r *Replica) Write(caller Caller, handle uint64, offset int64, data []byte,
 	case r.gone[n]:
 		err = syscall.ESTALE
 	case kind != Mapped:
-		delete(r.spurned, n)
+		delete(r.refusedWrites, n)
 		if err = r.report(n); err != nil {
-			r.spurned[n] = err
+			r.refusedWrites[n] = err
 		}
 	}
 	if err != nil {
@@ -124,7 +124,7 @@ func (r *Replica) SetAttr(caller Caller, handle uint64, change Change) (Info, er
 	}
 	if op.Has(wire.SetSize) && op.Size == 0 {
 		delete(r.damaged, n)
-		delete(r.spurned, n)
+		delete(r.refusedWrites, n)
 	}
 	if change.UID != nil {
 		n.Owner.UID = *change.UID

@@ -31,17 +31,17 @@ const (
 )
 
 type directory struct {
-	byName  map[string]*Entry
-	order   []*Entry // by cookie
-	cookies uint64
-	round   uint32 // counts listings
-	extent  extent
-	peeked  map[string]bool // names whose presence or absence is known while the listing is partial
-	private bool
-	veiled  bool
-	buried  bool
-	shownAt claim
-	expires time.Time
+	byName    map[string]*Entry
+	order     []*Entry // by cookie
+	cookies   uint64
+	round     uint32 // counts listings
+	extent    extent
+	peeked    map[string]bool // names whose presence or absence is known while the listing is partial
+	private   bool
+	hasHidden bool
+	buried    bool
+	shownAt   claim
+	expires   time.Time
 }
 
 // Listed reports whether n is a directory whose entries are all known.
@@ -89,8 +89,8 @@ func (n *Node) Expired() bool { return time.Now().After(n.dir.expires) }
 // TrustUntil sets when a directory's listing expires.
 func (n *Node) TrustUntil(t time.Time) { n.dir.expires = t }
 
-// Veiled reports whether n is a directory that has had hidden entries.
-func (n *Node) Veiled() bool { return n.dir != nil && n.dir.veiled }
+// HasHidden reports whether n is a directory that has had hidden entries.
+func (n *Node) HasHidden() bool { return n.dir != nil && n.dir.hasHidden }
 
 // Empty reports whether a directory has no entries.
 func (n *Node) Empty() bool { return len(n.dir.byName) == 0 }

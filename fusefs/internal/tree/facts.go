@@ -17,8 +17,8 @@ func (t *Tree) Learn(fact *wire.Fact) (fresh *Node) {
 		if added := t.learnEntry(dir, fact); added != nil {
 			fresh = added
 		}
-	case wire.FactVeiled:
-		dir.dir.veiled, dir.dir.private = true, false
+	case wire.FactHasHidden:
+		dir.dir.hasHidden, dir.dir.private = true, false
 	case wire.FactListBegin:
 		if dir.dir.round++; !dir.Followed() {
 			dir.setExtent(partial)

@@ -64,7 +64,7 @@ const (
 	FactAnswer    FactKind = 10 // to the request tagged Seq: Errno, More, Space or Lock
 	FactEnding    FactKind = 11 // the lease is ending: drain and say goodbye
 	FactHalted    FactKind = 12 // because of Errno, the mount must rescue its ops from Seq on, and leave Epoch
-	FactVeiled    FactKind = 13 // Dir has names that look free and are not
+	FactHasHidden FactKind = 13 // Dir has names that look free and are not
 	FactFlush     FactKind = 14 // send all ops so far, and then a RequestFlushed with this Seq
 )
 

@@ -88,7 +88,7 @@ func lock(path string) (unlock func(), err error) {
 
 // dependOnSources looks at the product's files, since "go test" keeps a result until a file that the test looked at changes.
 func dependOnSources() (err error) {
-	for _, source := range []string{"go.mod", "go.sum", "cmd", "daemon", "fusefs", "internal", "mux", "protocol", "sshca"} {
+	for _, source := range []string{"go.mod", "go.sum", "cmd", "daemon", "fusefs", "mux", "protocol", "sshca"} {
 		err = errors.Join(err, filepath.Walk(filepath.Join(Root, source), func(_ string, _ fs.FileInfo, err error) error { return err }))
 	}
 	return err

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 // A Player performs random operations in one directory. Two that start from the same seed do the same.

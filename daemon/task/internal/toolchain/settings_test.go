@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
-	"github.com/awcp-mount/awcp-mount/internal/testenv"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 // surveyWith looks at a machine whose user has those files.

@@ -12,13 +12,13 @@ import (
 
 // An Entry is one name in an open directory. It need not exist.
 type Entry struct {
-	Dir      *Dir
-	name     string
-	unveiled bool
+	Dir        *Dir
+	name       string
+	unfiltered bool
 }
 
-// Unveiled returns the entry as one that the root's Veil does not cover.
-func (e Entry) Unveiled() Entry { return Entry{e.Dir, e.name, true} }
+// Unfiltered returns the entry as one that the root's Hides does not cover.
+func (e Entry) Unfiltered() Entry { return Entry{e.Dir, e.name, true} }
 
 // Entry returns the entry of that name.
 func (d *Dir) Entry(name string) (Entry, error) {
@@ -86,8 +86,8 @@ func (e Entry) Stat() (Stat, error) {
 		return e.Dir.Stat()
 	}
 	st, err := e.Dir.root.stat(e.Dir.fd, e.name)
-	if veil := e.Dir.root.Veil; err == nil && veil != nil && !e.unveiled && veil(e.Path(), &st) {
-		return Stat{}, ErrVeiled
+	if hides := e.Dir.root.Hides; err == nil && hides != nil && !e.unfiltered && hides(e.Path(), &st) {
+		return Stat{}, ErrHidden
 	}
 	// A target belongs to the link that had the name both before and after it was read.
 	for tries := 0; err == nil && st.Mode.Type() == wire.Symlink && tries < 8; tries++ {

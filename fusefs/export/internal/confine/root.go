@@ -24,15 +24,15 @@ type Root struct {
 	// steadyBirth is false where a file's birth time can change, as in overlayfs on copy-up.
 	steadyBirth bool
 
-	// Veil, if set before use, says which files are to seem absent.
-	Veil func(rel string, st *Stat) bool
+	// Hides, if set before use, says which files are to seem absent.
+	Hides func(rel string, st *Stat) bool
 }
 
-// ErrVeiled is the ENOENT of a file that is there.
-var ErrVeiled = fmt.Errorf("%w", unix.ENOENT)
+// ErrHidden is the ENOENT of a file that is there.
+var ErrHidden = fmt.Errorf("%w", unix.ENOENT)
 
-// Unveiled returns another Root of the same directory, which sees everything.
-func (r *Root) Unveiled() (*Root, error) {
+// Unfiltered returns another Root of the same directory, which sees everything.
+func (r *Root) Unfiltered() (*Root, error) {
 	fd, err := unix.FcntlInt(uintptr(r.fd), unix.F_DUPFD_CLOEXEC, 0)
 	return &Root{fd: fd, device: r.device, steadyBirth: r.steadyBirth}, err
 }
@@ -78,7 +78,7 @@ func (r *Root) Dir(path string) (*Dir, error) {
 			}
 		}
 	}
-	if r.Veil != nil && r.Veil(path, &Stat{Stamp: Stamp{Mode: wire.Directory}}) {
+	if r.Hides != nil && r.Hides(path, &Stat{Stamp: Stamp{Mode: wire.Directory}}) {
 		return nil, unix.ENOENT
 	}
 	fd, err := r.resolve(path)

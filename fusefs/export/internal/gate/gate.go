@@ -94,12 +94,12 @@ func Open(config Config) (*Gate, error) {
 }
 
 func (g *Gate) restrict(config grant.Config) error {
-	root, err := g.Root.Unveiled()
+	root, err := g.Root.Unfiltered()
 	if err == nil {
 		g.Grant, err = grant.Open(root, config)
 	}
 	if err == nil {
-		g.Root.Veil = g.Grant.Hidden
+		g.Root.Hides = g.Grant.Hidden
 	}
 	return err
 }
@@ -192,7 +192,7 @@ func (g *Gate) applyOnce(origin wire.SessionID, op *wire.Op, at Subjects) (Effec
 
 func (g *Gate) apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, error) {
 	m := mutation{op: op, Subjects: at, openPath: g.nameOf(at), pinned: origin != Unnumbered && at.File.Dir == nil}
-	m.Name, m.NewName = at.Name.Unveiled(), at.NewName.Unveiled()
+	m.Name, m.NewName = at.Name.Unfiltered(), at.NewName.Unfiltered()
 	if state := g.log.Session(origin); origin != Unnumbered && state != nil && state.Doubt != nil && state.Doubt.Seq == op.Seq {
 		m.doubt = state.Doubt
 	}

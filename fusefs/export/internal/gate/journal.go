@@ -35,7 +35,7 @@ func (g *Gate) Saw(entry confine.Entry) {
 	defer g.mu.Unlock()
 	g.journal.Saw(func() (witness.Sight, bool) {
 		st, err := entry.Stat()
-		return witness.Sight{Path: entry.Path(), File: st.Describe()}, err == nil || (errors.Is(err, syscall.ENOENT) && !errors.Is(err, confine.ErrVeiled))
+		return witness.Sight{Path: entry.Path(), File: st.Describe()}, err == nil || (errors.Is(err, syscall.ENOENT) && !errors.Is(err, confine.ErrHidden))
 	})
 }
 
@@ -181,7 +181,7 @@ func (g *Gate) nameOf(at Subjects) string {
 		return ""
 	}
 	defer entry.Dir.Close()
-	if keyAt(entry.Unveiled()) != at.Open.Opened.Key {
+	if keyAt(entry.Unfiltered()) != at.Open.Opened.Key {
 		return ""
 	}
 	return entry.Path()

@@ -35,7 +35,7 @@ func (m *mutation) path() string {
 
 // stat describes an entry, hidden or not, and does not count a spare name among its links.
 func (m *mutation) stat(entry confine.Entry) confine.Stat {
-	st, _ := entry.Unveiled().Stat()
+	st, _ := entry.Unfiltered().Stat()
 	if st.Key == m.Spared && st.Nlink > 0 {
 		st.Nlink--
 	}

@@ -23,7 +23,7 @@ func (g *Gate) Terms() *wire.Terms {
 }
 
 func statOf(entry confine.Entry) *confine.Stat {
-	st, _ := entry.Unveiled().Stat()
+	st, _ := entry.Unfiltered().Stat()
 	return &st
 }
 

@@ -92,7 +92,7 @@ func (g *Grant) withheld(rel string, isDir bool) bool {
 	return g.hide.Match(rel, isDir) || g.local.Match(rel, isDir)
 }
 
-// Hidden is the root's confine.Veil. st has no Key for a directory on the way to something else.
+// Hidden is the root's confine.Hides. st has no Key for a directory on the way to something else.
 func (g *Grant) Hidden(rel string, st *confine.Stat) bool {
 	if g.withheld(rel, st.Mode.IsDir()) {
 		return true

@@ -73,8 +73,8 @@ func (s *Session) beginListing(f *file, dir *confine.Dir) error {
 		return err
 	}
 	s.emit(wire.Fact{Kind: wire.FactListBegin, Dir: f.id})
-	if f.listing.veiled = s.gate.Grant != nil && s.gate.Grant.Wary(dir.Path); f.listing.veiled {
-		s.emit(wire.Fact{Kind: wire.FactVeiled, Dir: f.id})
+	if f.listing.hasHidden = s.gate.Grant != nil && s.gate.Grant.Wary(dir.Path); f.listing.hasHidden {
+		s.emit(wire.Fact{Kind: wire.FactHasHidden, Dir: f.id})
 	}
 	if f.listing.rest, f.listing.link = withVanished(f, names), s.links; len(f.listing.rest) == 0 {
 		s.emit(wire.Fact{Kind: wire.FactListEnd, Dir: f.id})

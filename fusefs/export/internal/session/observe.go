@@ -35,10 +35,10 @@ func (s *Session) look(p place, dir *confine.Dir) (sighting, error) {
 		if seen.file = s.identify(p, seen.stat); seen.file != nil {
 			s.guard(p, seen)
 		}
-	case errors.Is(err, confine.ErrVeiled):
-		if !p.dir.listing.veiled {
-			p.dir.listing.veiled = true
-			s.emit(wire.Fact{Kind: wire.FactVeiled, Dir: p.dir.id})
+	case errors.Is(err, confine.ErrHidden):
+		if !p.dir.listing.hasHidden {
+			p.dir.listing.hasHidden = true
+			s.emit(wire.Fact{Kind: wire.FactHasHidden, Dir: p.dir.id})
 		}
 	case !errors.Is(err, syscall.ENOENT):
 		return seen, err

@@ -36,7 +36,7 @@ type listing struct {
 	entries   map[string]*file
 	rest      []string      // names that are still to be sent
 	link      int           // the one that the listing began on, as Session.links counts
-	veiled    bool          // the mount has been told that it has hidden entries
+	hasHidden bool          // the mount has been told that it has hidden entries
 	watchPath string        // empty if the directory is polled instead
 	scanned   confine.Stamp // the directory's own, before it was last read
 }

@@ -1,4 +1,4 @@
-package delta
+package changeset
 
 import (
 	"slices"

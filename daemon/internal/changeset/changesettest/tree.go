@@ -1,5 +1,5 @@
-// Package deltatest makes trees, and the changes between them, for tests.
-package deltatest
+// Package changesettest makes trees, and the changes between them, for tests.
+package changesettest
 
 import (
 	"errors"
@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/delta"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 )
 
 // A Node is a file of any type.
@@ -42,12 +42,12 @@ func Dir() Node { return Node{Mode: fs.ModeDir | 0o755} }
 // Paths returns the tree's paths, parents first.
 func (tree Tree) Paths() []string { return slices.Sorted(maps.Keys(tree)) }
 
-func (tree Tree) file(path string) *delta.File {
+func (tree Tree) file(path string) *changeset.File {
 	n, found := tree[path]
 	if !found {
 		return nil
 	}
-	f := &delta.File{Mode: n.Mode, Mtime: n.Mtime, Identity: n.Identity, Edition: n.Edition}
+	f := &changeset.File{Mode: n.Mode, Mtime: n.Mtime, Identity: n.Identity, Edition: n.Edition}
 	if f.Regular() {
 		f.Size = int64(len(n.Content))
 		f.Open = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(n.Content)), nil }
@@ -58,7 +58,7 @@ func (tree Tree) file(path string) *delta.File {
 }
 
 // Changes returns how two trees of the resource "work" differ, with every name of a file that changed.
-func Changes(before, after Tree) (changes []delta.Change) {
+func Changes(before, after Tree) (changes []changeset.Change) {
 	both, touched := maps.Clone(before), map[uint64]bool{}
 	maps.Copy(both, after)
 	for path, n := range after {
@@ -66,7 +66,7 @@ func Changes(before, after Tree) (changes []delta.Change) {
 	}
 	for _, path := range both.Paths() {
 		if before[path] != after[path] || touched[after[path].Identity] {
-			changes = append(changes, delta.Change{Resource: "work", Path: path, Before: before.file(path), After: after.file(path)})
+			changes = append(changes, changeset.Change{Resource: "work", Path: path, Before: before.file(path), After: after.file(path)})
 		}
 	}
 	return changes

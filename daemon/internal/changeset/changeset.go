@@ -1,5 +1,5 @@
-// Package delta describes how one state of a tree differs from another.
-package delta
+// Package changeset describes how one state of a tree differs from another.
+package changeset
 
 import (
 	"errors"

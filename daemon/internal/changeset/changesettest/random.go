@@ -1,4 +1,4 @@
-package deltatest
+package changesettest
 
 import (
 	"fmt"
