@@ -1,8 +1,6 @@
 package export
 
 import (
-	"errors"
-	"io"
 	"io/fs"
 	"syscall"
 	"time"
@@ -37,16 +35,6 @@ func (d *Dir) Permits(path string, isDir bool) (allowed, notable bool) {
 // Asks reports whether a change to a file needs the owner's approval.
 func (d *Dir) Asks(path string, isDir bool) bool {
 	return d.gate.Grant != nil && d.gate.Grant.Asks().Match(path, isDir)
-}
-
-// Create makes a file that only its owner may use, and fails if the name is taken.
-func (d *Dir) Create(path string, content io.Reader) error {
-	file, err := d.edit(path, &wire.Op{Kind: wire.OpMake, Flags: wire.Exclusive, Mode: wire.Regular | 0o600})
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(io.NewOffsetWriter(file, 0), content)
-	return errors.Join(err, file.Close())
 }
 
 // Edit opens a regular file to change it in place, whatever its mode.

@@ -16,7 +16,11 @@ import (
 )
 
 const (
-	magic     = "awcp-journal 1\n"
+	magic = "awcp-journal 2\n"
+	// firstMagic began the journals of version 1, which lack some kinds of record. All hash chains start from it,
+	// so that such a journal becomes one of version 2 when its first line does.
+	firstMagic = "awcp-journal 1\n"
+
 	chainFile = "chain"
 	keptDir   = "kept"
 	// damagedFile holds what followed the last good record, when that was more than a torn write.
@@ -51,10 +55,10 @@ type chain struct {
 }
 
 func newChain(file *os.File, sealed protocol.Seal) (*chain, error) {
-	c := &chain{file: file, sealed: sealed, size: int64(len(magic)), hash: sha256.Sum256([]byte(magic))}
+	c := &chain{file: file, sealed: sealed, size: int64(len(magic)), hash: sha256.Sum256([]byte(firstMagic))}
 	line := make([]byte, len(magic))
 	n, _ := file.ReadAt(line, 0)
-	if string(line[:n]) != magic[:n] {
+	if string(line[:n]) != magic[:n] && string(line[:n]) != firstMagic[:n] {
 		return nil, fmt.Errorf("%s is no journal that this version can read; upgrade awcp-mount", file.Name())
 	}
 	return c, nil

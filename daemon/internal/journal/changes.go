@@ -168,14 +168,14 @@ func (c *comparison) list(dir *node) {
 		return
 	}
 	if file, err := view.Look(rel); err == nil && dir.id == 0 {
-		c.learn(c.root, witness.Sight{Path: rel, File: file})
+		c.learn(c.root, witness.Entry{Path: rel, File: file})
 	}
 	for _, name := range namesIn(view, rel) {
 		if dir.slot(name) != nil {
 			continue
 		}
 		if file, err := view.Look(path.Join(rel, name)); err == nil && (c.private[c.root] || file.Ctime < c.history.began || c.history.keys[rootedKey{c.root, file.Key}] != nil) {
-			c.learn(c.root, witness.Sight{Path: path.Join(rel, name), File: file})
+			c.learn(c.root, witness.Entry{Path: path.Join(rel, name), File: file})
 		}
 	}
 }

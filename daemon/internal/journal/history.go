@@ -93,8 +93,8 @@ func (h *history) lookup(root Root, path string) *slot {
 	return s
 }
 
-// identify returns the number of the node that a sight is of, which may be a new one.
-func (h *history) identify(root Root, seen witness.Sight) uint64 {
+// identify returns the number of the node that an entry is of, which may be a new one.
+func (h *history) identify(root Root, seen witness.Entry) uint64 {
 	n := h.keys[rootedKey{root, seen.File.Key}]
 	if n == nil && seen.File.Mode.IsDir() {
 		n = h.lookup(root, seen.Path).directory()
@@ -109,8 +109,8 @@ func (h *history) identify(root Root, seen witness.Sight) uint64 {
 	return h.lastNode
 }
 
-// knows reports whether a sight tells nothing new.
-func (h *history) knows(root Root, seen witness.Sight) bool {
+// knows reports whether an entry tells nothing new.
+func (h *history) knows(root Root, seen witness.Entry) bool {
 	s := h.lookup(root, seen.Path)
 	n := s.holder()
 	if s == nil || n == nil {
@@ -153,8 +153,8 @@ func (h *history) reach(root Root, path string, m mark) *slot {
 	return s
 }
 
-// find takes in a sight, which may be nil. Whatever is not as remembered is the owner's doing.
-func (h *history) find(r *record, seen *sight) (at spot) {
+// find takes in an entry, which may be nil. Whatever is not as remembered is the owner's doing.
+func (h *history) find(r *record, seen *entry) (at spot) {
 	if seen == nil {
 		return at
 	}
@@ -188,7 +188,7 @@ func (h *history) find(r *record, seen *sight) (at spot) {
 	return at
 }
 
-func (h *history) newNode(in *slot, seen *sight) *node {
+func (h *history) newNode(in *slot, seen *entry) *node {
 	n := in.directory()
 	if n == nil || n.id != 0 || !seen.Stat.Mode.IsDir() {
 		n = &node{}

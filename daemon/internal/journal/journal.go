@@ -1,6 +1,6 @@
 // Package journal keeps the history of a lease's files, and takes changes back.
 //
-// A journal is a directory. Its file "chain" is the line "awcp-journal 1", then
+// A journal is a directory. Its file "chain" is the line "awcp-journal 2", then
 // records. Each is the lengths of its head and its data, both 32 bits
 // big-endian, the head in CBOR, a SHA-256 of the hash before it, the lengths
 // and the head, and last the data, whose own SHA-256 is in the head. The folder
@@ -51,9 +51,9 @@ type Journal struct {
 
 	mu sync.Mutex
 	*Reader
-	// owed is the end of a mutation that could not be stored. Nothing else is until it has been.
-	owed *record
-	full bool
+	// unstoredEnd is the end of a mutation that could not be stored. Nothing else is until it has been.
+	unstoredEnd *record
+	full        bool
 }
 
 // Open opens a journal or starts one, and settles the mutation that a kill left in doubt.
@@ -72,7 +72,7 @@ func Open(config Config) (*Journal, error) {
 	if j.Reader, err = newReader(config, file); err != nil {
 		return nil, err
 	}
-	j.learn = func(root Root, seen witness.Sight) { _ = j.found(root, seen, "") } // a reader looks for itself
+	j.learn = func(root Root, seen witness.Entry) { _ = j.found(root, seen, "") } // a reader looks for itself
 	// A power cut can leave holes in the last records. What follows one cannot be trusted, and is set aside.
 	if err = j.catchUp(); errors.Is(err, errDamaged) && j.chain.vouched() {
 		err = j.setAside()
@@ -106,14 +106,14 @@ func (j *Journal) setAside() error {
 func (j *Journal) Close() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	err := cmp.Or(j.pay(), j.Sync())
+	err := cmp.Or(j.flushEnd(), j.Sync())
 	j.Reader.Close()
 	return err
 }
 
 // append stores a record and takes it in.
 func (j *Journal) append(r *record, data []byte) error {
-	if err := j.pay(); err != nil {
+	if err := j.flushEnd(); err != nil {
 		return err
 	}
 	r.At = time.Now().UnixNano()
@@ -130,15 +130,15 @@ func (j *Journal) append(r *record, data []byte) error {
 // finish stores the end of a mutation, now or later.
 func (j *Journal) finish(end *record) {
 	if j.append(end, nil) != nil {
-		j.owed = end
+		j.unstoredEnd = end
 	}
 }
 
-func (j *Journal) pay() error {
-	if owed := j.owed; owed != nil {
-		j.owed = nil
-		if err := j.append(owed, nil); err != nil {
-			j.owed = owed
+func (j *Journal) flushEnd() error {
+	if unstored := j.unstoredEnd; unstored != nil {
+		j.unstoredEnd = nil
+		if err := j.append(unstored, nil); err != nil {
+			j.unstoredEnd = unstored
 			return err
 		}
 	}
@@ -193,7 +193,7 @@ func Reserved(name string) bool {
 
 // cut makes sure that what has been done so far can be told from what follows.
 func (j *Journal) cut() error {
-	if err := j.pay(); err != nil || !j.history.uncut {
+	if err := j.flushEnd(); err != nil || !j.history.uncut {
 		return err
 	}
 	return j.append(&record{Kind: kindCheckpoint}, nil)

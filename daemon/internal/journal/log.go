@@ -15,16 +15,16 @@ import (
 const followEvery = 50 * time.Millisecond
 
 // Remark adds an entry that is no mutation. A task's is dropped if the journal is full.
-func (j *Journal) Remark(entry protocol.Entry) error {
+func (j *Journal) Remark(e protocol.Entry) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if entry.Actor == protocol.ActorTask && j.used() >= j.config.Limit {
+	if e.Actor == protocol.ActorTask && j.used() >= j.config.Limit {
 		return nil
 	}
 	return j.append(&record{
-		Kind: kindRemark, Actor: entry.Actor, Root: Root{Resource: entry.Resource}, Op: witness.Op(entry.Action),
-		Subject: &sight{Path: entry.Path}, Target: &sight{Path: entry.NewPath}, Text: entry.Text, Value: entry.Value,
-		Error: entry.Error, Refused: entry.Refused,
+		Kind: kindRemark, Actor: e.Actor, Root: Root{Resource: e.Resource}, Op: witness.Op(e.Action),
+		Subject: &entry{Path: e.Path}, Target: &entry{Path: e.NewPath}, Text: e.Text, Value: e.Value,
+		Error: e.Error, Refused: e.Refused,
 	}, nil)
 }
 
@@ -38,7 +38,7 @@ func Log(ctx context.Context, config Config, after int64, ended func() bool, emi
 	for {
 		last := ended()
 		err := r.chain.read(func(next *record) error {
-			if entry, shown := r.history.entry(next); shown && entry.Seq > after {
+			if entry, shown := r.history.logEntry(next); shown && entry.Seq > after {
 				return emit(entry)
 			}
 			return context.Cause(ctx)
@@ -54,8 +54,8 @@ func Log(ctx context.Context, config Config, after int64, ended func() bool, emi
 	}
 }
 
-// entry takes in a record, and returns what the log shows of it.
-func (h *history) entry(r *record) (entry protocol.Entry, shown bool) {
+// logEntry takes in a record, and returns what the log shows of it.
+func (h *history) logEntry(r *record) (entry protocol.Entry, shown bool) {
 	about, collisions := r, len(h.collisions)
 	if r.Kind == kindEnd {
 		about, collisions = h.pending.record, h.pending.collisions
@@ -67,8 +67,8 @@ func (h *history) entry(r *record) (entry protocol.Entry, shown bool) {
 		Text: r.Text, Value: r.Value, Error: r.Error, Refused: r.Refused || r.Kind == kindRefusal, Collision: len(h.collisions) > collisions,
 	}
 	switch {
-	case about.Op == witness.Write:
-		entry.Size = about.Size
+	case about.Op == witness.Write || about.Op == witness.Rewrite:
+		entry.Action, entry.Size = string(witness.Write), about.Size
 	case r.Kind == kindCheckpoint:
 		entry.Action = protocol.ActionCheckpoint
 	case r.Kind == kindFound && r.Subject.Stat == nil:

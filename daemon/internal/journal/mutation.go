@@ -37,13 +37,13 @@ func (m *mutation) victim() *node {
 func (m *mutation) removes() bool { return m.Op == witness.Remove || m.Op == witness.Rename }
 
 func (m *mutation) changesContent() bool {
-	return m.Op == witness.Write || m.Op == witness.Truncate || m.Op == witness.Allocate
+	return m.Op == witness.Write || m.Op == witness.Truncate || m.Op == witness.Allocate || m.Op == witness.Rewrite
 }
 
 // destroys returns the range of its victim's content that the mutation does away with.
 func (m *mutation) destroys() (start, end int64) {
 	switch {
-	case m.removes():
+	case m.removes() || m.Op == witness.Rewrite:
 		return 0, beyond
 	case m.Op == witness.Truncate:
 		return m.Offset, beyond
@@ -129,7 +129,7 @@ func (h *history) thaw(n *node, now mark) *version {
 	return n.last()
 }
 
-func (h *history) create(m *mutation, made *sight, now mark) {
+func (h *history) create(m *mutation, made *entry, now mark) {
 	if made.Stat == nil {
 		return
 	}
@@ -154,7 +154,7 @@ func (h *history) edit(m *mutation, file witness.File, failed bool, now mark) {
 	case failed || m.Op == witness.Allocate || n.isDir():
 	case m.Op == witness.Write && m.Size > 0:
 		foreseen.Size = max(was, m.Offset+m.Size)
-	case m.Op == witness.Truncate:
+	case m.Op == witness.Truncate || m.Op == witness.Rewrite:
 		foreseen.Size = m.Offset
 	default:
 		foreseen.Size = was
@@ -167,8 +167,8 @@ func (h *history) edit(m *mutation, file witness.File, failed bool, now mark) {
 			v.extents.put(extent{start: was, end: foreseen.Size})
 		}
 		if start, end := m.destroys(); m.data != nil {
-			v.extents.put(extent{start: start, end: end, data: m.data})
-		} else if m.Op == witness.Write {
+			v.extents.put(extent{start: start, end: start + m.data.size, data: m.data})
+		} else if m.Op == witness.Write || m.Op == witness.Rewrite {
 			v.extents.replace(start, end)
 		}
 		if failed {

@@ -11,11 +11,8 @@ import (
 const ownerPace = time.Second
 
 // Saw implements witness.Journal.
-func (r *recorder) Saw(look func() (witness.Sight, bool)) {
-	r.turn.Lock()
-	defer r.turn.Unlock()
-	seen, visible := look()
-	if !visible || r.pay() != nil || !r.hasRoom(1) || !r.history.isNews(r.root, seen) {
+func (r *recorder) Saw(seen witness.Entry) {
+	if r.flushEnd() != nil || !r.hasRoom(1) || !r.history.isNews(r.root, seen) {
 		return
 	}
 	n := r.history.lookup(r.root, seen.Path).holder()
@@ -29,8 +26,8 @@ func (r *recorder) Saw(look func() (witness.Sight, bool)) {
 	_ = r.found(r.root, seen, protocol.ActorOwner) // the next mutation there, or an undo, finds it again
 }
 
-// isNews reports whether a sight is of something that the owner has done during the lease, and that is not on record.
-func (h *history) isNews(root Root, seen witness.Sight) bool {
+// isNews reports whether an entry is of something that the owner has done during the lease, and that is not on record.
+func (h *history) isNews(root Root, seen witness.Entry) bool {
 	n, file := h.keys[rootedKey{root, seen.File.Key}], seen.File
 	switch {
 	case h.knows(root, seen):
@@ -44,7 +41,7 @@ func (h *history) isNews(root Root, seen witness.Sight) bool {
 	return file.Ctime >= h.began && (n == nil || n.links == 1 && file.Links == 1 && len(n.names) > 0 || !alike(n.last().file, file))
 }
 
-// found records a sight. actor is empty if it only fills a gap in what is known.
-func (j *Journal) found(root Root, seen witness.Sight, actor protocol.Actor) error {
-	return j.append(&record{Kind: kindFound, Actor: actor, Root: root, Subject: newSight(seen.Path, j.history.identify(root, seen), seen.File)}, nil)
+// found records an entry. actor is empty if it only fills a gap in what is known.
+func (j *Journal) found(root Root, seen witness.Entry, actor protocol.Actor) error {
+	return j.append(&record{Kind: kindFound, Actor: actor, Root: root, Subject: newEntry(seen.Path, j.history.identify(root, seen), seen.File)}, nil)
 }

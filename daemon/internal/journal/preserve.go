@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -13,7 +14,7 @@ import (
 const (
 	// The journal has all the content of a file up to smallFile, before and after, so
 	// that it needs nothing of the source. Of a larger one it saves the blocks that are destroyed.
-	smallFile = 4 << 20
+	smallFile = witness.SmallFile
 	block     = 64 << 10
 	maxData   = 4 << 20
 	// What is written is not needed for an undo, so it is stored only while the journal is below this, and half its limit.
@@ -31,13 +32,7 @@ func (r *recorder) preserve(m *witness.Mutation) (kept bool, err error) {
 	if base == nil {
 		return false, nil
 	}
-	start, end := pending.destroys()
-	if size := base.file.Size; size <= smallFile {
-		start, end = 0, size
-	} else if end = min(end, size); start < end {
-		start, end = start-start%block, min(size, end+block-1-(end+block-1)%block)
-	}
-	gaps := base.extents.gaps(start, end)
+	gaps := base.unsaved(pending.endangered(m.Ranges))
 	switch {
 	case len(gaps) == 0:
 		return false, nil
@@ -49,6 +44,31 @@ func (r *recorder) preserve(m *witness.Mutation) (kept bool, err error) {
 		return false, errFull
 	}
 	return false, r.save(m, gaps)
+}
+
+// endangered returns the ranges to save. Those of a rewrite are too many to be in its record.
+func (m *mutation) endangered(rewritten []witness.Range) []witness.Range {
+	if m.Op == witness.Rewrite {
+		return append(slices.Clip(rewritten), witness.Range{Start: m.Offset, End: beyond})
+	}
+	start, end := m.destroys()
+	return []witness.Range{{Start: start, End: end}}
+}
+
+// unsaved returns what the journal lacks of the blocks that hold some ranges, or of all of a small file.
+func (v *version) unsaved(ranges []witness.Range) (gaps extents) {
+	size, done := v.file.Size, int64(0)
+	if size <= smallFile {
+		return v.extents.gaps(0, size)
+	}
+	for _, r := range ranges {
+		if end := min(r.End, size); r.Start < end {
+			start := max(done, r.Start-r.Start%block)
+			done = min(size, end+block-1-(end+block-1)%block)
+			gaps = append(gaps, v.extents.gaps(start, done)...)
+		}
+	}
+	return gaps
 }
 
 func (r *recorder) save(m *witness.Mutation, gaps extents) error {

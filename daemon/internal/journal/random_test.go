@@ -59,7 +59,7 @@ func (p player) offset() int64 {
 func (p player) data() []byte { return bytes.Repeat([]byte{byte(p.Int())}, p.IntN(200)) }
 
 func (p player) play(dir *export.Dir) {
-	switch move := p.IntN(17); move {
+	switch move := p.IntN(18); move {
 	case 0, 1, 2:
 		_ = dir.Create(p.name(), bytes.NewReader(p.data()))
 	case 3, 4:
@@ -76,6 +76,9 @@ func (p player) play(dir *export.Dir) {
 		_ = dir.Chmod(p.existing(), fs.FileMode(0o700|p.IntN(0o100)))
 	case 13:
 		_ = dir.SetModTime(p.existing(), time.Unix(p.Int64N(1e9), p.Int64N(1e9)))
+	case 17:
+		content := append(make([]byte, p.offset()), p.data()...)
+		_ = dir.Rewrite(p.existing(), bytes.NewReader(content), int64(len(content)))
 	default:
 		file, err := dir.Edit(p.existing())
 		if err != nil {

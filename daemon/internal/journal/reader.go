@@ -26,7 +26,7 @@ type Reader struct {
 	releases []func()
 	checked  map[*blob]bool
 	// learn takes in a file that no record mentions.
-	learn func(Root, witness.Sight)
+	learn func(Root, witness.Entry)
 }
 
 // Read reads a journal, which may be being written.
@@ -63,8 +63,8 @@ func newReader(config Config, file *os.File) (*Reader, error) {
 		config: config, chain: c, history: newHistory(config.Began.UnixNano()),
 		views: map[Root]*export.View{}, private: map[Root]bool{}, checked: map[*blob]bool{},
 	}
-	r.learn = func(root Root, seen witness.Sight) {
-		r.history.find(&record{Root: root, seq: r.chain.records}, newSight(seen.Path, r.history.identify(root, seen), seen.File))
+	r.learn = func(root Root, seen witness.Entry) {
+		r.history.find(&record{Root: root, seq: r.chain.records}, newEntry(seen.Path, r.history.identify(root, seen), seen.File))
 	}
 	return r, nil
 }

@@ -19,11 +19,11 @@ type kind uint8
 
 // The kinds of record, with the fields that each uses. Journals store these numbers.
 const (
-	// kindBegin precedes a mutation: Op, the sights before it, Offset and Size. Its data may be what is written.
+	// kindBegin precedes a mutation: Op, the entries before it, Offset and Size. Its data may be what is written.
 	kindBegin kind = 1
 	// kindSave follows it with Size bytes at Offset that it would destroy. No data means zeros.
 	kindSave kind = 2
-	// kindEnd concludes it: the sights after it, without paths, and Error, Refused and Kept.
+	// kindEnd concludes it: the entries after it, without paths, and Error, Refused and Kept.
 	kindEnd kind = 3
 	// kindFound says that Subject was found as the owner had left it.
 	kindFound kind = 4
@@ -45,9 +45,9 @@ type record struct {
 	Actor   protocol.Actor `cbor:"3,keyasint,omitempty"`
 	Root    Root           `cbor:"4,keyasint,omitzero"`
 	Op      witness.Op     `cbor:"5,keyasint,omitempty"`
-	Subject *sight         `cbor:"6,keyasint,omitempty"`
-	Target  *sight         `cbor:"7,keyasint,omitempty"`
-	Dirs    []*sight       `cbor:"8,keyasint,omitempty"`
+	Subject *entry         `cbor:"6,keyasint,omitempty"`
+	Target  *entry         `cbor:"7,keyasint,omitempty"`
+	Dirs    []*entry       `cbor:"8,keyasint,omitempty"`
 	Offset  int64          `cbor:"9,keyasint,omitempty"`
 	Size    int64          `cbor:"10,keyasint,omitempty"`
 	// Sum is the SHA-256 of the record's data.
@@ -68,8 +68,8 @@ type record struct {
 	data *blob
 }
 
-// A sight is a witness.Sight as it is stored.
-type sight struct {
+// An entry is a witness.Entry as it is stored.
+type entry struct {
 	_    struct{} `cbor:",toarray"`
 	Path string
 	// Node numbers the file. It is zero for one that has no name and no history.
@@ -86,8 +86,8 @@ type stat struct {
 	Target             string
 }
 
-func newSight(path string, node uint64, f witness.File) *sight {
-	s := &sight{Path: path, Node: node}
+func newEntry(path string, node uint64, f witness.File) *entry {
+	s := &entry{Path: path, Node: node}
 	if f.Exists() {
 		s.Stat = &stat{
 			Inode: f.Key.Inode, Generation: f.Key.Generation, Mode: f.Mode, Links: f.Links, UID: f.UID, GID: f.GID,
@@ -97,8 +97,8 @@ func newSight(path string, node uint64, f witness.File) *sight {
 	return s
 }
 
-// file returns what a sight, which may be nil, saw.
-func (s *sight) file() witness.File {
+// file returns what an entry, which may be nil, saw.
+func (s *entry) file() witness.File {
 	if s == nil || s.Stat == nil {
 		return witness.File{}
 	}
@@ -109,7 +109,7 @@ func (s *sight) file() witness.File {
 	}
 }
 
-func (s *sight) path() string {
+func (s *entry) path() string {
 	if s == nil {
 		return ""
 	}

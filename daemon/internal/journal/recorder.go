@@ -22,13 +22,15 @@ var (
 // A recorder is the journal as one actor's gate to one tree sees it.
 type recorder struct {
 	*Journal
-	turn  sync.Locker
+	sync.Locker
 	root  Root
 	actor protocol.Actor
 	// announce, if set, precedes each mutation.
 	announce func() error
 	// revives, if set, is the node that the next file to be made is.
 	revives *node
+	// kept is set if the pending mutation's file has been linked into the folder "kept".
+	kept bool
 	// lastSeen is when each of the owner's latest edits was noted.
 	lastSeen map[string]time.Time
 }
@@ -36,7 +38,7 @@ type recorder struct {
 // Witnesses returns what records an actor's changes to each tree.
 func (j *Journal) Witnesses(actor protocol.Actor) func(Root) witness.Journal {
 	return func(root Root) witness.Journal {
-		return &recorder{Journal: j, turn: &j.mu, root: root, actor: actor, lastSeen: map[string]time.Time{}}
+		return &recorder{Journal: j, Locker: &j.mu, root: root, actor: actor, lastSeen: map[string]time.Time{}}
 	}
 }
 
@@ -47,17 +49,17 @@ func (r *recorder) hasRoom(size int64) bool {
 	return r.actor != protocol.ActorTask || size <= r.config.Limit-r.used()
 }
 
-// sights numbers the files of a state, in which a new one may appear twice.
-func (r *recorder) sights(state witness.State) (subject, target *sight, dirs []*sight) {
-	all := make([]*sight, 0, 4)
-	add := func(seen witness.Sight) *sight {
-		if seen == (witness.Sight{}) {
+// entries numbers the files of a state, in which a new one may appear twice.
+func (r *recorder) entries(state witness.State) (subject, target *entry, dirs []*entry) {
+	all := make([]*entry, 0, 4)
+	add := func(seen witness.Entry) *entry {
+		if seen == (witness.Entry{}) {
 			return nil
 		}
-		if i := slices.IndexFunc(all, func(s *sight) bool { return s.file().Key == seen.File.Key }); i >= 0 {
-			all = append(all, newSight(seen.Path, all[i].Node, seen.File))
+		if i := slices.IndexFunc(all, func(s *entry) bool { return s.file().Key == seen.File.Key }); i >= 0 {
+			all = append(all, newEntry(seen.Path, all[i].Node, seen.File))
 		} else {
-			all = append(all, newSight(seen.Path, r.history.identify(r.root, seen), seen.File))
+			all = append(all, newEntry(seen.Path, r.history.identify(r.root, seen), seen.File))
 		}
 		return all[len(all)-1]
 	}
@@ -67,10 +69,8 @@ func (r *recorder) sights(state witness.State) (subject, target *sight, dirs []*
 	return add(state.Subject), add(state.Target), dirs
 }
 
-// Record implements witness.Journal.
-func (r *recorder) Record(m *witness.Mutation, perform func() (witness.State, error)) error {
-	r.turn.Lock()
-	defer r.turn.Unlock()
+// Begin implements witness.Journal.
+func (r *recorder) Begin(m *witness.Mutation) (err error) {
 	if !r.hasRoom(1) {
 		if !r.full {
 			r.refuse(m.Op, m.Before.Subject.Path, errFull)
@@ -79,7 +79,7 @@ func (r *recorder) Record(m *witness.Mutation, perform func() (witness.State, er
 		r.config.Full(r.root.Resource, m.Before.Subject.Path)
 		return errFull
 	}
-	if err := cmp.Or(r.pay(), r.name(&m.Before.Subject)); err != nil {
+	if err := cmp.Or(r.flushEnd(), r.name(&m.Before.Subject)); err != nil {
 		return err
 	}
 	if err := cmp.Or(r.yield(m.Before.Subject), r.yield(m.Before.Target)); err != nil {
@@ -88,28 +88,34 @@ func (r *recorder) Record(m *witness.Mutation, perform func() (witness.State, er
 	if err := r.begin(m); err != nil {
 		return err
 	}
-	end := &record{Kind: kindEnd}
-	kept, err := r.preserve(m)
+	if r.kept, err = r.preserve(m); err == nil {
+		return nil
+	}
 	if errors.Is(err, errFull) {
 		r.config.Full(r.root.Resource, m.Before.Subject.Path)
 	}
-	if end.Refused = err != nil; err == nil {
-		var after witness.State
-		after, err = perform()
+	r.finish(&record{Kind: kindEnd, Refused: true, Error: err.Error()})
+	return err
+}
+
+// End implements witness.Journal.
+func (r *recorder) End(after witness.State, err error) {
+	end := &record{Kind: kindEnd, Kept: r.kept && err == nil}
+	if err == nil || after.Subject.File.Exists() {
 		r.history.describeEnd(end, after)
 	}
-	if end.Kept = kept && err == nil; err != nil {
-		if end.Error = err.Error(); kept {
-			_ = os.Remove(r.keptPath(r.history.pending.seq))
-		}
+	if err != nil {
+		end.Error = err.Error()
+	}
+	if r.kept && !end.Kept {
+		_ = os.Remove(r.keptPath(r.history.pending.seq))
 	}
 	r.finish(end)
-	return err
 }
 
 // name finds the path of a file that was moved while it was open. One that is
 // still somewhere, and that nothing is known of, could not be put back.
-func (r *recorder) name(seen *witness.Sight) error {
+func (r *recorder) name(seen *witness.Entry) error {
 	if seen.Path != "" {
 		return nil
 	}
@@ -122,7 +128,7 @@ func (r *recorder) name(seen *witness.Sight) error {
 }
 
 // yield keeps an undo away from a file that the owner has changed since it was planned.
-func (r *recorder) yield(seen witness.Sight) error {
+func (r *recorder) yield(seen witness.Entry) error {
 	s := r.history.lookup(r.root, seen.Path)
 	if r.actor != protocol.ActorUndo || s == nil || r.history.knows(r.root, seen) || (s.holder().isDir() && seen.File.Mode.IsDir()) {
 		return nil
@@ -131,10 +137,8 @@ func (r *recorder) yield(seen witness.Sight) error {
 }
 
 // Opened implements witness.Journal.
-func (r *recorder) Opened(seen witness.Sight) error {
-	r.turn.Lock()
-	defer r.turn.Unlock()
-	if err := cmp.Or(r.pay(), r.yield(seen)); err != nil || r.history.knows(r.root, seen) {
+func (r *recorder) Opened(seen witness.Entry) error {
+	if err := cmp.Or(r.flushEnd(), r.yield(seen)); err != nil || r.history.knows(r.root, seen) {
 		return err
 	}
 	if !r.hasRoom(1) {
@@ -151,13 +155,13 @@ func (r *recorder) begin(m *witness.Mutation) error {
 		}
 	}
 	begin := &record{Kind: kindBegin, Actor: r.actor, Root: r.root, Op: m.Op, Offset: m.Offset, Size: m.Size}
-	begin.Subject, begin.Target, begin.Dirs = r.sights(m.Before)
+	begin.Subject, begin.Target, begin.Dirs = r.entries(m.Before)
 	if r.revives != nil && m.Op == witness.Create {
 		begin.Revives = r.revives.id
 	}
 	var data []byte
-	if r.actor != protocol.ActorUndo && m.Before.Subject.Path != "" && max(m.Before.Subject.File.Size, m.Offset+m.Size) <= smallFile &&
-		r.used()+m.Size < min(maxOptional, r.config.Limit/2) {
+	if r.actor != protocol.ActorUndo && m.Before.Subject.Path != "" && (m.Op == witness.Rewrite || max(m.Before.Subject.File.Size, m.Offset+m.Size) <= smallFile) &&
+		r.used()+int64(len(m.Data)) < min(maxOptional, r.config.Limit/2) {
 		data = m.Data
 	}
 	return r.append(begin, data)
@@ -165,10 +169,10 @@ func (r *recorder) begin(m *witness.Mutation) error {
 
 func (h *history) describeEnd(end *record, after witness.State) {
 	for _, dir := range after.Dirs {
-		end.Dirs = append(end.Dirs, newSight("", 0, dir.File))
+		end.Dirs = append(end.Dirs, newEntry("", 0, dir.File))
 	}
-	if end.Subject = newSight("", 0, after.Subject.File); after.Target.File.Exists() {
-		end.Target = newSight("", 0, after.Target.File)
+	if end.Subject = newEntry("", 0, after.Subject.File); after.Target.File.Exists() {
+		end.Target = newEntry("", 0, after.Target.File)
 	}
 	if m := h.pending; m.Op == witness.Create {
 		n := h.nodes[m.Revives]
@@ -183,8 +187,6 @@ func (h *history) describeEnd(end *record, after witness.State) {
 
 // Refused implements witness.Journal.
 func (r *recorder) Refused(op witness.Op, path string, cause error) {
-	r.turn.Lock()
-	defer r.turn.Unlock()
 	if r.hasRoom(1) {
 		r.refuse(op, path, cause)
 	}
@@ -192,13 +194,11 @@ func (r *recorder) Refused(op witness.Op, path string, cause error) {
 
 func (r *recorder) refuse(op witness.Op, path string, cause error) {
 	// A refusal changes nothing, so it stands whether or not it can be stored.
-	_ = r.append(&record{Kind: kindRefusal, Actor: r.actor, Root: r.root, Op: op, Subject: &sight{Path: path}, Error: cause.Error()}, nil)
+	_ = r.append(&record{Kind: kindRefusal, Actor: r.actor, Root: r.root, Op: op, Subject: &entry{Path: path}, Error: cause.Error()}, nil)
 }
 
 // Keeps implements witness.Journal.
 func (r *recorder) Keeps(key witness.Key) bool {
-	r.turn.Lock()
-	defer r.turn.Unlock()
 	n := r.history.keys[rootedKey{r.root, key}]
 	return n != nil && n.links == 0
 }

@@ -8,7 +8,11 @@ import (
 )
 
 // A file that changed more than doubtLimit after a mutation began was changed by the owner.
-const doubtLimit = int64(2 * time.Second)
+// A rewrite can be of any size, and gets doubtPerByte more, which allows for a disk that writes 20 MB/s.
+const (
+	doubtLimit   = int64(2 * time.Second)
+	doubtPerByte = int64(50 * time.Nanosecond)
+)
 
 // recover ends the mutation that was in progress when the process was killed.
 func (j *Journal) recover() error {
@@ -16,23 +20,27 @@ func (j *Journal) recover() error {
 	if m == nil {
 		return nil
 	}
-	look := func(before *sight) (now witness.File) {
+	look := func(before *entry) (now witness.File) {
 		if view, err := j.view(m.Root); err == nil && before.path() != "" {
 			now, _ = view.Look(before.Path)
 		}
 		return now
 	}
+	deadline := j.history.lastAt + doubtLimit
+	if m.Op == witness.Rewrite {
+		deadline += m.Size * doubtPerByte
+	}
 	// What the owner has changed since is left out, to be found later.
 	unlessLater := func(now witness.File) witness.File {
-		if now.Ctime > j.history.lastAt+doubtLimit {
+		if now.Ctime > deadline {
 			return witness.File{}
 		}
 		return now
 	}
 	subject, target := look(m.Subject), look(m.Target)
-	after := witness.State{Subject: witness.Sight{File: unlessLater(subject)}, Target: witness.Sight{File: unlessLater(target)}}
+	after := witness.State{Subject: witness.Entry{File: unlessLater(subject)}, Target: witness.Entry{File: unlessLater(target)}}
 	for _, dir := range m.Dirs {
-		after.Dirs = append(after.Dirs, witness.Sight{File: unlessLater(look(dir))})
+		after.Dirs = append(after.Dirs, witness.Entry{File: unlessLater(look(dir))})
 	}
 	end := &record{Kind: kindEnd}
 	j.history.describeEnd(end, after)

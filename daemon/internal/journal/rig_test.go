@@ -70,17 +70,23 @@ type mortal struct {
 	rig *rig
 }
 
-func (m mortal) Record(mutation *witness.Mutation, perform func() (witness.State, error)) error {
-	instant := func() {
-		if m.rig.fuse--; m.rig.fuse == 0 {
-			panic(errKilled)
-		}
+func (m mortal) instant() {
+	if m.rig.fuse--; m.rig.fuse == 0 {
+		panic(errKilled)
 	}
-	return m.Journal.Record(mutation, func() (witness.State, error) {
-		instant()
-		defer instant()
-		return perform()
-	})
+}
+
+func (m mortal) Begin(mutation *witness.Mutation) error {
+	if err := m.Journal.Begin(mutation); err != nil {
+		return err
+	}
+	m.instant()
+	return nil
+}
+
+func (m mortal) End(after witness.State, err error) {
+	m.instant()
+	m.Journal.End(after, err)
 }
 
 // Sync does nothing, since a kill loses nothing that was written.

@@ -19,11 +19,11 @@ func namesIn(view *export.View, rel string) []string {
 }
 
 // scan visits all below a directory that can be reached, until visit returns false.
-func scan(view *export.View, rel string, visit func(witness.Sight) bool) bool {
+func scan(view *export.View, rel string, visit func(witness.Entry) bool) bool {
 	for _, name := range namesIn(view, rel) {
 		below := path.Join(rel, name)
 		file, err := view.Look(below)
-		if err == nil && (!visit(witness.Sight{Path: below, File: file}) || (file.Mode.IsDir() && !scan(view, below, visit))) {
+		if err == nil && (!visit(witness.Entry{Path: below, File: file}) || (file.Mode.IsDir() && !scan(view, below, visit))) {
 			return false
 		}
 	}
@@ -31,7 +31,7 @@ func scan(view *export.View, rel string, visit func(witness.Sight) bool) bool {
 }
 
 // strays searches a tree for the names of known files that no record mentions, if there can be any.
-func (r *Reader) strays(root Root) (found []witness.Sight) {
+func (r *Reader) strays(root Root) (found []witness.Entry) {
 	missing := 0
 	for key, n := range r.history.keys {
 		if key.Root == root && !n.isDir() && n.links > uint32(len(n.names)) && n.mutated {
@@ -42,7 +42,7 @@ func (r *Reader) strays(root Root) (found []witness.Sight) {
 	if missing == 0 || err != nil {
 		return nil
 	}
-	scan(view, ".", func(seen witness.Sight) bool {
+	scan(view, ".", func(seen witness.Entry) bool {
 		if n := r.history.keys[rootedKey{root, seen.File.Key}]; n != nil && n.mutated && !n.isDir() && r.history.lookup(root, seen.Path).holder() != n {
 			found = append(found, seen)
 		}
@@ -56,7 +56,7 @@ func (r *Reader) strays(root Root) (found []witness.Sight) {
 func (j *Journal) Survey(root Root, view *export.View) (err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	scan(view, ".", func(seen witness.Sight) bool {
+	scan(view, ".", func(seen witness.Entry) bool {
 		if !seen.File.Mode.IsDir() && j.history.isNews(root, seen) && j.used() < j.config.Limit {
 			err = j.found(root, seen, protocol.ActorOwner)
 		}

@@ -52,7 +52,7 @@ func (j *Journal) Undo(request Undo) (undone protocol.Undone, err error) {
 	})
 	recorders := map[Root]*recorder{}
 	sources, err := request.Open(func(root Root) witness.Journal {
-		recorders[root] = &recorder{Journal: j, turn: new(sync.Mutex), root: root, actor: protocol.ActorUndo, announce: announce}
+		recorders[root] = &recorder{Journal: j, Locker: new(sync.Mutex), root: root, actor: protocol.ActorUndo, announce: announce}
 		return recorders[root]
 	})
 	if err != nil {

@@ -39,7 +39,7 @@ func (u *undoing) followMoved() (err error) {
 	if !missing {
 		return nil
 	}
-	scan(u.dir.View, ".", func(seen witness.Sight) bool {
+	scan(u.dir.View, ".", func(seen witness.Entry) bool {
 		if n := u.history.keys[rootedKey{u.root, seen.File.Key}]; n.isDir() && n.path() != seen.Path {
 			if err = u.found(u.root, seen, protocol.ActorOwner); err == nil {
 				err = u.alignSlot(u.history.lookup(u.root, seen.Path))
@@ -60,18 +60,18 @@ func (u *undoing) alignSlot(s *slot) error {
 	if err != nil && !gone(err) {
 		return err
 	}
-	seen := witness.Sight{Path: rel, File: file}
+	seen := witness.Entry{Path: rel, File: file}
 	switch known := u.history.knows(u.root, seen); {
 	case known && (n == nil || n.isDir() || n.ctime == file.Ctime):
 		err = nil
 	case u.same(n, seen):
-		err = u.append(&record{Kind: kindSame, Root: u.root, Subject: newSight(rel, n.id, file)}, nil)
+		err = u.append(&record{Kind: kindSame, Root: u.root, Subject: newEntry(rel, n.id, file)}, nil)
 	case u.refreshedIndex(n, seen):
-		err = u.append(&record{Kind: kindSame, Root: u.root, Subject: newSight(rel, n.id, file), Altered: true}, nil)
+		err = u.append(&record{Kind: kindSame, Root: u.root, Subject: newEntry(rel, n.id, file), Altered: true}, nil)
 	case file.Mode.IsDir() && n.isDir():
 		err = u.found(u.root, seen, "")
 	default:
-		err = u.append(&record{Kind: kindFound, Actor: protocol.ActorOwner, Root: u.root, Subject: newSight(rel, u.history.identify(u.root, seen), file), Altered: known}, nil)
+		err = u.append(&record{Kind: kindFound, Actor: protocol.ActorOwner, Root: u.root, Subject: newEntry(rel, u.history.identify(u.root, seen), file), Altered: known}, nil)
 	}
 	if dir := s.holder(); err == nil && dir.isDir() {
 		for _, below := range dir.sorted() {
@@ -85,7 +85,7 @@ func (u *undoing) alignSlot(s *slot) error {
 
 // same reports whether a file is n in all that counts. An editor may have saved
 // it unchanged, or the undo of a later lease may have made it anew.
-func (u *undoing) same(n *node, seen witness.Sight) bool {
+func (u *undoing) same(n *node, seen witness.Entry) bool {
 	file := seen.File
 	if n == nil || n.isDir() || !file.Exists() {
 		return false
@@ -116,7 +116,7 @@ func (u *undoing) same(n *node, seen witness.Sight) bool {
 }
 
 // refreshedIndex reports whether a file is git's index, and stages what n does.
-func (u *undoing) refreshedIndex(n *node, seen witness.Sight) bool {
+func (u *undoing) refreshedIndex(n *node, seen witness.Entry) bool {
 	if !n.regular() || !seen.File.Mode.IsRegular() || !changeset.InGit(seen.Path) || path.Base(seen.Path) != "index" {
 		return false
 	}
@@ -153,5 +153,5 @@ func (u *undoing) disown(rel string) error {
 	if err != nil {
 		return err
 	}
-	return u.append(&record{Kind: kindFound, Root: u.root, Subject: newSight(rel, u.history.lookup(u.root, rel).holder().id, file), Altered: true}, nil)
+	return u.append(&record{Kind: kindFound, Root: u.root, Subject: newEntry(rel, u.history.lookup(u.root, rel).holder().id, file), Altered: true}, nil)
 }

@@ -2,9 +2,10 @@ package journal
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 )
 
 // restoreFiles gives the chosen files their content and attributes, unless the owner has moved them since.
@@ -29,7 +30,7 @@ func (u *undoing) restoreFiles() {
 
 func (u *undoing) restoreContent(n *node, i int, rel string) error {
 	want, _ := u.locate(n, i)
-	if !want.live {
+	if !want.live || want.size <= smallFile {
 		var err error
 		if want, err = u.open(u.root, n, i); err != nil {
 			return err
@@ -43,30 +44,15 @@ func (u *undoing) restoreContent(n *node, i int, rel string) error {
 }
 
 // rewrite changes a file in place, and only where it differs, so that its links and its holes stay.
-func (u *undoing) rewrite(rel string, want *content) (err error) {
-	file, err := u.dir.Edit(rel)
-	if err != nil {
-		return err
+func (u *undoing) rewrite(rel string, want *content) error {
+	if !want.live || want.size <= smallFile {
+		return u.dir.Rewrite(rel, want, want.size)
 	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	if u.history.lookup(u.root, rel).holder().last().file.Size != want.size {
-		if err := file.Truncate(want.size); err != nil {
-			return err
-		}
+	var ranges []witness.Range
+	for _, e := range want.extents {
+		ranges = append(ranges, witness.Range{Start: e.start, End: e.end})
 	}
-	ranges := extents{{end: want.size}}
-	if want.live {
-		ranges = want.extents
-	}
-	for _, within := range ranges {
-		if err := differences(want, file, within, func(data []byte, offset int64) error {
-			_, err := file.WriteAt(data, offset)
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return u.dir.RewriteRanges(rel, want, want.size, ranges)
 }
 
 // restoreDirectory gives a directory and all below it their modes, and their times

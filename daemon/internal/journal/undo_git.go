@@ -25,7 +25,7 @@ func (p *planner) spareRepository(dir *node, rel string) {
 		return
 	}
 	since := p.history.checkpoints[min(p.to, p.history.segment())].at
-	scan(view, rel, func(seen witness.Sight) bool {
+	scan(view, rel, func(seen witness.Entry) bool {
 		s := p.history.lookup(p.root, seen.Path)
 		if n := s.holder(); seen.File.Mode.IsDir() || seen.File.Mtime < since || (n != nil && !n.last().found) {
 			return true

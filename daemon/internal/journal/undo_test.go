@@ -105,9 +105,9 @@ type meddler struct {
 	act func()
 }
 
-func (m meddler) Record(mutation *witness.Mutation, perform func() (witness.State, error)) error {
-	defer m.act()
-	return m.Journal.Record(mutation, perform)
+func (m meddler) End(after witness.State, err error) {
+	m.Journal.End(after, err)
+	m.act()
 }
 
 func TestAnEditDuringTheUndoIsLeft(t *testing.T) {

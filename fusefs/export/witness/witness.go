@@ -4,20 +4,27 @@ package witness
 import (
 	"io/fs"
 	"os"
+	"sync"
 )
 
-// A Journal keeps the history of one lent directory. No two of its methods
-// but Sync are called at once, and none may call the export.
+// SmallFile is the size up to which a journal keeps all of a file's content.
+const SmallFile = 4 << 20
+
+// A Journal keeps the history of one lent directory. Several exports may share it, so each holds
+// its lock from looking at the disk until the last call about what it saw. Only Sync needs no lock.
+// A journal never calls an export.
 type Journal interface {
-	// Record saves what m would destroy and then calls perform, or else returns why it cannot.
-	// perform returns the state that it left, also when it fails.
-	Record(m *Mutation, perform func() (State, error)) error
+	sync.Locker
+	// Begin saves what m would destroy. If it fails, the mutation is not made and End is not called.
+	Begin(m *Mutation) error
+	// End is told what the mutation left, also if it failed. after is zero if it is known to have changed nothing.
+	End(after State, err error)
 	// Opened is told of a file that may be changed later, when the path no longer leads to it.
-	Opened(Sight) error
+	Opened(Entry) error
 	// Refused is told of a mutation that the grants do not allow.
 	Refused(op Op, path string, cause error)
-	// Saw is told of a name that someone has changed, perhaps through an export. It calls look between two mutations.
-	Saw(look func() (Sight, bool))
+	// Saw is told of a name that someone has changed, perhaps through an export.
+	Saw(Entry)
 	// Keeps reports whether the journal has given the file a name of its own, through Mutation.Link.
 	Keeps(Key) bool
 	// Sync makes all that has been recorded durable.
@@ -37,6 +44,7 @@ const (
 	Write    Op = "write"    // replaces Size bytes at Offset
 	Truncate Op = "truncate" // makes it Offset bytes long, and may set attributes
 	Allocate Op = "allocate" // may lengthen it, and zeroes Size bytes at Offset
+	Rewrite  Op = "rewrite"  // makes it Offset bytes long, and replaces the Size bytes in Ranges
 	SetAttr  Op = "setattr"
 )
 
@@ -58,8 +66,8 @@ type File struct {
 // Exists reports whether f describes a file.
 func (f File) Exists() bool { return f.Key != Key{} }
 
-// A Sight is what a path holds. Paths are "." or names joined by slashes.
-type Sight struct {
+// An Entry is what a path holds. Paths are "." or names joined by slashes.
+type Entry struct {
 	// Path is empty for a file that is open, and no longer has the name it was opened by.
 	Path string
 	File File
@@ -67,17 +75,21 @@ type Sight struct {
 
 // A State is all that a mutation can change.
 type State struct {
-	Subject, Target Sight
+	Subject, Target Entry
 	// Dirs are the directories whose entries it changes.
-	Dirs []Sight
+	Dirs []Entry
 }
+
+// A Range is the bytes of a file from Start up to End.
+type Range struct{ Start, End int64 }
 
 // A Mutation is one change that is about to be made.
 type Mutation struct {
 	Op           Op
 	Before       State
 	Offset, Size int64
-	// Data is what a Write writes, unless part of it may be there already.
+	Ranges       []Range
+	// Data is what a Write writes, unless part of it may be there already. For a Rewrite it is all of a small file.
 	Data []byte
 
 	// Open and Link reach the file that it would destroy or change: the Target of a Rename, or else the Subject.

@@ -122,6 +122,8 @@ type Subjects struct {
 	Spared wire.ID
 	// Owner, for OpSetAttr, makes the op one that restores: it sets these and any set-id bits too.
 	Owner *Owner
+	// Rewrite, for an OpSetAttr of the size, gives the file new content too.
+	Rewrite *Rewrite
 }
 
 // An Owner is a file's user and group.
@@ -144,7 +146,7 @@ func (g *Gate) OpenWrite(entry confine.Entry) (*confine.File, error) {
 		err = g.Grant.Change(entry.Path(), statOf(entry))
 	}
 	if err != nil {
-		g.refused(write, entry.Path(), err)
+		g.Refused(write, entry.Path(), err)
 		return nil, err
 	}
 	return entry.ForceOpen(os.O_RDWR)
@@ -204,11 +206,12 @@ func (g *Gate) apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, e
 			}
 			err = syscall.EACCES // its task believes it done, and cannot be made to wait
 		}
-		g.refused(op, m.path(), err)
+		g.Refused(op, m.path(), err)
 		return Effect{}, err
 	}
 	if m.doubt == nil {
-		if err := g.log.Append(&intent.Record{Session: origin, Intent: m.intent()}); err != nil {
+		// An op that is never sent again can do without its intent, so that a full disk does not stop an undo halfway.
+		if err := g.log.Append(&intent.Record{Session: origin, Intent: m.intent()}); err != nil && origin != Unnumbered {
 			return Effect{}, err
 		}
 	}

@@ -13,17 +13,14 @@ import (
 // errAdopted tells the journal that an OpMake made nothing.
 var errAdopted = errors.New("the file was there already")
 
-// Refused records a mutation that was refused before it came to the gate.
+// Refused records a mutation that is not allowed.
 func (g *Gate) Refused(op *wire.Op, path string, cause error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.refused(op, path, cause)
-}
-
-func (g *Gate) refused(op *wire.Op, path string, cause error) {
-	if g.journal != nil {
-		g.journal.Refused(verb(op), path, cause)
+	if g.journal == nil {
+		return
 	}
+	g.journal.Lock()
+	defer g.journal.Unlock()
+	g.journal.Refused(verb(op), path, cause)
 }
 
 // Saw records a change that may be the owner's.
@@ -31,19 +28,22 @@ func (g *Gate) Saw(entry confine.Entry) {
 	if g.journal == nil {
 		return
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.journal.Saw(func() (witness.Sight, bool) {
-		st, err := entry.Stat()
-		return witness.Sight{Path: entry.Path(), File: st.Describe()}, err == nil || (errors.Is(err, syscall.ENOENT) && !errors.Is(err, confine.ErrHidden))
-	})
+	g.journal.Lock()
+	defer g.journal.Unlock()
+	st, err := entry.Stat()
+	if err == nil || (errors.Is(err, syscall.ENOENT) && !errors.Is(err, confine.ErrHidden)) {
+		g.journal.Saw(witness.Entry{Path: entry.Path(), File: st.Describe()})
+	}
 }
 
 // Names returns how many names a file has, apart from the journal's.
 func (g *Gate) Names(st confine.Stat) uint32 {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.journal != nil && g.journal.Keeps(st.Describe().Key) {
+	if g.journal == nil {
+		return st.Nlink
+	}
+	g.journal.Lock()
+	defer g.journal.Unlock()
+	if g.journal.Keeps(st.Describe().Key) {
 		return st.Nlink - 1
 	}
 	return st.Nlink
@@ -72,18 +72,23 @@ func verb(op *wire.Op) witness.Op {
 }
 
 // witnessed performs a mutation once the journal has saved what it would destroy.
-func (g *Gate) witnessed(m *mutation) (effect Effect, err error) {
+func (g *Gate) witnessed(m *mutation) (Effect, error) {
 	if g.journal == nil {
 		return m.perform()
 	}
-	err = g.journal.Record(m.describe(), func() (witness.State, error) {
-		if effect, err = m.perform(); effect.Adopted {
-			return m.state(), errAdopted
-		}
-		return m.state(), err
-	})
-	if errors.Is(err, errAdopted) {
-		err = nil
+	g.journal.Lock()
+	defer g.journal.Unlock()
+	if err := g.journal.Begin(m.describe()); err != nil {
+		return Effect{}, err
+	}
+	effect, err := m.perform()
+	switch _, asItWas := errors.AsType[unchanged](err); {
+	case asItWas:
+		g.journal.End(witness.State{}, err)
+	case effect.Adopted:
+		g.journal.End(m.state(), errAdopted)
+	default:
+		g.journal.End(m.state(), err)
 	}
 	return effect, err
 }
@@ -101,6 +106,9 @@ func (m *mutation) describe() *witness.Mutation {
 		}
 	case witness.Truncate:
 		told.Offset = op.Size
+		if m.Rewrite != nil {
+			m.Rewrite.describe(told, op.Size)
+		}
 	case witness.Allocate:
 		if op.Has(wire.PunchHole) {
 			told.Offset, told.Size = op.Offset, op.Size
@@ -132,39 +140,39 @@ func (m *mutation) openVictim() (*os.File, error) {
 func (m *mutation) state() (state witness.State) {
 	switch m.op.Kind {
 	case wire.OpMake, wire.OpUnlink, wire.OpRmdir:
-		state.Subject = m.sight(m.Name)
+		state.Subject = m.look(m.Name)
 	case wire.OpLink:
-		state.Subject, state.Target = m.sight(m.File), m.sight(m.Name)
+		state.Subject, state.Target = m.look(m.File), m.look(m.Name)
 	case wire.OpRename:
-		state.Subject, state.Target = m.sight(m.Name), m.sight(m.NewName)
+		state.Subject, state.Target = m.look(m.Name), m.look(m.NewName)
 	default:
-		state.Subject = m.subjectSight()
+		state.Subject = m.lookAtSubject()
 	}
 	if m.Name.Dir != nil {
-		state.Dirs = append(state.Dirs, m.sight(m.Name.Dir.Self()))
+		state.Dirs = append(state.Dirs, m.look(m.Name.Dir.Self()))
 	}
 	if m.NewName.Dir != nil && m.NewName.Dir.Path != m.Name.Dir.Path {
-		state.Dirs = append(state.Dirs, m.sight(m.NewName.Dir.Self()))
+		state.Dirs = append(state.Dirs, m.look(m.NewName.Dir.Self()))
 	}
 	return state
 }
 
-func (m *mutation) sight(entry confine.Entry) witness.Sight {
-	return witness.Sight{Path: entry.Path(), File: m.stat(entry).Describe()}
+func (m *mutation) look(entry confine.Entry) witness.Entry {
+	return witness.Entry{Path: entry.Path(), File: m.stat(entry).Describe()}
 }
 
-func (m *mutation) subjectSight() (sight witness.Sight) {
+func (m *mutation) lookAtSubject() (seen witness.Entry) {
 	if m.Open == nil {
 		if m.File.Dir != nil {
-			sight = m.sight(m.File)
+			seen = m.look(m.File)
 		}
-		return sight
+		return seen
 	}
 	st, _ := m.Open.Stat()
 	if m.pinned {
 		st.Nlink = 0
 	}
-	return witness.Sight{Path: m.openPath, File: st.Describe()}
+	return witness.Entry{Path: m.openPath, File: st.Describe()}
 }
 
 // nameOf returns the path of a file that is open, or nothing if it is no longer
@@ -192,11 +200,11 @@ func (g *Gate) introduce(file *confine.File) error {
 	if g.journal == nil {
 		return nil
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	g.journal.Lock()
+	defer g.journal.Unlock()
 	st, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	return g.journal.Opened(witness.Sight{Path: file.Name(), File: st.Describe()})
+	return g.journal.Opened(witness.Entry{Path: file.Name(), File: st.Describe()})
 }

@@ -203,6 +203,9 @@ func (m *mutation) write() error {
 }
 
 func (m *mutation) setAttr() error {
+	if m.Rewrite != nil {
+		return m.rewrite()
+	}
 	if m.op.Has(wire.SetSize) {
 		if err := m.changeContent(func() error { return m.Open.Truncate(m.op.Size) }); err != nil {
 			return err

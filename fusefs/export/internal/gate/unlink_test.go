@@ -30,14 +30,16 @@ func create(g *Gate, name string) confine.Stat {
 // A fullJournal has no room to save what a removal would destroy.
 type fullJournal struct{ witness.Journal }
 
-func (fullJournal) Opened(witness.Sight) error { return nil }
+func (fullJournal) Lock()                      {}
+func (fullJournal) Unlock()                    {}
+func (fullJournal) Opened(witness.Entry) error { return nil }
+func (fullJournal) End(witness.State, error)   {}
 
-func (fullJournal) Record(m *witness.Mutation, perform func() (witness.State, error)) error {
+func (fullJournal) Begin(m *witness.Mutation) error {
 	if m.Op == witness.Remove {
 		return syscall.ENOSPC
 	}
-	_, err := perform()
-	return err
+	return nil
 }
 
 func TestAFileThatCouldNotBeRemovedIsStillSynced(t *testing.T) {
