@@ -170,6 +170,18 @@ func TestWhereUserNamespacesAreRefused(t *testing.T) {
 	harness.Must(t, harness.Exists(w.At("ran"))())
 }
 
+func TestLandlockAloneLeavesGitWorkingBesideItsSystemFiles(t *testing.T) {
+	harness.NeedRoot(t)
+	harness.NeedPrograms(t, "unshare", "git")
+	w := underRun(t)
+	const script = `mkdir etc; echo '[core]' > etc/gitconfig; touch etc/gitattributes; mount -t overlay overlay -o lowerdir=etc:/etc /etc; exec "$@"`
+	task := w.Launch(w.Command("unshare", "--mount", "sh", "-ec", script, "sh",
+		w.Binary, "run", "--landlock-only", w.Src, "--", "sh", "-c", "git init -q 2>&1 && touch file && git add file 2>&1"))
+	if said := task.Succeeds(); said != "" {
+		t.Errorf("git said: %s", said)
+	}
+}
+
 func TestSandboxProfile(t *testing.T) {
 	harness.NeedLandlock(t)
 	w := harness.NewBareWorld(t)

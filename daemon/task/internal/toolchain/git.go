@@ -15,6 +15,8 @@ var gitKeys = regexp.MustCompile(`^((user|author|committer)\.(name|email)|init\.
 func (m *Machine) AddGitSettings(ctx context.Context, dir string) {
 	const file = ".gitconfig"
 	listed := m.output(ctx, dir, nil, false, "git", "config", "--list", "--null", "--show-scope")
+	// Where the system's files are closed rather than absent, git would fail on them.
+	m.Env = append(m.Env, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
 	// Git looks for these two unless it is told of others.
 	m.show(m.first([]string{"~/.config/git/ignore"}))
 	m.show(m.first([]string{"~/.config/git/attributes"}))
