@@ -3,7 +3,7 @@ package daemon
 import (
 	"context"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/bundle"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/replay"
 )
 
 // ReplayOptions choose a part of a bundle.
@@ -31,6 +31,6 @@ type Replayed struct {
 // that the lease began with. If it is not, or the bundle is damaged, nothing is
 // changed. It needs no running daemon.
 func Replay(ctx context.Context, file, dir string, options ReplayOptions) (Replayed, error) {
-	result, err := bundle.Replay(ctx, bundle.Options{Bundle: file, Dir: dir, Checkpoint: options.Checkpoint, Resource: options.Resource})
+	result, err := replay.Run(ctx, replay.Options{Bundle: file, Dir: dir, Checkpoint: options.Checkpoint, Resource: options.Resource})
 	return Replayed(result), err
 }

@@ -148,13 +148,19 @@ type UndoRequest struct {
 	// KeepBoth puts the earlier version beside each file that has to be left.
 	KeepBoth bool   `json:"keepBoth,omitempty"`
 	Reason   string `json:"reason,omitempty"`
+	In       Moved  `json:"in,omitempty"`
 }
 
 // An ApplyRequest asks a delegator to merge staged changes into the source.
 type ApplyRequest struct {
 	Selection
 	Reason string `json:"reason,omitempty"`
+	In     Moved  `json:"in,omitempty"`
 }
+
+// Moved says where a lease's sources are now, if they have been moved or copied.
+// The paths are absolute. Their keys are the resources' names, or "" if there is only one.
+type Moved map[string]string
 
 // A DiscardRequest asks a delegator to drop staged changes.
 type DiscardRequest struct {

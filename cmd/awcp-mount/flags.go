@@ -2,6 +2,9 @@ package main
 
 import (
 	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -14,6 +17,23 @@ func jsonFlag() cli.Flag {
 
 func reasonFlag() cli.Flag {
 	return &cli.StringFlag{Name: "reason", Usage: "say why, in `TEXT`, for the record"}
+}
+
+func inFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "in", Usage: "work in `[NAME=]DIR`, if the source has been moved or copied there"}
+}
+
+// moved reads inFlag.
+func moved(c *cli.Context) protocol.Moved {
+	dirs := protocol.Moved{}
+	for _, given := range c.StringSlice("in") {
+		name, dir, named := strings.Cut(given, "=")
+		if _, err := os.Stat(given); !named || err == nil {
+			name, dir = "", given
+		}
+		dirs[name], _ = filepath.Abs(dir) // the daemon refuses what is not absolute
+	}
+	return dirs
 }
 
 func strictFlag() cli.Flag {

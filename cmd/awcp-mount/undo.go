@@ -17,7 +17,7 @@ func undoCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "to", Usage: "go back to `CHECKPOINT`", Value: protocol.CheckpointStart},
 			&cli.BoolFlag{Name: "keep-both", Usage: "put the earlier version beside each file that you have changed since", DisableDefaultText: true},
-			reasonFlag(), jsonFlag(),
+			inFlag(), reasonFlag(), jsonFlag(),
 		},
 		Action: onPaths(undo),
 	}
@@ -29,7 +29,7 @@ func undo(c *cli.Context, daemon *client.Client, id string, paths protocol.Selec
 		return err
 	}
 	undone, err := patiently(c, func() (protocol.Undone, error) {
-		return daemon.Undo(c.Context, lease.ID, protocol.UndoRequest{Selection: paths, To: c.String("to"), KeepBoth: c.Bool("keep-both"), Reason: c.String("reason")})
+		return daemon.Undo(c.Context, lease.ID, protocol.UndoRequest{Selection: paths, To: c.String("to"), KeepBoth: c.Bool("keep-both"), Reason: c.String("reason"), In: moved(c)})
 	})
 	switch {
 	case err != nil:

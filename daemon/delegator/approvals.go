@@ -42,19 +42,19 @@ func (a approver) Ask(ctx context.Context, asked protocol.Approval) bool {
 	approved := a.ask(ctx, asked).Approve
 	// The source stands still during a pause. A delegator that is stopping must
 	// not seem to deny: the mount asks the next one, once its link is cut.
-	for ctx.Err() == nil && (a.delegator.ctx.Err() != nil || (approved && a.snapshot().Halted && a.ending.Err() == nil)) {
+	for ctx.Err() == nil && (a.delegator.ctx.Err() != nil || (approved && a.current().Halted && a.ending.Err() == nil)) {
 		time.Sleep(pollEvery)
 	}
 	return approved
 }
 
 func (a approver) Lifted(asked protocol.Approval) bool {
-	return slices.Contains(a.snapshot().Lifted, lift{asked.Resource, asked.Rule})
+	return slices.Contains(a.current().Lifted, lift{asked.Resource, asked.Rule})
 }
 
 // ask waits for the owner. A request that runs out of time, or outlasts ctx or the lease, is denied.
 func (l *lease) ask(ctx context.Context, asked protocol.Approval) protocol.Decision {
-	timeout := cmp.Or(l.snapshot().AskTimeout, defaultAskTimeout).Duration()
+	timeout := cmp.Or(l.current().AskTimeout, defaultAskTimeout).Duration()
 	asked.ID, asked.DelegationID = requestPrefix+randomHex(4), l.id
 	asked.CreatedAt, asked.ExpiresAt = protocol.Now(), protocol.TimeOf(time.Now().Add(timeout))
 	r := &request{asked, make(chan protocol.Decision, 1)}
@@ -119,7 +119,7 @@ func (l *lease) remarkOn(actor protocol.Actor, action string, about protocol.App
 
 // remark adds to the journal something that is no mutation.
 func (l *lease) remark(entry protocol.Entry) {
-	l.warn(l.withJournal(func(j *journal.Journal) error { return j.Remark(entry) }))
+	l.warn(l.workspace.WithJournal(func(j *journal.Journal) error { return j.Remark(entry) }))
 }
 
 func (l *lease) requests() []*request {

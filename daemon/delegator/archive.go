@@ -2,7 +2,6 @@ package delegator
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -30,42 +29,21 @@ func (t *archiveTransport) prepare(resumed bool) error {
 	if resumed {
 		return nil
 	}
-	base, checksum, err := t.pack()
-	if err == nil {
-		err = base.Save(t.path(baseFile))
-	}
+	parcel, err := t.workspace.Pack(t.ending, func(total int64) io.Writer { return t.meter("packing", total) })
 	if err != nil {
 		return err
 	}
-	native := t.snapshot().Native
+	native := t.current().Native
 	if native {
 		err = t.upload()
 	} else {
-		err = checkNames(base)
+		err = checkNames(parcel.Manifest)
 	}
 	t.change(func(r *record) {
-		r.Archive = &protocol.Handle{Transport: protocol.Archive, Checksum: checksum, Streamed: native, UnpackedBytes: base.Size()}
+		r.Archive = &protocol.Handle{Transport: protocol.Archive, Checksum: parcel.Checksum, Streamed: native, UnpackedBytes: parcel.Manifest.Size()}
 		r.activate() // the task's time starts now
 	})
 	return err
-}
-
-func (t *archiveTransport) pack() (archive.Manifest, string, error) {
-	opened, err := t.openExport(toInspect, nil)
-	if err != nil {
-		return nil, "", err
-	}
-	defer opened.Close()
-	r := t.snapshot()
-	size, err := admit(t.ending, treesOf(opened, &r), r.Limits, copyLimits)
-	if err != nil {
-		return nil, "", err
-	}
-	base, checksum, err := archive.Pack(t.ending, t.path(sentFile), treesOf(opened, &r), nil, t.meter("packing", size))
-	if err != nil {
-		return nil, "", protocol.ErrorOf(fmt.Errorf("cannot pack the workspace: %w", err), protocol.WorkspaceInvalid)
-	}
-	return base, checksum, nil
 }
 
 // checkNames refuses what the reference would send back under another name, which would count as a deletion.
@@ -79,7 +57,7 @@ func checkNames(base archive.Manifest) error {
 }
 
 func (t *archiveTransport) upload() error {
-	file, err := os.Open(t.path(sentFile))
+	file, err := os.Open(t.workspace.SentPath())
 	if err != nil {
 		return err
 	}
@@ -92,7 +70,7 @@ func (t *archiveTransport) upload() error {
 }
 
 func (t *archiveTransport) send(start *protocol.Start) error {
-	r := t.snapshot()
+	r := t.current()
 	if start.Handle = *r.Archive; start.Handle.Streamed {
 		return t.peer.Start(t.ending, start)
 	}
@@ -100,12 +78,12 @@ func (t *archiveTransport) send(start *protocol.Start) error {
 		return nil
 	}
 	defer func() { t.warn(t.save(func(r *record) { r.Sent = true })) }()
-	return t.peer.StartWith(t.ending, start, t.path(sentFile))
+	return t.peer.StartWith(t.ending, start, t.workspace.SentPath())
 }
 
 func (t *archiveTransport) attachments() httpapi.Sink {
 	return func(content io.Reader) error {
-		checksum, err := httpapi.Save(t.path(snapshotFile), content)
+		checksum, err := httpapi.Save(t.workspace.ResultPath(), content)
 		if t.received = checksum; err != nil {
 			t.received = ""
 		}
@@ -116,8 +94,8 @@ func (t *archiveTransport) attachments() httpapi.Sink {
 // collect stores the task's snapshot, if it left one.
 func (t *archiveTransport) collect(offer, final *protocol.Event) error {
 	var err error
-	switch r := t.snapshot(); {
-	case !slices.ContainsFunc(r.Environment.Resources, func(resource protocol.Resource) bool { return !r.readOnly(resource) }):
+	switch r := t.current(); {
+	case !slices.ContainsFunc(r.Environment.Resources, func(resource protocol.Resource) bool { return !r.ReadOnly(resource) }):
 		return nil
 	case offer != nil && offer.Checksum != "":
 		receive := func(content io.Reader) error {
@@ -131,12 +109,20 @@ func (t *archiveTransport) collect(offer, final *protocol.Event) error {
 		err = t.persist(func() error { return t.peer.Result(t.delegator.ctx, t.id, t.attachments()) })
 	}
 	if err == nil && t.received != "" {
-		err = t.stage(final.Result, final.Type == protocol.EventDone)
+		err = t.stage(final)
 	}
 	if err != nil {
 		return protocol.ErrorOf(err, protocol.TransportError).WithHint("nothing was applied; \"awcp-mount recover " + t.id + "\" asks the executor for the result again")
 	}
 	return nil
+}
+
+func (t *archiveTransport) stage(final *protocol.Event) error {
+	snapshots, err := t.workspace.Receive(final.Result, final.Type == protocol.EventDone)
+	if err == nil {
+		t.change(func(r *record) { r.Snapshots = snapshots })
+	}
+	return err
 }
 
 func (t *archiveTransport) persist(download func() error) error {

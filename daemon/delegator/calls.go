@@ -32,7 +32,7 @@ func (d *Delegator) hear(id string, call protocol.Call) error {
 	if err != nil {
 		return err
 	}
-	if r := l.snapshot(); r.State.Final() || !r.Supervised {
+	if r := l.current(); r.State.Final() || !r.Supervised {
 		return protocol.Errorf(protocol.InvalidRequest, "the lease %s is no running share with a task", r.ID)
 	}
 	return d.work(func() error {
@@ -44,7 +44,7 @@ func (d *Delegator) hear(id string, call protocol.Call) error {
 // hear does not wait for the owner. Its caller must be one of the delegator's workers.
 // An executor that is asked for an ended lease's result may send calls too, which count for nothing.
 func (l *lease) hear(call protocol.Call) {
-	if call.Validate() != nil || l.snapshot().State.Final() {
+	if call.Validate() != nil || l.current().State.Final() {
 		return
 	}
 	if call.Kind == protocol.CallObserved {
@@ -128,7 +128,7 @@ func (l *lease) takeReport(report protocol.Report) {
 
 // order sends an order to the task's executor, or to the holder of its share.
 func (l *lease) order(ctx context.Context, order protocol.Order) error {
-	r := l.snapshot()
+	r := l.current()
 	if r.Peer == nil {
 		l.events.Append(protocol.Event{DelegationID: l.id, Type: protocol.EventOrder, Timestamp: protocol.Now(), Order: &order})
 		return nil
@@ -168,7 +168,7 @@ func (l *lease) command(order protocol.Order) error {
 
 // tell leaves a note for a task that can read one.
 func (l *lease) tell(note string) {
-	if r := l.snapshot(); r.Native || r.Supervised {
+	if r := l.current(); r.Native || r.Supervised {
 		_ = l.order(l.access, protocol.Order{Kind: protocol.OrderNote, Note: note})
 	}
 }

@@ -19,25 +19,15 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/trust"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/workspace"
 	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )
 
-const sweepEvery = time.Minute
-
-// The files that are kept for a lease.
 const (
-	eventsFile   = "events.jsonl"
-	journalDir   = "journal"
-	ownExportDir = "own-export"
-	exportDir    = "export"
-	reviewDir    = "review"
-	// reviewExportDir is apart from exportDir, whose logs are checked against the source.
-	reviewExportDir = "review-export"
-	sentFile        = "sent.zip"
-	baseFile        = "base.cbor"
-	snapshotFile    = "snapshot.zip"
+	sweepEvery = time.Minute
+	eventsFile = "events.jsonl" // in a lease's folder
 )
 
 // ErrClosed reports a call that was cut short because the Delegator was closed.
@@ -131,7 +121,7 @@ func (d *Delegator) resume() error {
 			d.mu.Lock()
 			d.index(l)
 			d.mu.Unlock()
-			l.recover()
+			l.warn(l.workspace.Recover())
 		} else if _, err := d.enrol(*r, (*lease).resume); err != nil {
 			return fmt.Errorf("resume the lease %s: %w", r.ID, err)
 		}
@@ -152,7 +142,7 @@ func (d *Delegator) work(do func() error) error {
 	return do()
 }
 
-// sweep removes the leases that ended longer ago than their retention.
+// sweep removes the leases that ended longer ago than their retention, and what their forks have left.
 func (d *Delegator) sweep() {
 	for {
 		var old []string
@@ -162,7 +152,7 @@ func (d *Delegator) sweep() {
 				return false
 			}
 			r, err := d.read(e)
-			if err != nil || r.pending() || r.Unstaged {
+			if err != nil || r.Pending() {
 				return false
 			}
 			old = append(old, r.ID)
@@ -173,6 +163,9 @@ func (d *Delegator) sweep() {
 			if err := errors.Join(taskdir.Remove(d.leaseDir(id)), d.records.Delete(id)); err != nil {
 				slog.Warn("an old lease could not be removed", "id", id, "error", err)
 			}
+		}
+		if err := workspace.CleanBases(d.ctx, d.config.Home, d.config.Retention); err != nil && d.ctx.Err() == nil {
+			slog.Warn("the base of some forks could not be cleaned", "error", err)
 		}
 		select {
 		case <-time.After(sweepEvery):
@@ -205,7 +198,7 @@ func (d *Delegator) Wait(ctx context.Context, id string, observe func(protocol.E
 		observe(event)
 		return nil
 	})
-	return l.snapshot().Delegation, err
+	return l.current().Delegation, err
 }
 
 // Cancel stops a lease's task, lets it deliver what it had written, cuts its
@@ -219,7 +212,7 @@ func (d *Delegator) end(ctx context.Context, id string, outcome protocol.Outcome
 	if err != nil {
 		return protocol.Delegation{}, err
 	}
-	if r := l.snapshot(); r.State.Final() {
+	if r := l.current(); r.State.Final() {
 		return r.Delegation, protocol.Errorf(protocol.InvalidRequest, "the lease %s has ended already, as %s", r.ID, r.State)
 	}
 	l.end(outcome)

@@ -27,7 +27,7 @@ func (l *lease) end(told protocol.Outcome) {
 
 // expireInTime ends the lease when its time is up.
 func (l *lease) expireInTime() {
-	deadline := func() time.Time { return l.snapshot().ActiveLease.ExpiresAt.Time }
+	deadline := func() time.Time { return l.current().ActiveLease.ExpiresAt.Time }
 	expire := func() {
 		l.end(protocol.Outcome{Error: protocol.Errorf(protocol.Expired, "the lease expired").WithHint("next time, give it a longer --ttl")})
 	}
@@ -42,60 +42,48 @@ func (l *lease) expireInTime() {
 	})
 }
 
-// A verdict is how a lease ends.
-type verdict struct {
-	Result *protocol.Result `json:"result,omitempty"`
-	Error  *protocol.Error  `json:"error,omitempty"`
-}
-
 // judge gives a failure that follows from being told to end as that.
-func (r *record) judge(result *protocol.Result, err error) verdict {
-	if r.Verdict != nil {
-		return *r.Verdict
-	}
+func (r *record) judge(err error) *protocol.Error {
 	failure := protocol.ErrorOf(err, protocol.TransportError)
 	if ending := r.Ending; failure != nil && ending != nil && ending.Error != nil && !errors.Is(err, ending.Error) {
-		failure = &protocol.Error{Code: ending.Error.Code, Message: ending.Error.Message + aftermath(err), Hint: ending.Error.Hint}
+		return &protocol.Error{Code: ending.Error.Code, Message: ending.Error.Message + aftermath(err), Hint: ending.Error.Hint}
 	}
-	return verdict{result, failure}
+	return failure
 }
 
-// finish stages a review's work, and records the end.
+// finish stages the task's work, and records the end.
 func (l *lease) finish(result *protocol.Result, err error) {
-	r := l.snapshot()
-	v := r.judge(result, err)
-	if r.Unstaged {
-		l.warn(l.save(func(r *record) { r.Verdict = new(v) }))
-		if failure := l.stageCopy(v.Result); failure != nil {
-			if l.delegator.ctx.Err() != nil {
-				return
-			}
-			if v.Error != nil {
-				failure.Message = v.Error.Message + ", and " + failure.Message
-			}
-			v.Error = failure
+	r := l.current()
+	failure := r.judge(err)
+	snapshots, unread := l.workspace.Stage(result)
+	if unread != nil {
+		if failure != nil {
+			unread.Message = failure.Message + ", and " + unread.Message
 		}
+		failure = unread
 	}
-	if v.Error == nil {
+	if failure == nil {
 		l.move(protocol.StateRunning) // an executor need not have sent a status
 	}
-	l.remarkEnding(outcome.Of(v.Error))
-	told := l.account()
+	state := outcome.Of(failure)
+	l.remarkEnding(state)
+	account, err := l.workspace.Account()
+	l.warn(err)
+	notices := slices.Concat(l.workspace.Present(l.current().Notices), account.Collisions[:min(maxNotices, len(account.Collisions))])
 	l.settling.Lock()
 	defer l.settling.Unlock()
-	l.enterEnding(outcome.Of(v.Error), told)
-	l.delegator.meters.Ended(outcome.Of(v.Error))
+	r.End(snapshots, account)
+	l.enterEnding(state, &r, account.Collisions)
+	l.delegator.meters.Ended(state)
 	l.warn(l.save(func(r *record) {
-		r.Seal, r.Changes = told.seal, &told.changes
-		r.Notices = slices.Concat(r.Notices, told.collisions[:min(maxNotices, len(told.collisions))])
-		r.State, r.Result, r.Error = outcome.Of(v.Error), v.Result, v.Error
+		r.End(snapshots, account)
+		r.State, r.Result, r.Error, r.Notices = state, result, failure, notices
 		if r.Recoverable = r.Begun && r.Concluded == nil; !r.Recoverable {
 			r.Peer = nil
 		}
-		r.Concluded, r.Verdict, r.Paused, r.Ports = nil, nil, false, nil
-		l.dropVanished(r)
+		r.Concluded, r.Paused, r.Ports = nil, false, nil
 	}))
-	l.tidy()
+	l.warn(l.workspace.Tidy())
 }
 
 // aftermath returns what err adds to the news that a lease was cancelled or has

@@ -50,19 +50,19 @@ type exchange struct {
 	offer  *protocol.Event
 }
 
-// delegate is the course of a lease with an executor. It closes started once
+// delegate is the driver of a lease with an executor. It closes started once
 // START is answered. started is nil if the lease is being resumed.
 func (l *lease) delegate(auth *protocol.Auth, started chan<- struct{}) (*protocol.Result, error) {
-	x := &exchange{lease: l, peer: peer.New(*l.snapshot().Peer)}
+	x := &exchange{lease: l, peer: peer.New(*l.current().Peer)}
 	defer x.peer.Close()
-	if l.snapshot().Concluded == nil {
+	if l.current().Concluded == nil {
 		if err := x.conduct(auth, started); err != nil {
 			x.farewell((*peer.Peer).Cancel)
 			return nil, err
 		}
 	}
 	x.farewell((*peer.Peer).Ack)
-	final := l.snapshot().Concluded
+	final := l.current().Concluded
 	if failure := final.Failure(); failure != nil {
 		// This is the first sign that the reference's one transport is another.
 		if strings.Contains(failure.Message, "unexpected transport type") {
@@ -77,14 +77,14 @@ func (l *lease) delegate(auth *protocol.Auth, started chan<- struct{}) (*protoco
 func (x *exchange) conduct(auth *protocol.Auth, started chan<- struct{}) (err error) {
 	if started != nil {
 		err = x.invite(auth)
-	} else if x.snapshot().ActiveLease == nil || x.snapshot().State == protocol.StateAccepted {
+	} else if x.current().ActiveLease == nil || x.current().State == protocol.StateAccepted {
 		err = protocol.Errorf(protocol.SetupFailed, "the daemon stopped before the task had started").WithHint("delegate it again")
 	}
 	if err != nil {
 		return err
 	}
 	files, grace := transport(&liveTransport{exchange: x}), endGrace
-	if x.snapshot().Transport == protocol.Archive {
+	if r := x.current(); r.Packed() {
 		files, grace = &archiveTransport{exchange: x}, packGrace
 	}
 	listening, stop := expiry.Grace(x.ending, grace)
@@ -105,7 +105,7 @@ func (x *exchange) conduct(auth *protocol.Auth, started chan<- struct{}) (err er
 		return err
 	}
 	// A snapshot must be on record before any of it is applied.
-	if conclude := func(r *record) { r.Concluded = &final }; len(x.snapshot().Snapshots) > 0 {
+	if conclude := func(r *record) { r.Concluded = &final }; len(x.current().Snapshots) > 0 {
 		err = x.save(conclude)
 	} else {
 		x.change(conclude)
@@ -114,7 +114,7 @@ func (x *exchange) conduct(auth *protocol.Auth, started chan<- struct{}) (err er
 }
 
 func (x *exchange) invite(auth *protocol.Auth) error {
-	r := x.snapshot()
+	r := x.current()
 	resources := slices.Clone(r.Environment.Resources)
 	for i := range resources {
 		resources[i].Source = ""
@@ -165,7 +165,7 @@ func (x *exchange) start(listening context.Context, files transport, started cha
 	}
 	x.expireInTime()
 	send := func() error {
-		r := x.snapshot()
+		r := x.current()
 		start := &protocol.Start{Header: protocol.NewHeader(protocol.TypeStart, x.id), Lease: r.remaining()}
 		if r.Native {
 			start.Grants, start.Listens, start.CacheKey, start.Sources = r.Grants, true, x.cacheKey(), map[string]string{}
@@ -197,7 +197,7 @@ func (x *exchange) start(listening context.Context, files transport, started cha
 
 // passOnEnding tells the executor to stop, until it has heard.
 func (x *exchange) passOnEnding() {
-	for retry := new(backoff.Backoff); x.snapshot().Ending != nil; {
+	for retry := new(backoff.Backoff); x.current().Ending != nil; {
 		err := x.peer.Cancel(x.access, x.id)
 		if _, answered := errors.AsType[*httpapi.Refusal](err); err == nil || answered || !retry.Wait(x.access) {
 			return
@@ -270,7 +270,7 @@ func (x *exchange) unsubscribe() {
 
 // farewell makes a last call to the executor, once the lease's end is on record.
 func (x *exchange) farewell(call func(*peer.Peer, context.Context, string) error) {
-	address := *x.snapshot().Peer
+	address := *x.current().Peer
 	x.delegator.workers.Go(func() {
 		if _, err := x.wait(context.Background()); err != nil {
 			return

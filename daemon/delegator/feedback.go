@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
-	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/trust"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -19,7 +17,7 @@ const (
 
 // enter adds to the ledger. What the owner asked for has been done by then, so a failure is only logged.
 func (l *lease) enter(action, reason string, event trust.Event) {
-	r, letters := l.snapshot(), []rune(strings.TrimSpace(reason))
+	r, letters := l.current(), []rune(strings.TrimSpace(reason))
 	event.Feedback = protocol.Feedback{Time: protocol.Now(), Action: action, Reason: string(letters[:min(maxKeptReason, len(letters))])}
 	event.Lease, event.Peer, event.Places = l.id, r.worker(), event.Places[:min(maxPlaces, len(event.Places))]
 	l.warn(l.delegator.ledger.Add(event))
@@ -28,14 +26,13 @@ func (l *lease) enter(action, reason string, event trust.Event) {
 // feedback is enter, with a sealed remark in the journal.
 func (l *lease) feedback(action, reason string, event trust.Event) {
 	l.enter(action, reason, event)
-	l.warn(l.changeSource(func(j *journal.Journal) error {
+	l.warn(l.workspace.Extend(func(j *journal.Journal) error {
 		return j.Remark(protocol.Entry{Actor: protocol.ActorOwner, Action: action, Text: strings.TrimSpace(reason)})
 	}))
 }
 
 func (r *record) place(resource, path string) trust.Place {
-	i := slices.IndexFunc(r.Environment.Resources, func(lent protocol.Resource) bool { return lent.Name == resource })
-	return trust.Place{Project: r.Environment.Resources[i].Source, Path: strings.TrimSuffix(path, "/")}
+	return trust.Place{Project: r.SourceOf(resource), Path: strings.TrimSuffix(path, "/")}
 }
 
 func (r *record) places(changes protocol.Changes) (places []trust.Place) {
@@ -56,7 +53,7 @@ func (r *record) conflicts() (places []trust.Place) {
 
 // withheld reports whether some of the task's work has not been let into the source.
 func (r *record) withheld() bool {
-	return r.Unstaged || (len(r.Snapshots) > 0 && r.AppliedSnapshotID == "")
+	return len(r.Snapshots) > 0 && r.AppliedSnapshotID == ""
 }
 
 func (l *lease) remarkEnding(state protocol.State) {
@@ -67,15 +64,14 @@ func (l *lease) remarkEnding(state protocol.State) {
 	l.remark(protocol.Entry{Actor: actor, Action: protocol.ActionEnd, Text: string(state)})
 }
 
-func (l *lease) enterEnding(state protocol.State, told account) {
-	r := l.snapshot()
-	event := trust.Event{Completed: state == protocol.StateCompleted, Changes: told.changes.Total(), Withheld: r.withheld(), Places: r.conflicts()}
-	for _, collision := range told.collisions {
+func (l *lease) enterEnding(state protocol.State, r *record, collisions []protocol.Notice) {
+	event := trust.Event{Completed: state == protocol.StateCompleted, Changes: r.Changes.Total(), Withheld: r.withheld(), Places: r.conflicts()}
+	for _, collision := range collisions {
 		event.Places = append(event.Places, r.place(collision.Resource, collision.Path))
 	}
-	unlisted := event.Changes > len(told.changes.Paths)
+	unlisted := event.Changes > len(r.Changes.Paths)
 	for _, resource := range r.Environment.Resources {
-		listed := slices.ContainsFunc(told.changes.Paths, func(c protocol.Change) bool { return c.Resource == resource.Name })
+		listed := slices.ContainsFunc(r.Changes.Paths, func(c protocol.Change) bool { return c.Resource == resource.Name })
 		if listed || (unlisted && resource.Mode == protocol.ReadWrite) {
 			event.Changed = append(event.Changed, resource.Source)
 		}
@@ -85,32 +81,9 @@ func (l *lease) enterEnding(state protocol.State, told account) {
 
 // enterDecision leaves out questions: to ask one is no fault, whatever the answer.
 func (l *lease) enterDecision(action string, about protocol.Approval, reason string) {
-	if r := l.snapshot(); about.Kind != protocol.ApprovalQuestion {
+	if r := l.current(); about.Kind != protocol.ApprovalQuestion {
 		l.enter(action, reason, trust.Event{Places: []trust.Place{r.place(about.Resource, about.Path)}})
 	}
-}
-
-// unapplied describes what a discard would drop.
-func (l *lease) unapplied() trust.Event {
-	r, all := l.snapshot(), 0
-	event := trust.Event{Share: 1}
-	if len(r.Applied) == 0 && r.Changes != nil {
-		event.Places = r.places(*r.Changes)
-		return event
-	}
-	l.warn(l.withChanges(func(changes []*archive.Change) error {
-		for i, c := range changes {
-			if !c.Substantial() || changeset.InGit(c.Path) {
-				continue
-			}
-			if all++; !r.Applied.has(i) {
-				event.Places = append(event.Places, r.place(c.Resource, c.Path))
-			}
-		}
-		event.Share = float64(len(event.Places)) / float64(max(1, all))
-		return nil
-	}))
-	return event
 }
 
 // undoEvent describes an undo that made some changes, after which the journal has reverted in all.

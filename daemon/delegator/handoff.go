@@ -34,7 +34,7 @@ func (d *Delegator) newContinuation(ctx context.Context, request protocol.Reques
 
 // bequeath fills in what a request to continue the lease leaves open.
 func (l *lease) bequeath(request *protocol.Request) error {
-	r := l.snapshot()
+	r := l.current()
 	switch {
 	case !r.State.Final():
 		return protocol.Errorf(protocol.InvalidRequest, "the lease %s is still %s", r.ID, r.State).WithHint("wait for it, or cancel it")
@@ -45,10 +45,8 @@ func (l *lease) bequeath(request *protocol.Request) error {
 		request.Task = protocol.Task{Description: "continue " + r.ID, Prompt: handoff.CarryOn}
 	}
 	if len(request.Environment.Resources) == 0 {
-		for i := range r.Environment.Resources {
-			if err := l.checkStillLent(&r, i); err != nil {
-				return err
-			}
+		if err := l.workspace.CheckSources(); err != nil {
+			return err
 		}
 		request.Environment = r.Environment
 	}
@@ -74,14 +72,14 @@ func join(earlier, later []string) (joined []string) {
 }
 
 func (l *lease) past(ctx context.Context) (*handoff.Past, error) {
-	r := l.snapshot()
+	r := l.current()
 	userHome, _ := os.UserHomeDir() // without one there is none to hide
 	past := &handoff.Past{
 		Delegation: r.Delegation, Prompts: handoff.Trail(r.Prompts, r.Task.Prompt),
 		Private: map[string]string{userHome: "~", l.delegator.config.Home: "$AWCP_HOME"},
 	}
 	return past, l.delegator.work(func() error {
-		return l.withJournal(func(j *journal.Journal) error {
+		return l.workspace.WithJournal(func(j *journal.Journal) error {
 			past.Reverted = j.Reverted()
 			return l.delegator.Log(ctx, l.id, protocol.LogRequest{}, func(entry protocol.Entry) error {
 				past.Note(entry)

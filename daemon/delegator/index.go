@@ -3,6 +3,7 @@ package delegator
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -50,8 +51,8 @@ func (e *entry) overdue() bool {
 }
 
 func (d *Delegator) endedLease(r *record) *lease {
-	l := &lease{delegator: d, id: r.ID, record: *r}
-	l.events = eventlog.Sealed(l.path(eventsFile))
+	l := d.newLease(*r)
+	l.events = eventlog.Sealed(filepath.Join(d.leaseDir(r.ID), eventsFile))
 	return l
 }
 
@@ -71,7 +72,7 @@ func (d *Delegator) load(e *entry) (*lease, error) {
 
 func (d *Delegator) read(e *entry) (*record, error) {
 	if l := e.held.Load(); l != nil {
-		return new(l.snapshot()), nil
+		return new(l.current()), nil
 	}
 	r, err := d.records.Get(e.id)
 	if err != nil && d.ctx.Err() != nil {
@@ -136,5 +137,5 @@ func (d *Delegator) List() ([]protocol.Delegation, error) {
 
 // Idle reports whether every lease has ended.
 func (d *Delegator) Idle() bool {
-	return !slices.ContainsFunc(d.held(), func(l *lease) bool { return !l.snapshot().State.Final() })
+	return !slices.ContainsFunc(d.held(), func(l *lease) bool { return !l.current().State.Final() })
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/memory"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/workspace"
+	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -26,7 +28,7 @@ type lease struct {
 	id        string
 	entry     *entry
 	events    *eventlog.Log
-	journal   sharedJournal // open throughout the lease's course
+	workspace *workspace.Workspace
 
 	// These are unset in a lease that had ended when it was read from the store.
 	ending   context.Context // ends when the lease is told to end, or the delegator stops
@@ -51,13 +53,24 @@ type lease struct {
 	asking  int // counts also those that are about to wait
 }
 
-func (l *lease) path(name string) string { return filepath.Join(l.delegator.leaseDir(l.id), name) }
+func (d *Delegator) newLease(r record) *lease {
+	l := &lease{delegator: d, id: r.ID, record: r}
+	l.workspace = workspace.New(workspace.Config{
+		Home: d.config.Home, Dir: d.leaseDir(r.ID),
+		Record: func() workspace.Record { return l.current().Record },
+		Amend:  func(alter func(*workspace.Record)) error { return l.amend(func(r *record) { alter(&r.Record) }) },
+		Export: export.Config{
+			MaxWatches: d.config.MaxWatches, MemoryDir: filepath.Join(d.config.Home, "tracked"), Notice: l.notice, Approver: approver{l}, Timer: d.meters.gateTimer,
+		},
+	})
+	return l
+}
 
-// A course is the rest of a lease's life. It returns how the lease ends.
-type course func(*lease) (*protocol.Result, error)
+// A driver runs a lease until its task is over, and returns how that ended.
+type driver func(*lease) (*protocol.Result, error)
 
-// enrol starts a lease on its course.
-func (d *Delegator) enrol(r record, run course) (*lease, error) {
+// enrol adds a lease, and starts its driver.
+func (d *Delegator) enrol(r record, run driver) (*lease, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.ctx.Err() != nil {
@@ -70,7 +83,8 @@ func (d *Delegator) enrol(r record, run course) (*lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &lease{delegator: d, id: r.ID, record: r, events: events, done: make(chan struct{}), holds: make(chan *hold), renewed: make(chan struct{})}
+	l := d.newLease(r)
+	l.events, l.done, l.holds, l.renewed = events, make(chan struct{}), make(chan *hold), make(chan struct{})
 	l.taskOver, l.calls.replies, l.calls.obeyed = make(chan struct{}), map[string]*protocol.Order{}, map[string]chan protocol.Call{}
 	l.ending, l.announce = context.WithCancel(d.ctx)
 	var cut context.CancelFunc
@@ -86,15 +100,15 @@ func (d *Delegator) enrol(r record, run course) (*lease, error) {
 		defer l.announce()
 		defer cut()
 		defer context.AfterFunc(d.ctx, cut)()
-		l.take(run)
+		l.drive(run)
 	})
 	return l, nil
 }
 
-// take runs a course to its end, unless the delegator stops first.
-func (l *lease) take(run course) {
+// drive runs a driver with the journal open, and then ends the lease, unless the delegator has stopped.
+func (l *lease) drive(run driver) {
 	taken := false
-	err := l.withJournal(func(*journal.Journal) error {
+	err := l.workspace.WithJournal(func(*journal.Journal) error {
 		taken = true
 		result, err := run(l)
 		if close(l.taskOver); l.delegator.ctx.Err() == nil {
@@ -107,17 +121,22 @@ func (l *lease) take(run course) {
 	}
 }
 
-// resume is the course of a lease that an earlier process left open.
+// resume is the driver of a lease that an earlier process left open.
 func (l *lease) resume() (*protocol.Result, error) {
-	if r := l.snapshot(); r.Verdict != nil {
-		return nil, nil // only the staging is left, which finish does
-	} else if r.Peer == nil {
+	if l.current().Peer == nil {
 		return l.share(nil)
 	}
 	return l.delegate(nil, nil)
 }
 
-func (l *lease) snapshot() record {
+// open makes the workspace. The task's time starts when that is done.
+func (l *lease) open(ctx context.Context) error {
+	err := l.workspace.Open(ctx, l.progress())
+	l.change((*record).activate)
+	return err
+}
+
+func (l *lease) current() record {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.record
@@ -136,7 +155,7 @@ func (l *lease) change(alter func(*record)) {
 
 // move is change for the state, if it may follow the present one.
 func (l *lease) move(to protocol.State) {
-	if l.snapshot().State.CanBecome(to) {
+	if l.current().State.CanBecome(to) {
 		l.change(func(r *record) { r.State = to })
 	}
 }
@@ -145,7 +164,7 @@ func (l *lease) move(to protocol.State) {
 func (l *lease) amend(alter func(*record)) error {
 	l.saving.Lock()
 	defer l.saving.Unlock()
-	r := l.snapshot()
+	r := l.current()
 	alter(&r)
 	err := l.delegator.records.Put(l.id, &r)
 	l.mu.Lock()
@@ -179,10 +198,10 @@ func (l *lease) wait(ctx context.Context) (protocol.Delegation, error) {
 		select {
 		case <-l.done:
 		case <-ctx.Done():
-			return l.snapshot().Delegation, context.Cause(ctx)
+			return l.current().Delegation, context.Cause(ctx)
 		}
 	}
-	r := l.snapshot()
+	r := l.current()
 	if !r.State.Final() {
 		return r.Delegation, ErrClosed
 	}

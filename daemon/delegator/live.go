@@ -11,7 +11,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/sshca"
 )
 
-// A liveTransport serves the source itself, or a review's copy, for the transports mount and sshfs.
+// A liveTransport serves the workspace for the transports mount and sshfs.
 type liveTransport struct {
 	*exchange
 	server *server
@@ -20,9 +20,7 @@ type liveTransport struct {
 
 func (t *liveTransport) prepare(resumed bool) (err error) {
 	if !resumed {
-		if err = t.checkLimits(); err == nil {
-			err = t.freeze(t.ending)
-		}
+		err = t.open(t.ending)
 	}
 	if err == nil {
 		t.server, err = t.openServer()
@@ -30,11 +28,11 @@ func (t *liveTransport) prepare(resumed bool) (err error) {
 	if err != nil {
 		return err
 	}
-	r := t.snapshot()
+	r := t.current()
 	t.server.workers.Go(func() {
 		select {
 		case <-t.ending.Done():
-			if t.snapshot().Ending != nil {
+			if t.current().Ending != nil {
 				_ = t.server.Drain(t.server.ctx) // the final event says what did not arrive
 			}
 		case <-t.server.ctx.Done():
@@ -45,20 +43,6 @@ func (t *liveTransport) prepare(resumed bool) (err error) {
 	}
 	t.server.keepDialling(func(ctx context.Context) (net.Conn, error) { return t.peer.DialLink(ctx, t.id) })
 	t.handle, err = t.mountHandle(r.PublicKey)
-	return err
-}
-
-func (t *liveTransport) checkLimits() error {
-	r := t.snapshot()
-	if r.Limits == (protocol.Limits{}) {
-		return nil
-	}
-	opened, err := t.openExport(toInspect, nil)
-	if err != nil {
-		return err
-	}
-	defer opened.Close()
-	_, err = admit(t.ending, treesOf(opened, &r), r.Limits, protocol.Limits{})
 	return err
 }
 

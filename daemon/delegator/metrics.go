@@ -35,7 +35,7 @@ func (d *Delegator) backlog() (ops int) {
 
 func (d *Delegator) count(state protocol.State) (n int) {
 	for _, l := range d.held() {
-		if l.snapshot().State == state {
+		if l.current().State == state {
 			n++
 		}
 	}

@@ -19,13 +19,13 @@ func (d *Delegator) Pause(id string) (protocol.Delegation, error) {
 	err = d.work(func() error {
 		l.settling.Lock()
 		defer l.settling.Unlock()
-		r := l.snapshot()
+		r := l.current()
 		if err := r.checkPausable(); err != nil || r.Paused {
 			return err
 		}
 		return l.pause(protocol.ActorOwner, "pause-"+strconv.Itoa(r.Pauses+1))
 	})
-	return l.snapshot().Delegation, err
+	return l.current().Delegation, err
 }
 
 func (r *record) checkPausable() error {
@@ -34,7 +34,7 @@ func (r *record) checkPausable() error {
 		return protocol.Errorf(protocol.InvalidRequest, "the lease %s is not running", r.ID).WithHint("\"awcp-mount status " + r.ID + "\" shows how it stands")
 	case r.PeerURL == "" && !r.Supervised:
 		return protocol.Errorf(protocol.InvalidRequest, "a share has no task to freeze").WithHint("\"awcp-mount checkpoint\" marks its present state")
-	case r.PeerURL != "" && (!r.Native || r.Transport == protocol.Archive):
+	case r.PeerURL != "" && (!r.Native || r.Packed()):
 		return protocol.Errorf(protocol.InvalidRequest, "only a task in a live mount of an awcp-mount executor can be paused").WithHint("cancel it instead")
 	}
 	return nil
@@ -67,9 +67,9 @@ func (l *lease) reach(name string) error {
 	}
 	l.settling.Lock()
 	defer l.settling.Unlock()
-	if r := l.snapshot(); r.Stepping {
+	if r := l.current(); r.Stepping {
 		return l.pause(protocol.ActorTask, name)
-	} else if r.Transport == protocol.Archive { // none of its work is here yet
+	} else if r.Packed() { // none of its work is here yet
 		l.remark(protocol.Entry{Actor: protocol.ActorTask, Action: protocol.ActionProgress, Text: name})
 		return nil
 	}
@@ -93,13 +93,13 @@ func (d *Delegator) Resume(ctx context.Context, id string, how protocol.Resumpti
 			err = context.Cause(ctx)
 		}
 	}
-	return l.snapshot().Delegation, err
+	return l.current().Delegation, err
 }
 
 func (l *lease) unpause(how protocol.Resumption, paused chan struct{}) error {
 	l.settling.Lock()
 	defer l.settling.Unlock()
-	r := l.snapshot()
+	r := l.current()
 	switch err := r.checkPausable(); {
 	case err != nil:
 		return err

@@ -21,7 +21,7 @@ func (d *Delegator) Forward(id string, asked protocol.Port) (port protocol.Port,
 	if err != nil {
 		return port, err
 	}
-	switch r := l.snapshot(); {
+	switch r := l.current(); {
 	case r.State.Final() || r.ActiveLease == nil:
 		return port, protocol.Errorf(protocol.InvalidRequest, "the lease %s is not running", r.ID).WithHint("--publish names a port from the start")
 	case r.PeerURL == "" && !r.Supervised:
@@ -40,7 +40,7 @@ var errPortsNeedMount = protocol.Errorf(protocol.InvalidRequest, "only the trans
 
 // publishAll opens the ports that a lease was asked for, or that an earlier process had open.
 func (l *lease) publishAll() error {
-	r := l.snapshot()
+	r := l.current()
 	l.change(func(r *record) { r.Ports = nil })
 	for _, port := range r.Ports {
 		if _, err := l.publish(port); err != nil {
@@ -60,7 +60,7 @@ func (l *lease) publishAll() error {
 func (l *lease) publish(port protocol.Port) (protocol.Port, error) {
 	l.publishing.Lock()
 	defer l.publishing.Unlock()
-	open := l.snapshot().Ports
+	open := l.current().Ports
 	if i := slices.IndexFunc(open, func(p protocol.Port) bool { return p.Task == port.Task && p.Owner == cmp.Or(port.Owner, p.Owner) }); i >= 0 {
 		return open[i], nil
 	}
@@ -114,7 +114,7 @@ func (l *lease) observe(o protocol.Observation) {
 }
 
 func (l *lease) tellOfListener(port uint16) {
-	r := l.snapshot()
+	r := l.current()
 	message := fmt.Sprintf("the task listens on port %d", port)
 	if i := slices.IndexFunc(r.Ports, func(p protocol.Port) bool { return p.Task == port }); i >= 0 {
 		message += fmt.Sprintf(", which is at 127.0.0.1:%d", r.Ports[i].Owner)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/peer"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -25,17 +24,14 @@ func (d *Delegator) Recover(ctx context.Context, id string) (protocol.Delegation
 	if err != nil && d.ctx.Err() != nil {
 		err = ErrClosed
 	}
-	return l.snapshot().Delegation, err
+	return l.current().Delegation, err
 }
-
-// awaitsArchive reports whether a snapshot may yet come, which is read against what was sent.
-func (r *record) awaitsArchive() bool { return r.Recoverable && r.Transport == protocol.Archive }
 
 // reclaim lets the executor forget the result only once it is stored here.
 func (l *lease) reclaim(ctx context.Context) error {
 	l.settling.Lock()
 	defer l.settling.Unlock()
-	r := l.snapshot()
+	r := l.current()
 	if !r.Recoverable {
 		return nil
 	}
@@ -45,11 +41,11 @@ func (l *lease) reclaim(ctx context.Context) error {
 	x := &exchange{lease: l, peer: peer.New(*r.Peer)}
 	defer x.peer.Close()
 	files := transport(&liveTransport{exchange: x})
-	if r.awaitsArchive() {
+	if r.Packed() {
 		files = &archiveTransport{exchange: x}
 	}
 	final, err := x.lastWord(ctx, files.attachments())
-	if err == nil && !r.pending() {
+	if err == nil && !r.Pending() {
 		err = files.collect(x.offer, &final)
 	}
 	if err == nil {
@@ -58,7 +54,7 @@ func (l *lease) reclaim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.tidy()
+	l.warn(l.workspace.Tidy())
 	ctx, cancel := context.WithTimeout(ctx, farewellLimit)
 	defer cancel()
 	_ = x.peer.Ack(ctx, l.id)
@@ -94,14 +90,18 @@ func (r *record) recovered(final protocol.Event) {
 
 // accountForReclaimed does for a snapshot that came late what the lease's end does for any other, short of applying it.
 func (l *lease) accountForReclaimed() error {
-	r := l.snapshot()
-	if !r.stagedArchive() {
+	l.settling.Lock()
+	defer l.settling.Unlock()
+	r := l.current()
+	if !r.Packed() || !r.Pending() {
 		return nil
 	}
 	if r.SnapshotPolicy.Mode == protocol.SnapshotDiscard {
-		return l.discard()
+		return l.workspace.Discard()
 	}
-	return l.withStagedDelta(func(changes []changeset.Change) error {
-		return l.amend(func(r *record) { r.Changes = new(changeset.Summarize(changes)) })
-	})
+	changes, err := l.workspace.Staged()
+	if err != nil {
+		return err
+	}
+	return l.amend(func(r *record) { r.Changes = &changes })
 }

@@ -16,17 +16,17 @@ func (d *Delegator) Renew(ctx context.Context, id string, ttl time.Duration) (pr
 	if err != nil {
 		return protocol.Delegation{}, err
 	}
-	r := l.snapshot()
+	r := l.current()
 	ttl = cmp.Or(ttl, r.LeaseConfig.TTL.Duration())
 	if err := r.extend(ttl); err != nil {
-		return l.snapshot().Delegation, err
+		return l.current().Delegation, err
 	}
 	// The reference has no timer to be told.
 	if r.Peer != nil && r.Native {
 		executor := peer.New(*r.Peer)
 		defer executor.Close()
 		if err := executor.Renew(ctx, l.id, r.remaining()); err != nil {
-			return l.snapshot().Delegation, protocol.ErrorOf(err, protocol.TransportError)
+			return l.current().Delegation, protocol.ErrorOf(err, protocol.TransportError)
 		}
 	}
 	var refusal error
@@ -41,7 +41,7 @@ func (d *Delegator) Renew(ctx context.Context, id string, ttl time.Duration) (pr
 func (r *record) extend(ttl time.Duration) error {
 	expires := protocol.TimeOf(time.Now().Add(ttl))
 	switch c := r.ExecutorConstraints; {
-	case (r.State != protocol.StateStarted && r.State != protocol.StateRunning) || r.Ending != nil || r.Concluded != nil || r.Verdict != nil:
+	case (r.State != protocol.StateStarted && r.State != protocol.StateRunning) || r.Ending != nil || r.Concluded != nil:
 		return protocol.Errorf(protocol.InvalidRequest, "only a running lease can be renewed, and %s is %s or ending", r.ID, r.State)
 	case !expires.After(r.ActiveLease.ExpiresAt.Time):
 		return protocol.Errorf(protocol.InvalidRequest, "the lease has %v left already", time.Until(r.ActiveLease.ExpiresAt.Time).Round(time.Second)).

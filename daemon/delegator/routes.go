@@ -174,7 +174,7 @@ func (d *Delegator) getSnapshots(w http.ResponseWriter, r *http.Request) {
 	if l := d.named(w, r); l != nil {
 		httpapi.Reply(w, struct {
 			Snapshots []protocol.Snapshot `json:"snapshots"`
-		}{append([]protocol.Snapshot{}, l.snapshot().Snapshots...)})
+		}{append([]protocol.Snapshot{}, l.current().Snapshots...)})
 	}
 }
 

@@ -33,7 +33,7 @@ func (l *lease) openServer() (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened, err := l.openExport(toServe, l.journal.open.Witnesses(protocol.ActorTask))
+	opened, err := l.workspace.Serve()
 	if err != nil {
 		return nil, err
 	}
@@ -45,9 +45,9 @@ func (l *lease) openServer() (*server, error) {
 
 // mountHandle certifies a key for the rest of the lease.
 func (l *lease) mountHandle(publicKey string) (protocol.Handle, error) {
-	r, ca := l.snapshot(), l.delegator.ca
+	r, ca := l.current(), l.delegator.ca
 	certificate, err := ca.Issue(l.id, publicKey, r.ActiveLease.ExpiresAt.Time)
-	return protocol.Handle{Transport: protocol.Mount, Certificate: certificate, CAPublicKey: ca.PublicKey(), Strict: r.Strict, Frozen: r.frozen()}, err
+	return protocol.Handle{Transport: protocol.Mount, Certificate: certificate, CAPublicKey: ca.PublicKey(), Strict: r.Strict, Frozen: l.workspace.Private()}, err
 }
 
 // close cuts access, and makes what was written durable.
@@ -71,7 +71,7 @@ func (s *server) serve(conn net.Conn) {
 func (s *server) keepCertified(link *mux.Link) {
 	for {
 		renewal := s.lease.nextRenewal()
-		if certificate, _ := s.lease.delegator.ca.Renew(link.Login(), s.lease.snapshot().ActiveLease.ExpiresAt.Time); certificate != "" {
+		if certificate, _ := s.lease.delegator.ca.Renew(link.Login(), s.lease.current().ActiveLease.ExpiresAt.Time); certificate != "" {
 			link.Renew(certificate)
 		}
 		select {

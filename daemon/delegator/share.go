@@ -93,14 +93,9 @@ func (d *Delegator) resumeShare(id string, asked record, h *hold) (*lease, error
 	if err != nil {
 		return nil, err
 	}
-	// The directory is compared by inode: the same path may hold another by now.
-	if r := l.snapshot(); !r.State.Final() && r.Listen == asked.Listen && slices.Equal(r.Inodes, asked.Inodes) &&
-		slices.Equal(r.Environment.Resources, asked.Environment.Resources) && r.LeaseConfig == asked.LeaseConfig && r.Strict == asked.Strict &&
+	if r := l.current(); !r.State.Final() && r.Listen == asked.Listen && r.SameSources(&asked.Record) && r.LeaseConfig == asked.LeaseConfig && r.Strict == asked.Strict &&
 		r.Review == (asked.Review || r.ReviewReason != "") && reflect.DeepEqual(r.MinTrust, asked.MinTrust) && reflect.DeepEqual(r.Rules, asked.Rules) {
-		if r.Verdict != nil { // the holder waits for the staging
-			return l, nil
-		}
-		if l.handOver(h) {
+		if r.Concluded != nil || l.handOver(h) { // with the first, the holder only waits for the end
 			return l, nil
 		}
 	}
@@ -134,8 +129,11 @@ func (d *Delegator) Finish(ctx context.Context, id string, outcome protocol.Outc
 	return d.end(ctx, id, outcome)
 }
 
-// share is the course of a lease with no executor. first is nil if the lease is being resumed.
+// share is the driver of a lease with no executor. first is nil if the lease is being resumed.
 func (l *lease) share(first *hold) (*protocol.Result, error) {
+	if l.current().Concluded != nil {
+		return l.shareOutcome(nil)
+	}
 	if err := l.prepareShare(first); err != nil {
 		return nil, err
 	}
@@ -154,8 +152,8 @@ func (l *lease) share(first *hold) (*protocol.Result, error) {
 		if err == nil {
 			err = l.stay(h)
 			// A delegator that is merely stopping must not tell the mounts to leave.
-			if l.snapshot().Ending != nil {
-				return l.shareOutcome(cmp.Or(server.Drain(l.access), server.close()))
+			if l.current().Ending != nil {
+				return l.concludeShare(cmp.Or(server.Drain(l.access), server.close()))
 			}
 			l.warn(server.close())
 		}
@@ -165,20 +163,20 @@ func (l *lease) share(first *hold) (*protocol.Result, error) {
 	}
 }
 
-// prepareShare opens the ports and makes a review's copy, unless the first holder leaves meanwhile.
+// prepareShare opens the workspace and the ports, unless the first holder leaves meanwhile.
 func (l *lease) prepareShare(first *hold) error {
 	if first == nil {
-		if r := l.snapshot(); r.frozen() && !r.Unstaged {
-			return protocol.Errorf(protocol.SetupFailed, "the daemon stopped before the review's copy was whole").WithHint("lend it again")
+		if err := l.workspace.Open(l.ending, l.progress()); err != nil {
+			return err
 		}
 		return l.publishAll()
 	}
 	ctx, cancel := context.WithCancel(l.ending)
 	defer cancel()
 	defer context.AfterFunc(first.ctx, cancel)()
-	err := l.freeze(ctx)
+	err := l.open(ctx)
 	if errors.Is(err, context.Canceled) {
-		err = protocol.Errorf(protocol.Cancelled, "the review's copy was not finished")
+		err = protocol.Errorf(protocol.Cancelled, "the workspace was not ready yet")
 	}
 	if err == nil {
 		err = l.publishAll()
@@ -192,7 +190,7 @@ func (l *lease) prepareShare(first *hold) error {
 
 func (l *lease) serveHold(h *hold) (_ *server, err error) {
 	if h.listener == nil {
-		if h.listener, err = httpapi.Listen(l.snapshot().Address); err != nil {
+		if h.listener, err = httpapi.Listen(l.current().Address); err != nil {
 			return nil, err
 		}
 	}
@@ -209,7 +207,7 @@ func (l *lease) serveHold(h *hold) (_ *server, err error) {
 func (l *lease) stay(h *hold) error {
 	for {
 		renewal := l.nextRenewal()
-		r := l.snapshot()
+		r := l.current()
 		handle, err := l.mountHandle(h.publicKey)
 		address, addressErr := httpapi.Advertised(h.advertise, r.Address)
 		if err := cmp.Or(err, addressErr); err != nil {
@@ -219,7 +217,7 @@ func (l *lease) stay(h *hold) error {
 		if r.Supervised {
 			share.Resources, share.CacheKey = slices.Clone(r.Environment.Resources), l.cacheKey()
 			for i, resource := range share.Resources {
-				if r.readOnly(resource) {
+				if r.ReadOnly(resource) {
 					share.Resources[i].Mode = protocol.ReadOnly
 				}
 			}
@@ -235,8 +233,16 @@ func (l *lease) stay(h *hold) error {
 	}
 }
 
+// concludeShare stores that the mounts have drained, if staging is still to come, since that takes a while.
+func (l *lease) concludeShare(drained error) (*protocol.Result, error) {
+	if drained == nil && l.workspace.Private() {
+		l.warn(l.save(func(r *record) { r.Concluded = new(protocol.FinalEvent(r.ID, protocol.Now(), nil, r.Ending.Error)) }))
+	}
+	return l.shareOutcome(drained)
+}
+
 func (l *lease) shareOutcome(drained error) (*protocol.Result, error) {
-	ending := l.snapshot().Ending
+	ending := l.current().Ending
 	switch {
 	case drained != nil || ending == nil:
 		return nil, drained

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/gate"
-	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/grant"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
@@ -24,17 +23,6 @@ func (e *Export) Dir(resource string) *Dir {
 		return &Dir{&View{g.Root}, g}
 	}
 	return nil
-}
-
-// Permits reports whether the grants let a task change, make or remove a file,
-// and whether the owner should hear of a task making it.
-func (d *Dir) Permits(path string, isDir bool) (allowed, notable bool) {
-	return d.gate.Grant == nil || d.gate.Grant.Place(path, isDir, d.gate.Grant.Look(path)) == nil, !isDir && grant.Notable(path)
-}
-
-// Asks reports whether a change to a file needs the owner's approval.
-func (d *Dir) Asks(path string, isDir bool) bool {
-	return d.gate.Grant != nil && d.gate.Grant.Asks().Match(path, isDir)
 }
 
 // Edit opens a regular file to change it in place, whatever its mode.

@@ -45,7 +45,7 @@ func TestADrainWaitsForTheMountsOfAnEarlierProcess(t *testing.T) {
 
 func TestClosingTwiceClosesNobodyElsesFiles(t *testing.T) {
 	r := newRig(t)
-	_, release, err := export.OpenView(r.path("lent"))
+	_, release, err := export.OpenView(r.path("lent"), nil)
 	check(err)
 	check(r.export.Close())
 	release()

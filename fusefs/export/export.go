@@ -28,6 +28,8 @@ type Resource struct {
 	Name     string
 	Dir      string
 	ReadOnly bool
+	// Fork, if set, is served in place of Dir. Dir.Freeze has made it.
+	Fork *Fork
 	// Grants are from ReadGrants. The default rules hold beside them.
 	Grants protocol.Grants
 	// Journal, if set, witnesses every change and refusal.
@@ -97,8 +99,12 @@ func (e *Export) openGate(resource Resource) error {
 	if err := os.MkdirAll(state, 0o700); err != nil {
 		return err
 	}
+	root, err := openRoot(resource.Dir, resource.Fork, true)
+	if err != nil {
+		return err
+	}
 	config := gate.Config{
-		Dir: resource.Dir, LogPath: filepath.Join(state, "intents"), ReadOnly: resource.ReadOnly,
+		Root: root, LogPath: filepath.Join(state, "intents"), ReadOnly: resource.ReadOnly,
 		Approver: resourceApprover{e, resource.Name}, Journal: resource.Journal, Timer: e.config.Timer,
 	}
 	if !e.config.AsOwner {

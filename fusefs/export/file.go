@@ -30,7 +30,7 @@ func (f *File) Truncate(size int64) error {
 
 func (f *File) apply(op *wire.Op) error {
 	_, err := f.gate.Apply(gate.Unnumbered, op, gate.Subjects{Open: f.open})
-	return about("write", f.open.Name(), err)
+	return about("write", f.open.Path, err)
 }
 
 // Close releases the file.

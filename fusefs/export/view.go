@@ -1,11 +1,9 @@
 package export
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"sync"
-	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
@@ -16,13 +14,24 @@ type View struct {
 	root *confine.Root
 }
 
-// OpenView returns a View that hides nothing, and the function that releases it.
-func OpenView(dir string) (*View, func(), error) {
-	root, err := confine.Open(dir)
+// OpenView returns a View that hides nothing, and the function that releases it. It is of a fork of dir, unless that is nil.
+func OpenView(dir string, of *Fork) (*View, func(), error) {
+	root, err := openRoot(dir, of, false)
 	if err != nil {
 		return nil, nil, err
 	}
 	return &View{root}, sync.OnceFunc(root.Close), nil
+}
+
+// Identify returns a directory's inode number, and its birth time if its filesystem keeps a steady one.
+func Identify(dir string) (inode uint64, birth int64, err error) {
+	root, err := confine.Open(dir)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer root.Close()
+	st, err := root.Stat(".")
+	return st.Key.Ino, int64(st.Birth), err
 }
 
 func about(verb, path string, err error) error {
@@ -53,20 +62,17 @@ func (v *View) Readlink(path string) (string, error) {
 	return target, about("readlink", path, err)
 }
 
-// Open opens a regular file or a directory for reading.
+// Names lists a directory, in no order. Some of the names may be of hidden files.
+func (v *View) Names(path string) ([]string, error) {
+	names, err := v.root.Names(path)
+	return names, about("list", path, err)
+}
+
+// Open opens a regular file for reading.
 func (v *View) Open(path string) (*os.File, error) {
-	entry, err := v.root.Entry(path)
+	file, err := v.root.OpenRead(path)
 	if err != nil {
 		return nil, about("open", path, err)
 	}
-	defer entry.Dir.Close()
-	file, err := entry.Open(os.O_RDONLY)
-	if errors.Is(err, syscall.EISDIR) {
-		dir, err := entry.OpenDir()
-		return dir, about("open", path, err)
-	}
-	if err != nil {
-		return nil, about("open", path, err)
-	}
-	return file.File, nil
+	return file.Content, nil
 }

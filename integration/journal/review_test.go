@@ -3,6 +3,7 @@
 package journal
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -14,9 +15,9 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-// reviewCopy returns the last lease's copy of the source.
-func reviewCopy(w *harness.World) string {
-	return filepath.Join(w.Home, "leases", w.Status("last").ID, "review", "workspace")
+// layerDir returns the layer of the last lease's fork.
+func layerDir(w *harness.World) string {
+	return filepath.Join(w.Home, "leases", w.Status("last").ID, "layers", "workspace")
 }
 
 func TestReviewLeavesTheSourceUntilApply(t *testing.T) {
@@ -35,12 +36,12 @@ func TestReviewLeavesTheSourceUntilApply(t *testing.T) {
 	}
 	task.Says("the result is staged, with 4 changes")
 	w.Prints(w.Src, harness.ListTree, edited)
-	harness.Must(t, harness.Holds(filepath.Join(reviewCopy(w), "new"), "task\n")())
+	w.Prints(layerDir(w), "cat content/*", "task\ntask\ntask")
 
 	w.Start("apply", "last").Succeeds()
 	w.Prints(w.Src, "cat both mine late both.awcp-conflict-* theirs new; ls dir", "owner\nowner\nowner\ntask\ntask\ntask")
 	w.SnapshotIs(protocol.SnapshotApplied)
-	harness.Must(t, harness.Absent(reviewCopy(w))())
+	harness.Must(t, harness.Absent(layerDir(w))())
 }
 
 func TestReviewApplyByPath(t *testing.T) {
@@ -80,7 +81,7 @@ func TestReviewDiscardDropsTheRest(t *testing.T) {
 	w.Start("discard", "last").Succeeds()
 	w.SnapshotIs(protocol.SnapshotDiscarded)
 	w.Prints(w.Src, "ls", "a")
-	harness.Must(t, harness.Absent(reviewCopy(w))())
+	harness.Must(t, harness.Absent(layerDir(w))())
 }
 
 func TestReviewOfNothingLeavesNothing(t *testing.T) {
@@ -89,18 +90,18 @@ func TestReviewOfNothingLeavesNothing(t *testing.T) {
 	if lease := w.Ends(protocol.StateCompleted, ""); len(lease.Snapshots)+len(lease.Notices) > 0 {
 		t.Errorf("snapshots %v, notices %v", lease.Snapshots, lease.Notices)
 	}
-	harness.Must(t, harness.Absent(reviewCopy(w))())
+	harness.Must(t, harness.Absent(layerDir(w))())
 }
 
 func TestReviewKeepsHiddenFilesOut(t *testing.T) {
 	w := harness.NewWorld(t)
 	w.Sh(w.Src, "mkdir dir private; echo secret | tee .env dir/.env private/key; touch dir/file")
-	task := w.Review("rm -r dir; echo planted > .env.local", "--hide", "private")
+	task := w.Review("ls -A . dir > seen; ! rm -r dir; ! echo planted > .env; echo planted > .env.local", "--hide", "private")
 	task.Succeeds()
 	task.Says(`\.env\.local`)
-	w.Prints(reviewCopy(w), "ls -A", ".env.local")
+	w.Prints(w.Home, "! grep -rx secret bases leases/*/layers", "")
 	w.Start("apply", "last").Succeeds()
-	w.Prints(w.Src, "cat .env dir/.env private/key; ls dir", "secret\nsecret\nsecret")
+	w.Prints(w.Src, "cat .env dir/.env private/key seen; ls dir", "secret\nsecret\nsecret\n.:\ndir\nseen\n\ndir:\nfile")
 }
 
 func TestReviewGit(t *testing.T) {
@@ -163,17 +164,21 @@ func TestReviewDaemonKilledMidLease(t *testing.T) {
 func TestReviewDaemonKilledWhileStaging(t *testing.T) {
 	harness.DetectRaces(t)
 	w := harness.NewWorld(t)
-	task := w.Review("echo work > a; truncate -s 100M sparse")
+	// A file that is written to, and keeps its size, is compared with the base when the fork is staged.
+	w.Sh(w.Src, "truncate -s 100M sparse")
+	task := w.Review("echo work > a; printf x | dd of=sparse conv=notrunc status=none; sync a; " + w.UntilResumed())
+	task.Says("paused")
+	w.Resume()
 	w.Daemon.KillAt(func() error {
-		if w.ArchiveFiles() == nil {
-			return errors.New("packing has not begun")
+		if records, _ := os.ReadFile(filepath.Join(w.Home, "leases.db")); !bytes.Contains(records, []byte(`"concluded"`)) {
+			return errors.New("staging has not begun")
 		}
 		return nil
 	})
 	task.Succeeds()
 	w.StartDaemon()
 	w.Start("apply", "last", "a").Succeeds()
-	w.Prints(w.Src, "cat *", "work")
+	w.Prints(w.Src, "cat a", "work")
 }
 
 func TestReviewDaemonKilledInAPartialApply(t *testing.T) {
@@ -188,21 +193,6 @@ func TestReviewDaemonKilledInAPartialApply(t *testing.T) {
 	w.SnapshotIs(protocol.SnapshotPending)
 }
 
-func TestReviewOutlastsAFailureToPack(t *testing.T) {
-	harness.DetectRaces(t)
-	w := harness.NewWorld(t)
-	task := w.Review("echo work > a; " + w.UntilResumed())
-	task.Says("paused")
-	obstacle := filepath.Join(reviewCopy(w), "..", "..", "snapshot.zip")
-	harness.Must(t, os.Mkdir(obstacle, 0o700))
-	w.Resume()
-	task.Fails("could not be staged", "apply")
-	w.Start("apply", "last").Fails("could not be staged")
-	harness.Must(t, os.Remove(obstacle))
-	w.Start("apply", "last").Succeeds()
-	harness.Must(t, harness.Holds(w.At("a"), "work\n")())
-}
-
 func TestReviewUnprivileged(t *testing.T) {
 	harness.NeedRoot(t)
 	w := harness.NewBareWorld(t)
@@ -212,16 +202,11 @@ func TestReviewUnprivileged(t *testing.T) {
 	w.Become(harness.Owner)
 	w.StartDaemon()
 	w.Sh(w.Src, "touch unreadable; chmod 0 unreadable")
-	w.Delegate(e.URL, "true", "--token", token, "--review").Fails("unreadable", "--hide")
-
-	w.Delegate(e.URL, "mkdir -p a/b; echo work > a/b/file; chmod 0 a/b/file a/b a", "--token", token, "--review", "--hide", "unreadable").Succeeds()
-	copied, delegator := reviewCopy(w), w.User
+	w.Delegate(e.URL, "test -e unreadable; mkdir -p a/b; echo work > a/b/file; chmod 0 a/b/file a/b a", "--token", token, "--review").Succeeds()
+	layer := layerDir(w)
 	const look = "stat -c %a a a/b a/b/file; cat a/b/file"
-	w.User = nil
-	w.Prints(copied, look, "0\n0\n0\nwork")
-	w.User = delegator
 	w.Start("apply", "last").Succeeds()
 	w.User = nil
 	w.Prints(w.Src, look, "0\n0\n0\nwork")
-	harness.Must(t, harness.Absent(copied)())
+	harness.Must(t, harness.Absent(layer)())
 }

@@ -2,79 +2,64 @@ package archive
 
 import (
 	"archive/zip"
-	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 )
 
-// A Change is what a task did to one name.
-type Change struct {
-	Resource, Path string
-	// before is what was sent, and after what came back. Either may be nil.
-	before, after *Entry
-	file          *zip.File
-}
-
-// Substantial reports whether more than a time has changed.
-func (c *Change) Substantial() bool { return !same(c.before, c.after) || c.before.Mode != c.after.Mode }
-
-// IsDir reports whether the name is, or else was, a directory's.
-func (c *Change) IsDir() bool { return cmp.Or(c.after, c.before).Mode.IsDir() }
-
-// Creates reports whether the name is new.
-func (c *Change) Creates() bool { return c.before == nil }
-
-// MakesDir reports whether the name is a directory's, and was not.
-func (c *Change) MakesDir() bool {
-	return c.after != nil && c.after.Mode.IsDir() && !same(c.before, c.after)
-}
-
-// Deletes reports whether a file that is no directory is gone.
-func (c *Change) Deletes() bool { return c.after == nil && !c.before.Mode.IsDir() }
-
-// Written returns the bytes of new content.
-func (c *Change) Written() int64 {
-	if !c.needsDraft() {
-		return 0
-	}
-	return c.after.Size
-}
-
-func (c *Change) needsDraft() bool {
-	return c.after != nil && !c.after.Mode.IsDir() && !same(c.before, c.after)
-}
-
-// Changes reads a result to its end, and compares the writable resources with what was sent.
-func (a *Archive) Changes(base Manifest, writable func(resource string) bool) ([]*Change, error) {
-	if err := a.checkParents(base); err != nil {
+// Changes reads a result to its end, and compares the writable resources with
+// base. sent has the content of that, and may be nil. The changes' content can be
+// read while both are open. Their order is by name, and records depend on it.
+func (a *Archive) Changes(base Manifest, sent *Archive, writable func(resource string) bool) ([]changeset.Change, error) {
+	results, err := a.results(base, writable)
+	if err != nil {
 		return nil, fmt.Errorf("the archive is refused: %w", err)
 	}
-	var changes []*Change
-	note := func(name string, after *Entry) {
+	var changes []changeset.Change
+	for _, name := range slices.Sorted(maps.Keys(results)) {
 		resource, rel, inside := strings.Cut(name, "/")
-		before := base[name]
-		unchanged := before == after || (before != nil && after != nil && *before == *after)
-		if inside && writable(resource) && !unchanged {
-			changes = append(changes, &Change{resource, rel, before, after, a.files[name]})
+		before, after := base[name], results[name]
+		if !inside || !writable(resource) || before == after || (before != nil && after != nil && *before == *after) {
+			continue
 		}
+		c := changeset.Change{Resource: resource, Path: rel}
+		if c.Before, err = sent.version(name, before); err != nil {
+			return nil, err
+		}
+		if c.After, err = a.version(name, after); err != nil {
+			return nil, err
+		}
+		if same(before, after) {
+			c.Before.Identity, c.After.Identity = uint64(len(changes)+1), uint64(len(changes)+1)
+		}
+		changes = append(changes, c)
 	}
-	present := map[string]bool{}
+	return changes, nil
+}
+
+// results describes each name that the archive tells of. One that was deleted has nil.
+func (a *Archive) results(base Manifest, writable func(resource string) bool) (Manifest, error) {
+	if err := a.checkParents(base); err != nil {
+		return nil, err
+	}
+	results, present := Manifest{}, map[string]bool{}
 	for _, name := range a.names {
 		after, err := extract(a.files[name], io.Discard)
 		if err != nil {
-			return nil, fmt.Errorf("the archive is refused: %w", err)
+			return nil, err
 		}
 		// That would pass for the deletion of all that was lent.
 		if !strings.Contains(name, "/") && writable(name) && !after.Mode.IsDir() {
-			return nil, fmt.Errorf("the archive is refused: it has a file in place of the resource %q", name)
+			return nil, fmt.Errorf("it has a file in place of the resource %q", name)
 		}
-		if a.deleted == nil {
-			after = restore(base[name], after)
+		if results[name] = after; a.deleted == nil {
+			results[name] = restore(base[name], after)
 		}
-		note(name, after)
 		for ; name != "." && !present[name]; name = path.Dir(name) {
 			present[name] = true
 		}
@@ -86,14 +71,12 @@ func (a *Archive) Changes(base Manifest, writable func(resource string) bool) ([
 			deleted = append(deleted, name)
 		}
 	}
-	slices.Sort(deleted)
-	for _, name := range slices.Compact(deleted) {
+	for _, name := range deleted {
 		if !present[name] {
-			note(name, nil)
+			results[name] = nil
 		}
 	}
-	slices.SortFunc(changes, func(a, b *Change) int { return strings.Compare(a.Resource+"/"+a.Path, b.Resource+"/"+b.Path) })
-	return changes, nil
+	return results, nil
 }
 
 // restore gives an entry back what the reference loses in unpacking: it ignores
@@ -107,4 +90,25 @@ func restore(before, after *Entry) *Entry {
 		after.Mode = before.Mode
 	}
 	return after
+}
+
+// version describes an entry, which may be nil, of an archive, which may be nil too.
+func (a *Archive) version(name string, entry *Entry) (v *changeset.File, err error) {
+	if entry == nil {
+		return nil, nil
+	}
+	v = &changeset.File{Mode: entry.Mode, Mtime: entry.Mtime, Sum: entry.Sum}
+	var file *zip.File
+	if a != nil {
+		file = a.files[name]
+	}
+	switch {
+	case v.Regular() && file == nil:
+		v.Size, v.Open = entry.Size, func() (io.ReadCloser, error) { return nil, changeset.ErrUnavailable }
+	case v.Regular():
+		v.Size, v.Open = entry.Size, file.Open
+	case v.IsLink() && file != nil:
+		v.Target, err = readAll(file)
+	}
+	return v, err
 }

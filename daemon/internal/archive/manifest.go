@@ -1,5 +1,4 @@
-// Package archive carries a lease's resources as a ZIP file, and merges a
-// task's result into the source.
+// Package archive carries a lease's resources as a ZIP file, and reads a task's result as changes.
 //
 // Names are "RESOURCE/PATH". A result that holds only what changed has the
 // entry ".awcp/deleted", with the names that are gone, each ended by a NUL. A

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -147,7 +148,7 @@ func TestSourceThatIgnoresCase(t *testing.T) {
 	if len(r.list(r.copy)) != 7 {
 		t.Skip("the task's copy ignores case too")
 	}
-	r.source = hooked{Source: r.source, spell: strings.ToLower}
+	r.source = hooked{Target: r.source, spell: strings.ToLower}
 	changes := r.result()
 	for range 2 {
 		equal(t, "conflicts", len(r.merge(changes)), 2)
@@ -169,14 +170,14 @@ func TestFullDiskChangesNothing(t *testing.T) {
 	r.act(r.copy, "mv a moved; mkdir a; mv moved a/a; rm b; write closed/f new; mkdir new; write new/f new")
 	before, changes := r.list(r.src), r.result()
 	for room := range 3 {
-		_, err := Merge(hooked{Source: r.source, before: func(verb string) error {
+		_, err := changeset.Apply(t.Context(), hooked{Target: r.source, before: func(verb string) error {
 			if verb == "write" {
 				if room--; room < 0 {
 					return syscall.ENOSPC
 				}
 			}
 			return nil
-		}}, changes, tag)
+		}}, changes, changeset.KeepBoth, tag)
 		equal(t, "failed", err != nil, true)
 		equal(t, "the source", r.list(r.src), before)
 	}
@@ -188,7 +189,7 @@ func TestOwnerWritesDuringTheMerge(t *testing.T) {
 	r := newTrip(t, "write edited base; write deleted base").send()
 	r.act(r.copy, "write edited task; rm deleted; write new task")
 	changes, once := r.result(), "write edited owner; write deleted owner; write new owner"
-	r.source = hooked{Source: r.source, before: func(verb string) error {
+	r.source = hooked{Target: r.source, before: func(verb string) error {
 		if verb == "sync" {
 			r.act(r.src, once)
 			once = ""
@@ -202,7 +203,7 @@ func TestOwnerWritesDuringTheMerge(t *testing.T) {
 }
 
 func TestMergeCutShortAtEveryStep(t *testing.T) {
-	begin := func(t *testing.T) (*trip, []*Change) {
+	begin := func(t *testing.T) (*trip, []changeset.Change) {
 		r := newTrip(t, `write edit 1; write both 2; write gone 3; write kept 4; write todir 5; write fought 6; write mode 7; link link 8;
 			mkdir tofile; write tofile/f 9; mkdir lost; write lost/f 10; mkdir tree; mkdir tree/d; write tree/d/f 11`).send()
 		r.act(r.copy, `write edit task1; write both task2; rm gone; rm kept; rm todir; mkdir todir; mkdir todir/d; write todir/d/f task3;
@@ -229,7 +230,7 @@ func TestMergeCutShortAtEveryStep(t *testing.T) {
 	}
 	whole, changes := begin(t)
 	var steps []string
-	whole.source = hooked{Source: whole.source, before: func(verb string) error {
+	whole.source = hooked{Target: whole.source, before: func(verb string) error {
 		steps = append(steps, verb)
 		return nil
 	}}
@@ -240,12 +241,12 @@ func TestMergeCutShortAtEveryStep(t *testing.T) {
 	for left, verb := range steps {
 		t.Run(verb, func(t *testing.T) {
 			r, changes := begin(t)
-			_, err := Merge(hooked{Source: r.source, before: func(string) error {
+			_, err := changeset.Apply(t.Context(), hooked{Target: r.source, before: func(string) error {
 				if left--; left < 0 {
 					return syscall.EIO // from here on, as for a process that has died
 				}
 				return nil
-			}}, changes, tag)
+			}}, changes, changeset.KeepBoth, tag)
 			equal(t, "failed", err != nil, true)
 			equal(t, "conflicts", r.merge(changes), conflicts)
 			equal(t, "the source", end(r), end(whole))

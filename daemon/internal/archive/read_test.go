@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
 	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
@@ -110,7 +111,7 @@ func TestOwnResultIsNoBomb(t *testing.T) {
 	r := newTrip(t, "").send()
 	r.act(r.copy, "write zeros x")
 	must(t, os.Truncate(filepath.Join(r.copy, "zeros"), zipfile.FreeGrowth+1))
-	equal(t, "the size", r.result()[0].after.Size, int64(zipfile.FreeGrowth+1))
+	equal(t, "the size", r.result()[0].After.Size, int64(zipfile.FreeGrowth+1))
 }
 
 // A base of negative size uses up the free growth, so that a small file stands for the large one above.
@@ -119,7 +120,7 @@ func TestResultKeepsToTheRatioPastItsFreeGrowth(t *testing.T) {
 	r := newTrip(t, "").send()
 	must(t, os.WriteFile(filepath.Join(r.copy, "zeros"), make([]byte, size), 0o644))
 	r.unpacked["other/spent"] = &Entry{Size: -zipfile.FreeGrowth}
-	equal(t, "the size", r.result()[0].after.Size, int64(size))
+	equal(t, "the size", r.result()[0].After.Size, int64(size))
 	packed, err := os.Stat(r.zip())
 	must(t, err)
 	if packed.Size()*zipfile.MaxRatio < size {
@@ -141,9 +142,15 @@ func FuzzResult(f *testing.F) {
 			if c.Resource != "r" || !filepath.IsLocal(c.Path) || filepath.Clean(c.Path) != c.Path || c.Path == "." || seen[c.Path] {
 				t.Errorf("a change to %q in %q", c.Path, c.Resource)
 			}
-			if seen[c.Path] = true; c.after == nil && c.before == nil || c.after != nil && (!c.after.carried() || c.file == nil) {
-				t.Errorf("%q goes from %v to %v", c.Path, c.before, c.after)
+			if seen[c.Path] = true; c.After == nil && c.Before == nil || c.After != nil && (!(&Entry{Mode: c.After.Mode}).carried() || !readable(c.After)) {
+				t.Errorf("%q goes from %v to %v", c.Path, c.Before, c.After)
 			}
 		}
 	})
+}
+
+func readable(f *changeset.File) bool {
+	f.Sum = changeset.Sum{}
+	_, err := f.Digest()
+	return err == nil
 }

@@ -17,7 +17,7 @@ import (
 // be put back, as "MODE NAME" and a NUL. No resource can have its name.
 const openedName = ".awcp"
 
-// PackCopy is Pack for a directory that Copy made. It opens what the task has
+// PackCopy is Pack for a whole copy, as a review of the first record format left it. It opens what the task has
 // closed, and closes it again; if it is killed in between, the next call does.
 func PackCopy(ctx context.Context, path, dir string, base Manifest) error {
 	root, err := os.OpenRoot(dir)
@@ -51,6 +51,10 @@ type opener struct {
 
 func (o opener) Open(rel string) (*os.File, error) { return o.root.Open(path.Join(o.resource, rel)) }
 
+func (o opener) Names(rel string) ([]string, error) {
+	return Scratch{o.root}.Names(path.Join(o.resource, rel))
+}
+
 func (o opener) Readlink(rel string) (string, error) {
 	return o.root.Readlink(path.Join(o.resource, rel))
 }
@@ -74,18 +78,20 @@ func (o opener) Lstat(rel string) (fs.FileInfo, error) {
 
 func closeAgain(root *os.Root) error {
 	list, err := root.ReadFile(openedName)
-	if err != nil {
-		return unlessGone(err)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
 	}
 	lines := strings.Split(string(list), "\x00")
 	for _, line := range slices.Backward(lines[:len(lines)-1]) {
 		number, name, _ := strings.Cut(line, " ")
 		mode, err := strconv.ParseUint(number, 10, 32)
 		if err == nil {
-			// What is out of reach was closed by an earlier call, before its directory.
-			err = unlessDenied(unlessGone(root.Chmod(name, fs.FileMode(mode))))
+			err = root.Chmod(name, fs.FileMode(mode))
 		}
-		if err != nil {
+		// What is out of reach was closed by an earlier call, before its directory.
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 	}

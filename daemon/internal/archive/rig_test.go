@@ -16,7 +16,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -29,7 +31,10 @@ const (
 type trip struct {
 	t              testing.TB
 	dir, src, copy string
-	source         Source
+	tree           Tree
+	source         changeset.Target
+	// sentZip is nil unless a test needs the content that was sent.
+	sentZip        *Archive
 	sent, unpacked Manifest
 }
 
@@ -63,7 +68,7 @@ func newTrip(t testing.TB, script string) *trip {
 		})
 		must(t, os.RemoveAll(dir))
 	})
-	r.source = opened.Dir("r")
+	r.tree, r.source = opened.Dir("r"), opened.Dir("r")
 	r.act(r.src, script)
 	// An old time tells any later change from none, however coarse the clock.
 	must(t, filepath.WalkDir(r.src, func(path string, _ fs.DirEntry, _ error) error { return touch(path, 1e18+1) }))
@@ -113,7 +118,7 @@ func (r *trip) zip() string { return filepath.Join(r.dir, "archive.zip") }
 func (r *trip) send() *trip {
 	r.t.Helper()
 	var err error
-	r.sent, _, err = Pack(r.t.Context(), r.zip(), map[string]Tree{"r": r.source}, nil, io.Discard)
+	r.sent, _, err = Pack(r.t.Context(), r.zip(), map[string]Tree{"r": r.tree}, nil, io.Discard)
 	must(r.t, err)
 	stored := filepath.Join(r.dir, "base")
 	must(r.t, r.sent.Save(stored))
@@ -131,7 +136,7 @@ func (r *trip) send() *trip {
 }
 
 // result packs the task's copy.
-func (r *trip) result() []*Change {
+func (r *trip) result() []changeset.Change {
 	r.t.Helper()
 	root, err := os.OpenRoot(r.copy)
 	must(r.t, err)
@@ -143,18 +148,18 @@ func (r *trip) result() []*Change {
 	return changes
 }
 
-func (r *trip) read() ([]*Change, error) {
+func (r *trip) read() ([]changeset.Change, error) {
 	a, err := Open(r.zip(), r.sent.Size())
 	if err != nil {
 		return nil, err
 	}
 	r.t.Cleanup(a.Close)
-	return a.Changes(r.sent, func(resource string) bool { return resource == "r" })
+	return a.Changes(r.sent, r.sentZip, func(resource string) bool { return resource == "r" })
 }
 
-func (r *trip) merge(changes []*Change) []protocol.Conflict {
+func (r *trip) merge(changes []changeset.Change) []protocol.Conflict {
 	r.t.Helper()
-	conflicts, err := Merge(r.source, changes, tag)
+	conflicts, err := changeset.Apply(r.t.Context(), r.source, changes, changeset.KeepBoth, tag)
 	must(r.t, err)
 	return conflicts
 }
@@ -230,14 +235,14 @@ func forge(t testing.TB, members ...member) []byte {
 	return buffer.Bytes()
 }
 
-func (r *trip) receive(archive []byte) ([]*Change, error) {
+func (r *trip) receive(archive []byte) ([]changeset.Change, error) {
 	must(r.t, os.WriteFile(r.zip(), archive, 0o600))
 	return r.read()
 }
 
-// A hooked is a Source that asks before each change, and may spell names otherwise.
+// A hooked is a Target that asks before each change, and may spell names otherwise.
 type hooked struct {
-	Source
+	changeset.Target
 	before func(verb string) error
 	spell  func(string) string
 }
@@ -258,42 +263,42 @@ func (h hooked) do(verb string, change func() error) error {
 	return change()
 }
 
-func (h hooked) Lstat(path string) (fs.FileInfo, error) { return h.Source.Lstat(h.name(path)) }
-func (h hooked) Readlink(path string) (string, error)   { return h.Source.Readlink(h.name(path)) }
-func (h hooked) Open(path string) (*os.File, error)     { return h.Source.Open(h.name(path)) }
-func (h hooked) Sync() error                            { return h.do("sync", h.Source.Sync) }
+func (h hooked) Look(path string) (witness.File, error) { return h.Target.Look(h.name(path)) }
+func (h hooked) Names(path string) ([]string, error)    { return h.Target.Names(h.name(path)) }
+func (h hooked) Open(path string) (*os.File, error)     { return h.Target.Open(h.name(path)) }
+func (h hooked) Sync() error                            { return h.do("sync", h.Target.Sync) }
 
 // Create also asks once the file is half written.
 func (h hooked) Create(path string, content io.Reader) error {
 	return h.do("create", func() error {
 		if err := h.do("write", func() error { return nil }); err != nil {
-			_ = h.Source.Create(h.name(path), io.LimitReader(content, 1))
+			_ = h.Target.Create(h.name(path), io.LimitReader(content, 1))
 			return err
 		}
-		return h.Source.Create(h.name(path), content)
+		return h.Target.Create(h.name(path), content)
 	})
 }
 
 func (h hooked) Mkdir(path string, perm fs.FileMode) error {
-	return h.do("mkdir", func() error { return h.Source.Mkdir(h.name(path), perm) })
+	return h.do("mkdir", func() error { return h.Target.Mkdir(h.name(path), perm) })
 }
 
 func (h hooked) Symlink(target, path string) error {
-	return h.do("symlink", func() error { return h.Source.Symlink(target, h.name(path)) })
+	return h.do("symlink", func() error { return h.Target.Symlink(target, h.name(path)) })
 }
 
 func (h hooked) Rename(from, to string, replace bool) error {
-	return h.do("rename", func() error { return h.Source.Rename(h.name(from), h.name(to), replace) })
+	return h.do("rename", func() error { return h.Target.Rename(h.name(from), h.name(to), replace) })
 }
 
 func (h hooked) Remove(path string) error {
-	return h.do("remove", func() error { return h.Source.Remove(h.name(path)) })
+	return h.do("remove", func() error { return h.Target.Remove(h.name(path)) })
 }
 
 func (h hooked) Chmod(path string, perm fs.FileMode) error {
-	return h.do("chmod", func() error { return h.Source.Chmod(h.name(path), perm) })
+	return h.do("chmod", func() error { return h.Target.Chmod(h.name(path), perm) })
 }
 
 func (h hooked) SetModTime(path string, t time.Time) error {
-	return h.do("touch", func() error { return h.Source.SetModTime(h.name(path), t) })
+	return h.do("touch", func() error { return h.Target.SetModTime(h.name(path), t) })
 }

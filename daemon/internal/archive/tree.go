@@ -8,26 +8,16 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"syscall"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 )
 
 // A Tree is a directory to read.
 type Tree interface {
 	Lstat(path string) (fs.FileInfo, error)
 	Readlink(path string) (string, error)
+	Names(path string) ([]string, error)
 	Open(path string) (*os.File, error)
-}
-
-// gone reports whether err says that a path leads nowhere.
-func gone(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
-}
-
-func unlessGone(err error) error {
-	if gone(err) {
-		return nil
-	}
-	return err
 }
 
 // Walk visits rel and all below it, parents first, and passes over what vanishes
@@ -39,28 +29,17 @@ func Walk(tree Tree, rel string, visit func(rel string, info fs.FileInfo) error)
 	}
 	var names []string
 	if err == nil && info.IsDir() {
-		names, err = readNames(tree, rel)
+		names, err = tree.Names(rel)
 	}
-	if err != nil && !gone(err) && !errors.Is(err, fs.SkipDir) {
+	if err != nil && !changeset.Gone(err) && !errors.Is(err, fs.SkipDir) {
 		return err
 	}
-	for _, name := range names {
+	for _, name := range slices.Sorted(slices.Values(names)) {
 		if err := Walk(tree, path.Join(rel, name), visit); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func readNames(tree Tree, rel string) ([]string, error) {
-	dir, err := tree.Open(rel)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	names, err := dir.Readdirnames(0)
-	slices.Sort(names)
-	return names, err
 }
 
 // content opens what an entry's sum is of.
@@ -101,4 +80,14 @@ func (s Scratch) Lstat(path string) (fs.FileInfo, error) {
 		err = s.Chmod(path, info.Mode()|0o500)
 	}
 	return info, err
+}
+
+// Names lists a directory.
+func (s Scratch) Names(path string) ([]string, error) {
+	dir, err := s.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.Readdirnames(0)
 }

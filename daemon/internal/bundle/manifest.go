@@ -1,5 +1,4 @@
-// Package bundle carries a lease's work in one ZIP file, and replays it on
-// another copy of the tree that the lease began with.
+// Package bundle carries a lease's changes, from each checkpoint to the next, in one ZIP file.
 //
 // The entry "awcp-bundle" holds the format's version in decimal, and is the one
 // thing that every version must keep. "content/SHA256" holds the content of
@@ -10,7 +9,6 @@ package bundle
 import (
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"io/fs"
 	"strings"
 
@@ -82,6 +80,8 @@ func (c change) check() error {
 		return fmt.Errorf("the resource %q is not a directory throughout", c.Resource)
 	case c.Path != "." && !plain(c.Path):
 		return fmt.Errorf("the name %.300q is not a plain path inside the tree", c.Path)
+	case c.Before != nil && c.Before.Identity != 0:
+		return fmt.Errorf("%q has an identity before its change", c.Path)
 	case c.After != nil && !c.After.makeable():
 		return fmt.Errorf("%q is a device, or some other file that cannot be made", c.Path)
 	}
@@ -100,11 +100,4 @@ func (f *file) makeable() bool {
 		return same(f, &file{Mode: f.Mode})
 	}
 	return false
-}
-
-// digest reads content to its end.
-func digest(content io.Reader) (s sum, size int64, err error) {
-	hash := sha256.New()
-	size, err = io.Copy(hash, content)
-	return sum(hash.Sum(nil)), size, err
 }

@@ -2,8 +2,6 @@ package bundle
 
 import (
 	"archive/zip"
-	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -110,53 +108,6 @@ func (b *bundle) readManifest(limit int64) error {
 			}
 		}
 		b.steps = append(b.steps, s)
-	}
-	return nil
-}
-
-// extract lets use read a regular file's content to its end, and fails unless that is as the manifest says.
-func (b *bundle) extract(ctx context.Context, f *file, use func(io.Reader) error) error {
-	entry := b.entries[contentName(f.Sum)]
-	if entry == nil || entry.UncompressedSize64 != uint64(f.Size) {
-		return errors.New("its content is missing")
-	}
-	content, err := entry.Open()
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	hash := sha256.New()
-	if err := use(io.TeeReader(zipfile.Interruptible(ctx, content), hash)); err != nil {
-		return err
-	}
-	if sum(hash.Sum(nil)) != f.Sum {
-		return errors.New("its content has the wrong SHA-256")
-	}
-	return nil
-}
-
-// verify reads all the content that the changes need.
-func (b *bundle) verify(ctx context.Context, items []*item) error {
-	verified := map[file]bool{}
-	for _, it := range items {
-		if !it.after.regular() {
-			continue
-		}
-		content := file{Size: it.after.Size, Sum: it.after.Sum}
-		if verified[content] {
-			continue
-		}
-		verified[content] = true
-		err := b.extract(ctx, &content, func(r io.Reader) error {
-			_, err := io.Copy(io.Discard, r)
-			return err
-		})
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if err != nil {
-			return damaged(fmt.Errorf("%q: %w", it.path, err))
-		}
 	}
 	return nil
 }

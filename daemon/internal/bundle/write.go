@@ -2,6 +2,8 @@ package bundle
 
 import (
 	"archive/zip"
+	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -112,7 +114,7 @@ func (b *writer) describe(resource string, f *changeset.File) (described *file, 
 	}
 	key := edition{identity{resource, f.Identity}, f.Edition}
 	if _, known := b.sums[key]; !known || f.Identity == 0 {
-		b.sums[key], err = copyContent(io.Discard, f)
+		b.sums[key], err = copyContent(context.Background(), io.Discard, f)
 	}
 	return &file{Mode: f.Mode.Perm(), Size: f.Size, Sum: b.sums[key]}, err
 }
@@ -129,22 +131,23 @@ func (b *writer) store(f *changeset.File, want sum) error {
 	if err != nil {
 		return err
 	}
-	got, err := copyContent(entry, f)
+	got, err := copyContent(context.Background(), entry, f)
 	if err == nil && got != want {
 		return changeset.ErrUnavailable
 	}
 	return err
 }
 
-func copyContent(w io.Writer, f *changeset.File) (sum, error) {
+func copyContent(ctx context.Context, w io.Writer, f *changeset.File) (sum, error) {
 	content, err := f.Open()
 	if err != nil {
 		return sum{}, err
 	}
 	defer content.Close()
-	s, size, err := digest(io.TeeReader(content, w))
+	hash := sha256.New()
+	size, err := io.Copy(io.MultiWriter(hash, w), zipfile.Interruptible(ctx, content))
 	if err == nil && size != f.Size {
 		err = changeset.ErrUnavailable
 	}
-	return s, err
+	return sum(hash.Sum(nil)), err
 }

@@ -1,4 +1,4 @@
-// Package changeset describes how one state of a tree differs from another.
+// Package changeset describes how one state of a tree differs from another, and applies that to a directory.
 package changeset
 
 import (
@@ -31,6 +31,8 @@ type File struct {
 	Identity uint64
 	// Edition is shared by the versions of one Identity that have the same content.
 	Edition int
+	// Sum is zero until it is known. Digest finds it.
+	Sum Sum
 	// Open reads a regular file. It or the reader may fail with ErrUnavailable.
 	Open func() (io.ReadCloser, error)
 }

@@ -25,6 +25,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -35,8 +36,8 @@ type Config struct {
 	Began time.Time
 	// Sealed, unless it is zero, is a place that the chain has been durable up to.
 	Sealed protocol.Seal
-	// Locate returns the directory of a tree, and whether nobody but the task has written there.
-	Locate func(Root) (dir string, private bool, err error)
+	// Locate returns the directory of a tree, the fork of it if the tree is one, and whether nobody but the task has written there.
+	Locate func(Root) (dir string, fork *export.Fork, private bool, err error)
 	// Limit bounds the bytes that a task can make the journal hold, unless it is negative.
 	Limit int64
 	// Full is told of a mutation that is refused for want of room. It must not call the journal.

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/bundle"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/replay"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/integration/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -139,7 +139,7 @@ func TestUndoAndReplayReachEveryCheckpointThroughKills(t *testing.T) {
 			names, pictures = append(names, name), append(pictures, r.picture(r.src))
 		}
 		i, other := 1+p.IntN(3), r.copyOf(start)
-		_, err := bundle.Replay(r.Context(), bundle.Options{Bundle: r.bundle(), Dir: other, Checkpoint: names[i]})
+		_, err := replay.Run(r.Context(), replay.Options{Bundle: r.bundle(), Dir: other, Checkpoint: names[i]})
 		r.must(err)
 		r.shows("the replay to "+names[i], other, pictures[i])
 

@@ -90,11 +90,11 @@ func (r *Reader) view(root Root) (*export.View, error) {
 	if view := r.views[root]; view != nil {
 		return view, nil
 	}
-	dir, private, err := r.config.Locate(root)
+	dir, fork, private, err := r.config.Locate(root)
 	if err != nil {
 		return nil, err
 	}
-	view, release, err := export.OpenView(dir)
+	view, release, err := export.OpenView(dir, fork)
 	if err == nil {
 		r.views[root], r.private[root], r.releases = view, private, append(r.releases, release)
 	}

@@ -46,7 +46,7 @@ func newRig(t *testing.T) *rig { return &rig{T: t, src: t.TempDir()} }
 func (r *rig) lend() {
 	r.open(Config{
 		Dir: filepath.Join(r.TempDir(), "journal"), Began: r.tick(), Limit: -1,
-		Locate: func(Root) (string, bool, error) { return r.src, false, nil }, Full: func(string, string) {},
+		Locate: func(Root) (string, *export.Fork, bool, error) { return r.src, nil, false, nil }, Full: func(string, string) {},
 	})
 	r.Cleanup(func() { r.must(errors.Join(r.opened.Close(), r.Close())) })
 }

@@ -9,12 +9,7 @@ import (
 )
 
 func namesIn(view *export.View, rel string) []string {
-	dir, err := view.Open(rel)
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
+	names, _ := view.Names(rel)
 	return names
 }
 

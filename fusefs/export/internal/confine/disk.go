@@ -217,7 +217,7 @@ func (d *disk) openFile(dir int, name, path string, flags int, perm wire.Mode) (
 		return nil, err
 	}
 	content := os.NewFile(uintptr(fd), path)
-	return &File{Handle: diskFile{content, d, fd}, Content: content, Opened: st, fd: fd}, nil
+	return &File{Handle: diskFile{content, d, fd}, Path: path, Content: content, Opened: st, fd: fd}, nil
 }
 
 func (f diskFile) Stat() (Stat, error) { return f.disk.stat(f.fd, "") }

@@ -58,15 +58,21 @@ func (r *Root) Stat(rel string) (Stat, error) {
 
 // Readlink returns the target of the symlink at rel.
 func (r *Root) Readlink(rel string) (string, error) {
+	st, err := r.Stat(rel)
+	if err == nil && st.Target == "" {
+		err = unix.EINVAL
+	}
+	return st.Target, err
+}
+
+// OpenRead opens the regular file at rel.
+func (r *Root) OpenRead(rel string) (*File, error) {
 	entry, err := r.Entry(rel)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer entry.Dir.Close()
-	if _, err := entry.Stat(); err != nil {
-		return "", err
-	}
-	return entry.readlink()
+	return entry.Open(os.O_RDONLY)
 }
 
 // Path returns the entry's path relative to the root.
@@ -82,32 +88,11 @@ func (e Entry) Path() string {
 
 // Stat describes the entry, not what it may link to.
 func (e Entry) Stat() (Stat, error) {
-	if e.name == "." {
-		return e.Dir.Stat()
-	}
-	st, err := e.Dir.root.stat(e.Dir.fd, e.name)
-	if hides := e.Dir.root.Hides; err == nil && hides != nil && !e.unfiltered && hides(e.Path(), &st) {
+	st, err := e.Dir.folder.Stat(e.name)
+	if hides := e.Dir.root.Hides; err == nil && hides != nil && e.name != "." && !e.unfiltered && hides(e.Path(), &st) {
 		return Stat{}, ErrHidden
 	}
-	// A target belongs to the link that had the name both before and after it was read.
-	for tries := 0; err == nil && st.Mode.Type() == wire.Symlink && tries < 8; tries++ {
-		before := st.Key
-		target, readErr := e.readlink()
-		if st, err = e.Dir.root.stat(e.Dir.fd, e.name); err == nil && st.Key == before && readErr == nil {
-			st.Target = target
-			break
-		}
-	}
 	return st, err
-}
-
-func (e Entry) readlink() (string, error) {
-	var buffer [wire.MaxTarget]byte
-	n, err := unix.Readlinkat(e.Dir.fd, e.name, buffer[:])
-	if err != nil {
-		return "", err
-	}
-	return string(buffer[:n]), nil
 }
 
 // Open opens a regular file with the given access mode, such as os.O_RDONLY.
@@ -120,21 +105,7 @@ func (e Entry) Open(access int) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	fd, err := openat(e.Dir.fd, e.name, access|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
-	if err != nil {
-		return nil, err
-	}
-	return e.Dir.root.newFile(fd, e.Path())
-}
-
-// OpenDir opens a directory, to read its names.
-func (e Entry) OpenDir() (*os.File, error) {
-	dir, err := e.Dir.root.Dir(e.Path())
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	return dir.open()
+	return e.Dir.folder.Open(e.name, e.Path(), access)
 }
 
 // ForceOpen is Open, but for a moment lifts the permission bits of a file that
@@ -153,92 +124,50 @@ func (e Entry) ForceOpen(access int) (*File, error) {
 	return e.Open(access)
 }
 
-// Create makes the entry a regular file, and fails if it exists. The process's umask applies.
+// Create makes the entry a regular file, and fails if it exists. The process's umask may apply.
 func (e Entry) Create(mode wire.Mode) (*File, error) {
-	fd, err := openat(e.Dir.fd, e.name, os.O_RDONLY|os.O_CREATE|os.O_EXCL, mode&0o777)
-	if err != nil {
-		return nil, err
-	}
-	return e.Dir.root.newFile(fd, e.Path())
+	return e.Dir.folder.Create(e.name, e.Path(), mode&0o777)
 }
 
 // Make is Create for the other types of file.
 func (e Entry) Make(mode wire.Mode, target string) error {
-	perm := mode & 0o777
-	return retry(func() error {
-		switch mode.Type() {
-		case wire.Directory:
-			return unix.Mkdirat(e.Dir.fd, e.name, uint32(perm))
-		case wire.Symlink:
-			return unix.Symlinkat(target, e.Dir.fd, e.name)
-		case wire.FIFO, wire.Socket:
-			return mknodat(e.Dir.fd, e.name, mode.Type()|perm)
-		}
-		return unix.EPERM
-	})
+	switch mode.Type() {
+	case wire.Directory, wire.Symlink, wire.FIFO, wire.Socket:
+		return e.Dir.folder.Make(e.name, mode.Type()|mode&0o777, target)
+	}
+	return unix.EPERM
 }
 
 // Link gives the entry's file the further name to.
-func (e Entry) Link(to Entry) error {
-	return retry(func() error { return unix.Linkat(e.Dir.fd, e.name, to.Dir.fd, to.name, 0) })
-}
+func (e Entry) Link(to Entry) error { return e.Dir.folder.Link(e.name, to.Dir.folder, to.name) }
 
 // LinkOut gives the entry's file a further name, at a path outside the root.
-func (e Entry) LinkOut(path string) error {
-	return retry(func() error { return unix.Linkat(e.Dir.fd, e.name, unix.AT_FDCWD, path, 0) })
-}
+func (e Entry) LinkOut(path string) error { return e.Dir.folder.LinkOut(e.name, path) }
 
 // Unlink removes an entry that is not a directory.
-func (e Entry) Unlink() error {
-	return retry(func() error { return unix.Unlinkat(e.Dir.fd, e.name, 0) })
-}
+func (e Entry) Unlink() error { return e.Dir.folder.Unlink(e.name) }
 
 // Rmdir removes an empty directory.
-func (e Entry) Rmdir() error {
-	return retry(func() error { return unix.Unlinkat(e.Dir.fd, e.name, unix.AT_REMOVEDIR) })
-}
+func (e Entry) Rmdir() error { return e.Dir.folder.Rmdir(e.name) }
 
 // Rename moves the entry, honouring wire.Exclusive and wire.Exchange.
 func (e Entry) Rename(to Entry, flags wire.Flags) error {
-	return retry(func() error { return renameat(e.Dir.fd, e.name, to.Dir.fd, to.name, flags) })
+	return e.Dir.folder.Rename(e.name, to.Dir.folder, to.name, flags)
 }
 
 // Chmod sets the permission bits.
-func (e Entry) Chmod(mode wire.Mode) error {
-	return retry(func() error { return chmodat(e.Dir.fd, e.name, mode.Perm()) })
-}
+func (e Entry) Chmod(mode wire.Mode) error { return e.Dir.folder.Chmod(e.name, mode.Perm()) }
 
 // Chown sets the user and the group.
-func (e Entry) Chown(uid, gid uint32) error {
-	return retry(func() error { return unix.Fchownat(e.Dir.fd, e.name, int(uid), int(gid), unix.AT_SYMLINK_NOFOLLOW) })
-}
+func (e Entry) Chown(uid, gid uint32) error { return e.Dir.folder.Chown(e.name, uid, gid) }
 
 // SetTimes sets the times that are not nil.
 func (e Entry) SetTimes(atime, mtime *wire.Time) error {
-	times := timespecs(atime, mtime)
-	return retry(func() error { return unix.UtimesNanoAt(e.Dir.fd, e.name, times[:], unix.AT_SYMLINK_NOFOLLOW) })
-}
-
-func timespecs(atime, mtime *wire.Time) [2]unix.Timespec {
-	specs := [2]unix.Timespec{{Nsec: omitTime}, {Nsec: omitTime}}
-	for i, t := range []*wire.Time{atime, mtime} {
-		if t != nil {
-			specs[i] = unix.NsecToTimespec(int64(*t))
-		}
-	}
-	return specs
+	return e.Dir.folder.SetTimes(e.name, atime, mtime)
 }
 
 // Sync makes a file or directory durable.
-func (e Entry) Sync() error {
-	fd, err := openat(e.Dir.fd, e.name, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
-	if err != nil {
-		return errors.Join(ErrUnreachable, err)
-	}
-	file := os.NewFile(uintptr(fd), e.name)
-	defer file.Close()
-	return file.Sync()
-}
+func (e Entry) Sync() error { return e.Dir.folder.Sync(e.name) }
 
 // ErrUnreachable marks a Sync that failed before it could be tried.
 var ErrUnreachable = errors.New("cannot open the file")

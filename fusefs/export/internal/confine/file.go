@@ -9,27 +9,20 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
 
-// A File is an open regular file. Its Name is the path it was opened by.
+// A File is an open regular file.
 type File struct {
-	*os.File
-	root *Root
-	fd   int
+	Handle
+	// Path is what it was opened by.
+	Path string
+	// Content is where the file's bytes were when it was opened.
+	Content *os.File
+	fd      int
 	// Opened describes the file as it was when opened.
 	Opened Stat
 	// Spared is set if Pin gave the file a name.
 	Spared bool
-}
-
-func (r *Root) newFile(fd int, path string) (*File, error) {
-	st, err := r.stat(fd, "")
-	if err == nil {
-		err = mustBeRegular(st.Mode)
-	}
-	if err != nil {
-		_ = unix.Close(fd)
-		return nil, err
-	}
-	return &File{File: os.NewFile(uintptr(fd), path), root: r, fd: fd, Opened: st}, nil
+	// Shared is set if Content is also other forks' or the owner's, so that it must be neither written nor locked.
+	Shared bool
 }
 
 func mustBeRegular(mode wire.Mode) error {
@@ -44,20 +37,13 @@ func mustBeRegular(mode wire.Mode) error {
 	return unix.EINVAL
 }
 
-// Stat describes the file as it is now.
-func (f *File) Stat() (Stat, error) { return f.root.stat(f.fd, "") }
-
-// Chmod sets the permission bits.
-func (f *File) Chmod(mode wire.Mode) error { return unix.Fchmod(f.fd, uint32(mode.Perm())) }
-
-// Reopen opens the same file again, even if it has no name left.
-func (f *File) Reopen(access int) (*File, error) {
-	fd, err := openat(unix.AT_FDCWD, descriptorPath(f.fd), access, 0)
-	if err != nil {
-		return nil, err
-	}
-	return f.root.newFile(fd, f.Name())
+// WriteAt implements io.WriterAt.
+func (f *File) WriteAt(data []byte, offset int64) (int, error) {
+	return f.Content.WriteAt(data, offset)
 }
+
+// Truncate sets the size.
+func (f *File) Truncate(size int64) error { return f.Content.Truncate(size) }
 
 // Dup returns another descriptor of the file.
 func (f *File) Dup() (*os.File, error) {
@@ -65,7 +51,7 @@ func (f *File) Dup() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(fd), f.Name()), nil
+	return os.NewFile(uintptr(fd), f.Path), nil
 }
 
 // Pin opens a file that is about to be unlinked, for Reopen. If spare, a path
@@ -74,18 +60,17 @@ func (f *File) Dup() (*os.File, error) {
 func (e Entry) Pin(spare string) (*File, error) {
 	file, err := e.ForceOpen(pinAccess)
 	if err == nil {
-		file.Spared = file.Opened.Nlink == 1 && e.LinkOut(spare) == nil
+		file.Spared = file.Opened.Nlink == 1 && !file.Shared && e.LinkOut(spare) == nil
 	}
 	return file, err
 }
 
 // Repin opens the spare name that Pin made.
-func (r *Root) Repin(spare string) (*File, error) {
-	fd, err := openat(unix.AT_FDCWD, spare, pinAccess|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	return r.newFile(fd, "")
+func (r *Root) Repin(spare string) (*File, error) { return r.OpenElsewhere(spare, pinAccess) }
+
+// OpenElsewhere opens a regular file of the delegator's own, outside the root. It has no Path.
+func (r *Root) OpenElsewhere(path string, access int) (*File, error) {
+	return r.disk.openFile(unix.AT_FDCWD, path, "", access|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 }
 
 // Append writes at the end of the file, atomically with other appenders.
@@ -93,7 +78,7 @@ func (f *File) Append(data []byte) error {
 	if _, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, unix.O_APPEND); err != nil {
 		return err
 	}
-	_, err := f.Write(data)
+	_, err := f.Content.Write(data)
 	_, flagErr := unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, 0)
 	return errors.Join(err, flagErr)
 }

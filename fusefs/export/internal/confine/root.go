@@ -6,10 +6,7 @@
 package confine
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -19,10 +16,8 @@ import (
 
 // A Root is a lent directory. It stays the same directory if the owner renames it.
 type Root struct {
-	fd     int
-	device uint64
-	// steadyBirth is false where a file's birth time can change, as in overlayfs on copy-up.
-	steadyBirth bool
+	Tree
+	disk *disk
 
 	// Hides, if set before use, says which files are to seem absent.
 	Hides func(rel string, st *Stat) bool
@@ -31,40 +26,34 @@ type Root struct {
 // ErrHidden is the ENOENT of a file that is there.
 var ErrHidden = fmt.Errorf("%w", unix.ENOENT)
 
-// Unfiltered returns another Root of the same directory, which sees everything.
-func (r *Root) Unfiltered() (*Root, error) {
-	fd, err := unix.FcntlInt(uintptr(r.fd), unix.F_DUPFD_CLOEXEC, 0)
-	return &Root{fd: fd, device: r.device, steadyBirth: r.steadyBirth}, err
-}
-
 // Open returns the Root at path.
 func Open(path string) (*Root, error) {
-	fd, err := openat(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	d, err := openDisk(path)
 	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+		return nil, err
 	}
-	raw, err := statAt(fd, "")
-	if err != nil {
-		_ = unix.Close(fd)
-		return nil, &fs.PathError{Op: "stat", Path: path, Err: err}
-	}
-	return &Root{fd: fd, device: raw.device, steadyBirth: hasSteadyBirth(fd)}, nil
+	return &Root{Tree: d, disk: d}, nil
 }
 
-// Close releases the root.
-func (r *Root) Close() { _ = unix.Close(r.fd) }
+// Unfiltered returns a Root of the same files that sees them all. It is closed with r.
+func (r *Root) Unfiltered() *Root { return r.Under(r.Tree) }
+
+// Under returns a Root in the same place that shows the files of tree.
+func (r *Root) Under(tree Tree) *Root { return &Root{Tree: tree, disk: r.disk} }
+
+// OnDisk is false for a fork, which changes only through its Root.
+func (r *Root) OnDisk() bool { return r.Tree == r.disk }
 
 // Owner returns the user and group that the root belongs to.
 func (r *Root) Owner() (uid, gid uint32) {
-	var st unix.Stat_t
-	_ = unix.Fstat(r.fd, &st)
-	return st.Uid, st.Gid
+	st, _ := r.Stat(".")
+	return st.UID, st.GID
 }
 
 // A Dir is an open directory under a Root.
 type Dir struct {
-	root *Root
-	fd   int
+	root   *Root
+	folder Folder
 	// Path is relative to the root, which is ".".
 	Path string
 }
@@ -81,103 +70,32 @@ func (r *Root) Dir(path string) (*Dir, error) {
 	if r.Hides != nil && r.Hides(path, &Stat{Stamp: Stamp{Mode: wire.Directory}}) {
 		return nil, unix.ENOENT
 	}
-	fd, err := r.resolve(path)
+	folder, err := r.Folder(path)
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{root: r, fd: fd, Path: path}, nil
+	return &Dir{root: r, folder: folder, Path: path}, nil
 }
 
-// walk resolves path one name at a time.
-func (r *Root) walk(path string) (int, error) {
-	fd := r.fd
-	for name := range strings.SplitSeq(path, "/") {
-		next, err := openat(fd, name, searchOnly|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
-		if fd != r.fd {
-			_ = unix.Close(fd)
-		}
-		if err != nil {
-			return -1, err
-		}
-		fd = next
-		if _, err := r.stat(fd, ""); err != nil {
-			_ = unix.Close(fd)
-			return -1, err
-		}
+// Names lists the directory at path, hidden names too.
+func (r *Root) Names(path string) ([]string, error) {
+	dir, err := r.Dir(path)
+	if err != nil {
+		return nil, err
 	}
-	return fd, nil
+	defer dir.Close()
+	return dir.Names()
 }
 
 // Close releases the directory. A nil Dir is ignored.
 func (d *Dir) Close() {
 	if d != nil {
-		_ = unix.Close(d.fd)
+		d.folder.Close()
 	}
 }
 
 // Stat describes the directory itself.
-func (d *Dir) Stat() (Stat, error) { return d.root.stat(d.fd, "") }
+func (d *Dir) Stat() (Stat, error) { return d.folder.Stat(".") }
 
-func (d *Dir) open() (*os.File, error) {
-	fd, err := openat(d.fd, ".", unix.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), d.Path), nil
-}
-
-// Names lists the directory, in the filesystem's order.
-func (d *Dir) Names() ([]string, error) {
-	file, err := d.open()
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return file.Readdirnames(0)
-}
-
-// SyncFilesystems makes everything durable on the root's filesystem, and on
-// those of the given directories that can still be reached.
-func (r *Root) SyncFilesystems(dirs []string) error {
-	errs := []error{syncFilesystem(r.fd)}
-	for _, path := range dirs {
-		dir, err := r.Dir(path)
-		if err != nil {
-			continue
-		}
-		if fd, err := openat(dir.fd, ".", unix.O_RDONLY|unix.O_DIRECTORY, 0); err == nil {
-			errs = append(errs, syncFilesystem(fd))
-			_ = unix.Close(fd)
-		}
-		dir.Close()
-	}
-	return errors.Join(errs...)
-}
-
-// Space describes the filesystem that holds the root.
-func (r *Root) Space() (wire.Space, error) {
-	var st unix.Statfs_t
-	err := unix.Fstatfs(r.fd, &st)
-	return wire.Space{
-		BlockSize: blockSize(&st), Blocks: st.Blocks, Free: st.Bfree, Available: st.Bavail,
-		Files: st.Files, FreeFiles: st.Ffree,
-	}, err
-}
-
-func openat(dir int, name string, flags int, perm wire.Mode) (fd int, err error) {
-	err = retry(func() error {
-		fd, err = unix.Openat(dir, name, flags|unix.O_CLOEXEC, uint32(perm))
-		return err
-	})
-	return fd, err
-}
-
-// retry repeats a call that the runtime's own signals interrupted, which
-// happens when the source is on a network filesystem.
-func retry(call func() error) error {
-	for {
-		if err := call(); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
-}
+// Names lists the directory, in no order.
+func (d *Dir) Names() ([]string, error) { return d.folder.Names() }

@@ -56,20 +56,20 @@ type rawStat struct {
 }
 
 // stat describes dir/name, or dir itself if name is empty.
-func (r *Root) stat(dir int, name string) (Stat, error) {
+func (d *disk) stat(dir int, name string) (Stat, error) {
 	raw, err := statAt(dir, name)
 	if err != nil {
 		return Stat{}, err
 	}
 	// One of our own mounts shows another lease, or this one without end.
-	if raw.ino == wire.RootID.Ino && raw.device != r.device {
+	if raw.ino == wire.RootID.Ino && raw.device != d.device {
 		return Stat{}, syscall.ENOENT
 	}
 	st := Stat{
 		Stamp: raw.Stamp, Blocks: raw.blocks, Atime: raw.atime, UID: raw.uid, GID: raw.gid,
-		Foreign: raw.uid != ownUID, Device: raw.device ^ r.device, Volume: uint32(mix(raw.device, raw.mount)),
+		Foreign: raw.uid != ownUID, Device: raw.device ^ d.device, Volume: uint32(mix(raw.device, raw.mount)),
 	}
-	if r.steadyBirth {
+	if d.steadyBirth {
 		st.Birth = raw.birth
 	}
 	// Disks reuse an inode number at once; the birth time tells its users apart.

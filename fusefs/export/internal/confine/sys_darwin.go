@@ -20,15 +20,15 @@ const (
 
 func descriptorPath(fd int) string { return "/dev/fd/" + strconv.Itoa(fd) }
 
-// Location returns a path that leads to the root now, for watching it.
+// Location returns a path that leads to the root on disk now.
 func (r *Root) Location() string {
 	var path [unix.PathMax]byte
 	//nolint:staticcheck // x/sys has no fcntl that takes a pointer.
-	_, _, _ = unix.Syscall(unix.SYS_FCNTL, uintptr(r.fd), unix.F_GETPATH, uintptr(unsafe.Pointer(&path)))
+	_, _, _ = unix.Syscall(unix.SYS_FCNTL, uintptr(r.disk.fd), unix.F_GETPATH, uintptr(unsafe.Pointer(&path)))
 	return unix.ByteSliceToString(path[:])
 }
 
-func (r *Root) resolve(path string) (int, error) { return r.walk(path) }
+func (d *disk) resolve(path string) (int, error) { return d.walk(path) }
 
 func statAt(dir int, name string) (rawStat, error) {
 	var st unix.Stat_t
@@ -71,8 +71,7 @@ func chmodat(dir int, name string, perm wire.Mode) error {
 	return unix.Fchmodat(dir, name, uint32(perm), unix.AT_SYMLINK_NOFOLLOW)
 }
 
-// SetTimes sets the times that are not nil.
-func (f *File) SetTimes(atime, mtime *wire.Time) error {
+func (f diskFile) SetTimes(atime, mtime *wire.Time) error {
 	times := timespecs(atime, mtime)
 	return unix.UtimesNanoAt(unix.AT_FDCWD, descriptorPath(f.fd), times[:], 0)
 }

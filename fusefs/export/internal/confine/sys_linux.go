@@ -21,20 +21,20 @@ const (
 
 func descriptorPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
-// Location returns a path that leads to the root now, for watching it.
-func (r *Root) Location() string { return descriptorPath(r.fd) }
+// Location returns a path that leads to the root on disk now.
+func (r *Root) Location() string { return descriptorPath(r.disk.fd) }
 
 // resolve takes the common case in one call, and leaves mount points, very
 // long paths and old kernels to walk.
-func (r *Root) resolve(path string) (int, error) {
-	fd, err := unix.Openat2(r.fd, path, &unix.OpenHow{
+func (d *disk) resolve(path string) (int, error) {
+	fd, err := unix.Openat2(d.fd, path, &unix.OpenHow{
 		Flags:   searchOnly | unix.O_DIRECTORY | unix.O_CLOEXEC,
 		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV,
 	})
 	if err == nil || errors.Is(err, unix.ENOENT) {
 		return fd, err
 	}
-	return r.walk(path)
+	return d.walk(path)
 }
 
 func statAt(dir int, name string) (rawStat, error) {
@@ -91,8 +91,7 @@ func chmodat(dir int, name string, perm wire.Mode) error {
 	return unix.Chmod(descriptorPath(fd), uint32(perm))
 }
 
-// SetTimes sets the times that are not nil.
-func (f *File) SetTimes(atime, mtime *wire.Time) error {
+func (f diskFile) SetTimes(atime, mtime *wire.Time) error {
 	times := timespecs(atime, mtime)
 	// This is futimens, which x/sys does not wrap.
 	if _, _, errno := unix.Syscall6(unix.SYS_UTIMENSAT, uintptr(f.fd), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0); errno != 0 {

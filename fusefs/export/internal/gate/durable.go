@@ -34,7 +34,7 @@ func (d *dirtySet) add(m *mutation) {
 	}
 	switch {
 	case m.Open != nil:
-		d.addStat(m.Open.Opened, m.Open.Name())
+		d.addStat(m.Open.Opened, m.Open.Path)
 	case m.op.Kind == wire.OpSetAttr && m.File.Dir != nil:
 		d.addEntry(m.File)
 	case m.op.Kind == wire.OpMake:
@@ -84,7 +84,7 @@ func (d *dirtySet) sync(root *confine.Root) error {
 		}
 	}
 	if d.overflowed || errors.Is(err, confine.ErrUnreachable) {
-		return root.SyncFilesystems(slices.Collect(maps.Values(d.mounts)))
+		return root.Sync(slices.Collect(maps.Values(d.mounts)))
 	}
 	return err
 }

@@ -26,7 +26,8 @@ var Unnumbered wire.SessionID
 
 // Config describes a Gate.
 type Config struct {
-	Dir string
+	// Root is closed with the gate, or if that cannot be opened.
+	Root *confine.Root
 	// LogPath is where the intent log is kept.
 	LogPath  string
 	ReadOnly bool
@@ -57,26 +58,24 @@ type Gate struct {
 	log    *intent.Log
 	dirty  dirtySet
 	passes map[protocol.Approval]*pass
+	// listeners stand in for watches in a fork.
+	listeners map[wire.SessionID]Listener
 }
 
 // Open returns a directory's gate.
 func Open(config Config) (*Gate, error) {
 	boot, err := intent.Boot()
-	if err != nil {
-		return nil, err
+	var log *intent.Log
+	if err == nil {
+		log, err = intent.Open(config.LogPath, boot)
 	}
-	root, err := confine.Open(config.Dir)
 	if err != nil {
-		return nil, err
-	}
-	log, err := intent.Open(config.LogPath, boot)
-	if err != nil {
-		root.Close()
+		config.Root.Close()
 		return nil, err
 	}
 	g := &Gate{
-		Root: root, ReadOnly: config.ReadOnly, approver: config.Approver, journal: config.Journal, timers: newTimers(config.Timer),
-		log: log, passes: map[protocol.Approval]*pass{},
+		Root: config.Root, ReadOnly: config.ReadOnly, approver: config.Approver, journal: config.Journal, timers: newTimers(config.Timer),
+		log: log, passes: map[protocol.Approval]*pass{}, listeners: map[wire.SessionID]Listener{},
 	}
 	// What an earlier process left unsynced is not known.
 	for _, state := range log.Sessions() {
@@ -85,23 +84,13 @@ func Open(config Config) (*Gate, error) {
 		}
 	}
 	if config.Grant != nil {
-		if err := g.restrict(*config.Grant); err != nil {
+		if g.Grant, err = grant.Open(g.Root.Unfiltered(), *config.Grant); err != nil {
 			g.Close()
 			return nil, err
 		}
-	}
-	return g, nil
-}
-
-func (g *Gate) restrict(config grant.Config) error {
-	root, err := g.Root.Unfiltered()
-	if err == nil {
-		g.Grant, err = grant.Open(root, config)
-	}
-	if err == nil {
 		g.Root.Hides = g.Grant.Hidden
 	}
-	return err
+	return g, nil
 }
 
 // Close releases the gate. Nothing may be using it.
@@ -224,6 +213,7 @@ func (g *Gate) apply(origin wire.SessionID, op *wire.Op, at Subjects) (Effect, e
 		delete(g.dirty.paths, victim)
 	}
 	g.dirty.add(&m)
+	g.tellListeners(origin, &m)
 	if err == nil {
 		_ = g.account(&m, effect, victim) // what is not noted as the task's own is only the more closed to it
 	}

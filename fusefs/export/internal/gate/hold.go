@@ -79,7 +79,7 @@ func (g *Gate) hold(m *mutation) (pastLimit bool, err error) {
 	if m.NewName.Dir != nil {
 		request.NewPath = m.NewName.Path()
 	} else if request.Path == "" && m.Open != nil {
-		request.Path = m.Open.Name()
+		request.Path = m.Open.Path
 	}
 	var passes []*pass
 	for _, reason := range []reason{{protocol.ApprovalChange, g.askedBy(m)}, g.limitOf(m)} {

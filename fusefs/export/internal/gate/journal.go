@@ -133,7 +133,7 @@ func (m *mutation) openVictim() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return file.File, nil
+	return file.Content, nil
 }
 
 // state looks at all that the mutation can change.
@@ -179,12 +179,12 @@ func (m *mutation) lookAtSubject() (seen witness.Entry) {
 // there. A mount names its subject afresh for each op. An SFTP handle outlasts renames.
 func (g *Gate) nameOf(at Subjects) string {
 	switch {
-	case at.Open == nil || at.Open.Name() == "":
+	case at.Open == nil || at.Open.Path == "":
 		return ""
 	case at.File.Dir != nil:
 		return at.File.Path()
 	}
-	entry, err := g.Root.Entry(at.Open.Name())
+	entry, err := g.Root.Entry(at.Open.Path)
 	if err != nil {
 		return ""
 	}
@@ -206,5 +206,5 @@ func (g *Gate) introduce(file *confine.File) error {
 	if err != nil {
 		return err
 	}
-	return g.journal.Opened(witness.Entry{Path: file.Name(), File: st.Describe()})
+	return g.journal.Opened(witness.Entry{Path: file.Path, File: st.Describe()})
 }

@@ -41,7 +41,7 @@ func (g *Gate) permit(m *mutation) error {
 	case m.op.Kind == wire.OpUnlink:
 		return g.Grant.Delete(m.Name.Path())
 	case m.writes():
-		return g.Grant.Write(m.Open.Name(), m.op.Size)
+		return g.Grant.Write(m.Open.Path, m.op.Size)
 	}
 	return nil
 }
@@ -75,8 +75,8 @@ func (g *Gate) allow(m *mutation) error {
 		if m.File.Dir != nil {
 			return grant.Change(m.File.Path(), statOf(m.File))
 		}
-		if m.Open != nil && m.Open.Opened.Nlink > 0 && m.Open.Name() != "" {
-			return grant.Change(m.Open.Name(), grant.Look(m.Open.Name()))
+		if m.Open != nil && m.Open.Opened.Nlink > 0 && m.Open.Path != "" {
+			return grant.Change(m.Open.Path, grant.Look(m.Open.Path))
 		}
 		return nil
 	}

@@ -34,7 +34,11 @@ func shell(t *testing.T, dir, script string) string {
 // applyOnce opens the gate, applies op to the files "a" and "b", and closes it.
 func applyOnce(t *testing.T, dir, log string, op wire.Op) error {
 	t.Helper()
-	g, err := gate.Open(gate.Config{Dir: dir, LogPath: log})
+	root, err := confine.Open(dir)
+	if err != nil {
+		panic(err)
+	}
+	g, err := gate.Open(gate.Config{Root: root, LogPath: log})
 	check(t, err)
 	defer g.Close()
 	entry := func(name string) confine.Entry {
@@ -118,7 +122,11 @@ func TestAPowerCutHaltsWhatWasNotDurable(t *testing.T) {
 	_, records, _ := strings.Cut(string(content), "\n")
 	check(t, os.WriteFile(log, []byte("awcp-intents 1 an-earlier-boot\n"+records), 0o600))
 
-	g, err := gate.Open(gate.Config{Dir: dir, LogPath: log})
+	root, err := confine.Open(dir)
+	if err != nil {
+		panic(err)
+	}
+	g, err := gate.Open(gate.Config{Root: root, LogPath: log})
 	check(t, err)
 	defer g.Close()
 	facts := g.Greet(session, wire.Hello{Resumed: true, Acked: 1})

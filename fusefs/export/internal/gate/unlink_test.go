@@ -43,7 +43,7 @@ func (fullJournal) Begin(m *witness.Mutation) error {
 }
 
 func TestAFileThatCouldNotBeRemovedIsStillSynced(t *testing.T) {
-	g := must(Open(Config{Dir: t.TempDir(), LogPath: filepath.Join(t.TempDir(), "intents"), Journal: fullJournal{}}))
+	g := must(Open(Config{Root: must(confine.Open(t.TempDir())), LogPath: filepath.Join(t.TempDir(), "intents"), Journal: fullJournal{}}))
 	defer g.Close()
 	made := create(g, "kept")
 	if err := g.ApplyAt("kept", &wire.Op{Kind: wire.OpUnlink}); !errors.Is(err, syscall.ENOSPC) || g.dirty.paths[made.Key] != "kept" {
@@ -54,10 +54,14 @@ func TestAFileThatCouldNotBeRemovedIsStillSynced(t *testing.T) {
 // Where the filesystem keeps no birth times, the owner's next file can have the key of one that the task has removed.
 func TestARemovedSecretIsNoLongerTheTasks(t *testing.T) {
 	dir, state := t.TempDir(), t.TempDir()
-	config := Config{Dir: dir, LogPath: filepath.Join(state, "intents"), Grant: &grant.Config{
+	config := Config{LogPath: filepath.Join(state, "intents"), Grant: &grant.Config{
 		StateDir: state, MemoryDir: state, Notice: func(protocol.NoticeKind, string) {},
 	}}
-	g := must(Open(config))
+	reopen := func() *Gate {
+		config.Root = must(confine.Open(dir))
+		return must(Open(config))
+	}
+	g := reopen()
 	defer func() { g.Close() }()
 	made := create(g, ".env")
 	entry := must(g.Root.Entry(".env"))
@@ -71,7 +75,7 @@ func TestARemovedSecretIsNoLongerTheTasks(t *testing.T) {
 	}
 	kept := create(g, "kept.key")
 	g.Close()
-	if g = must(Open(config)); !g.Grant.Hidden(".env", &made) || g.Grant.Hidden("kept.key", &kept) {
+	if g = reopen(); !g.Grant.Hidden(".env", &made) || g.Grant.Hidden("kept.key", &kept) {
 		t.Error("after a restart, it is shown or the task's other secret is not")
 	}
 }

@@ -77,22 +77,13 @@ func (g *Grant) walk(rel string, visit func(string, *confine.Stat) error) error 
 	if err != nil || !st.Mode.IsDir() {
 		return err
 	}
-	names, err := g.names(rel)
+	names, err := g.root.Names(rel)
 	for _, name := range names {
 		if err == nil {
 			err = g.walk(path.Join(rel, name), visit)
 		}
 	}
 	return err
-}
-
-func (g *Grant) names(rel string) ([]string, error) {
-	dir, err := g.root.Dir(rel)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	return dir.Names()
 }
 
 // Notable reports whether the owner should hear that a task has made a file at rel.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +33,27 @@ func git(dir string, args ...string) (string, error) {
 		return "", err
 	}
 	return string(output), nil
+}
+
+// Ignored returns the paths that git ignores at and below a directory. Without a repository there are none.
+func (g *Grant) Ignored(dir string) map[string]bool {
+	top, _ := filepath.EvalSymlinks(g.root.Location())
+	listed, _ := git(filepath.Join(top, dir), "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	ignored := map[string]bool{}
+	for name := range strings.SplitSeq(listed, "\x00") {
+		// A repository above that ignores this whole directory says nothing about what is in it.
+		if name == "./" {
+			return nil
+		}
+		if name != "" {
+			ignored[path.Join(dir, name)] = true
+			// Git also names, before them, a directory that merely holds nothing but ignored files.
+			for above := path.Dir(path.Clean(name)); above != "."; above = path.Dir(above) {
+				delete(ignored, path.Join(dir, above))
+			}
+		}
+	}
+	return ignored
 }
 
 // An index is what git tracks under a directory, as ls-files prints it.

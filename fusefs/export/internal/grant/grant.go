@@ -44,7 +44,7 @@ type Grant struct {
 	above, wary map[string]bool
 }
 
-// Open returns the grant for root, which it closes.
+// Open returns the grant for root.
 func Open(root *confine.Root, config Config) (*Grant, error) {
 	g := &Grant{
 		config: config, root: root,
@@ -71,10 +71,7 @@ func Open(root *confine.Root, config Config) (*Grant, error) {
 }
 
 // Close releases the grant.
-func (g *Grant) Close() {
-	g.ledger.close()
-	g.root.Close()
-}
+func (g *Grant) Close() { g.ledger.close() }
 
 // Describe tells a mount when to wait for the source's verdict.
 func (g *Grant) Describe(terms *wire.Terms) {

@@ -83,12 +83,7 @@ func (g *Grant) trust(dir, prefix string, repository wire.ID, tracked index) {
 
 // holds reports whether the file at rel has the content of that git blob.
 func (g *Grant) holds(rel, blob string) bool {
-	entry, err := g.root.Entry(rel)
-	if err != nil {
-		return false
-	}
-	defer entry.Dir.Close()
-	file, err := entry.Open(os.O_RDONLY)
+	file, err := g.root.OpenRead(rel)
 	if err != nil {
 		return false
 	}
@@ -98,7 +93,7 @@ func (g *Grant) holds(rel, blob string) bool {
 		hash = sha256.New()
 	}
 	fmt.Fprintf(hash, "blob %d\x00", file.Opened.Size)
-	_, err = io.Copy(hash, file)
+	_, err = io.Copy(hash, file.Content)
 	// Anyone can guess an empty file, which the owner may be about to fill.
 	return err == nil && file.Opened.Size > 0 && hex.EncodeToString(hash.Sum(nil)) == blob
 }

@@ -84,6 +84,9 @@ func (s *Session) conflict(id wire.ID, lock *wire.Lock) (*wire.Lock, error) {
 		return nil, err
 	}
 	defer opened.Close()
+	if opened.Shared {
+		return nil, nil
+	}
 	return opened.Conflict(lock)
 }
 
@@ -103,5 +106,10 @@ func (s *Session) openForLock(id wire.ID, lock *wire.Lock) (*confine.File, error
 			return opened, err
 		}
 	}
-	return s.openRead(id)
+	opened, err := s.openRead(id)
+	if err != nil || !opened.Shared {
+		return opened, err
+	}
+	defer opened.Close()
+	return opened.Reopen(os.O_RDWR) // which gives it content of its own
 }

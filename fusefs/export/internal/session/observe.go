@@ -148,7 +148,7 @@ func (seen sighting) content() []byte {
 	}
 	defer opened.Close()
 	data := make([]byte, seen.stat.Size)
-	if _, err := io.ReadFull(opened, data); err != nil || opened.Opened.Key != seen.stat.Key || opened.Opened.Stamp != seen.stat.Stamp {
+	if _, err := io.ReadFull(opened.Content, data); err != nil || opened.Opened.Key != seen.stat.Key || opened.Opened.Stamp != seen.stat.Stamp {
 		return nil
 	}
 	return data

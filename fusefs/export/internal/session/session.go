@@ -18,6 +18,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path"
 	"sync"
 	"sync/atomic"
 
@@ -74,8 +75,11 @@ func Open(id wire.SessionID, g *gate.Gate, scratch string, maxWatches int) (*Ses
 	if err != nil {
 		return nil, err
 	}
-	watcher, err := watch.New(scratch, maxWatches)
-	if err != nil {
+	var watcher *watch.Watcher
+	if !g.Root.OnDisk() {
+		watcher = watch.NewTold()
+		g.Listen(id, func(rel string, written bool) { watcher.Tell(path.Join(g.Root.Location(), rel), written) })
+	} else if watcher, err = watch.New(scratch, maxWatches); err != nil {
 		return nil, err
 	}
 	s := &Session{id: id, gate: g, scratch: scratch, watcher: watcher, locks: locks{}, held: map[uint64]*heldOp{}, shadow: newShadow(st), unsynced: make(chan int, 1)}
@@ -107,6 +111,7 @@ func (s *Session) Close() {
 	s.mu.Unlock()
 	s.stop()
 	s.workers.Wait()
+	s.gate.Listen(s.id, nil)
 	s.watcher.Close()
 }
 

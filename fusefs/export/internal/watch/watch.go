@@ -40,6 +40,7 @@ type Batch struct {
 // from any goroutine; the other methods need one caller at a time.
 type Watcher struct {
 	notify   *fsnotify.Watcher // nil if none was to be had; nothing is watched then
+	told     bool
 	instance allowance
 	budget   allowance
 	costs    map[string]int
@@ -76,6 +77,23 @@ func New(scratch string, budget int) (*Watcher, error) {
 	return w, nil
 }
 
+// NewTold returns a Watcher that watches nothing itself, and takes every directory for watched. Its hints come from Tell.
+func NewTold() *Watcher {
+	w := &Watcher{told: true, budget: allowance{1, new(atomic.Int64)}, ready: wake.New(), done: make(chan struct{})}
+	close(w.done)
+	return w
+}
+
+// Tell gives a hint. It may be called from any goroutine.
+func (w *Watcher) Tell(path string, written bool) {
+	event := fsnotify.Event{Name: path}
+	if written {
+		event.Op = fsnotify.Write
+	}
+	w.note(event)
+	w.ready.Raise()
+}
+
 func (w *Watcher) open() *fsnotify.Watcher {
 	if !w.instance.take(1) {
 		return nil
@@ -104,6 +122,9 @@ func (w *Watcher) Close() {
 
 // Add starts watching a directory, and reports whether it could.
 func (w *Watcher) Add(dir string) bool {
+	if w.told {
+		return true
+	}
 	cost := costOf(dir)
 	if !w.budget.take(cost) {
 		return false
@@ -118,6 +139,9 @@ func (w *Watcher) Add(dir string) bool {
 
 // Remove ends a watch that Add started.
 func (w *Watcher) Remove(dir string) {
+	if w.told {
+		return
+	}
 	_ = w.notify.Remove(dir) // the library drops the watch of a moved directory by itself
 	w.budget.giveBack(w.costs[dir])
 	delete(w.costs, dir)

@@ -1,0 +1,82 @@
+package delegator
+
+import (
+	"github.com/awcp-mount/awcp-mount/daemon/internal/trust"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// Apply merges the selected changes of a lease's pending snapshot into the
+// source. snapshotID may be "last". The owner's own changes survive; the
+// snapshot lists any conflicts, and stays pending while it has changes left.
+func (d *Delegator) Apply(id, snapshotID string, request protocol.ApplyRequest) (protocol.Delegation, error) {
+	return d.settle(id, snapshotID, request.Reason, func(l *lease) error {
+		if err := l.workspace.Locate(request.In); err != nil {
+			return err
+		}
+		if err := l.workspace.Apply(request.Selection); err != nil {
+			return err
+		}
+		r := l.current()
+		l.feedback(protocol.ActionApply, request.Reason, trust.Event{Withheld: r.withheld(), Places: r.conflicts()})
+		return nil
+	})
+}
+
+// Discard drops a lease's pending snapshot. snapshotID may be "last".
+func (d *Delegator) Discard(id, snapshotID string, request protocol.DiscardRequest) (protocol.Delegation, error) {
+	return d.settle(id, snapshotID, request.Reason, func(l *lease) error {
+		// What is no longer pending is left as it is, as the reference does.
+		r := l.current()
+		if !r.Pending() {
+			return nil
+		}
+		places, share, err := l.workspace.Unapplied()
+		l.warn(err)
+		if err := l.workspace.Discard(); err != nil {
+			return err
+		}
+		dropped := trust.Event{Share: share}
+		for _, place := range places {
+			dropped.Places = append(dropped.Places, r.place(place.Resource, place.Path))
+		}
+		l.feedback(protocol.ActionDiscard, request.Reason, dropped)
+		return nil
+	})
+}
+
+func (d *Delegator) settle(id, snapshotID, reason string, do func(*lease) error) (protocol.Delegation, error) {
+	l, err := d.find(id)
+	if err != nil {
+		return protocol.Delegation{}, err
+	}
+	switch r := l.current(); {
+	case len(reason) > maxReason:
+		err = errTooLong
+	case !r.State.Final():
+		err = protocol.Errorf(protocol.InvalidRequest, "the lease %s is still %s", r.ID, r.State).WithHint("wait for it, or cancel it")
+	case len(r.Snapshots) == 0 || (snapshotID != "last" && snapshotID != r.Snapshots[0].ID):
+		err = r.noSnapshot()
+	default:
+		err = d.work(func() error {
+			l.settling.Lock()
+			defer l.settling.Unlock()
+			return do(l)
+		})
+	}
+	return l.current().Delegation, err
+}
+
+func (r *record) noSnapshot() error {
+	hint := "a live mount leaves none: its changes are at the source already"
+	if r.Review {
+		hint = "a review that changed nothing leaves none"
+	}
+	return protocol.Errorf(protocol.NotFound, "the lease %s has no such snapshot", r.ID).WithHint(hint)
+}
+
+// followPolicy deals with a pending snapshot as the lease's mode says.
+func (l *lease) followPolicy() error {
+	l.settling.Lock()
+	defer l.settling.Unlock()
+	return l.workspace.FollowPolicy()
+}

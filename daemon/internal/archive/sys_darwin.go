@@ -1,5 +1,0 @@
-package archive
-
-import "golang.org/x/sys/unix"
-
-func syncFilesystem(string) error { return unix.Sync() }

@@ -1,0 +1,152 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
+	"github.com/awcp-mount/awcp-mount/fusefs/export"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+const (
+	basesDir  = "bases" // in the home
+	layersDir = "layers"
+	// nowhereDir is empty. It stands in for a source that is gone, so that the task's own files can still be read.
+	nowhereDir = "nowhere"
+)
+
+// A fork gives each writable resource a frozen view, with a layer of the task's own.
+type fork struct{ live }
+
+// dirs returns nil for a resource that stays live.
+func (f fork) dirs(i int) *export.Fork {
+	resource := f.record.Environment.Resources[i]
+	if f.record.ReadOnly(resource) {
+		return nil
+	}
+	return &export.Fork{
+		Base: filepath.Join(f.config.Home, basesDir, f.record.Marks[i].Project), Name: fmt.Sprint(f.record.ID, "-", i),
+		Layer: filepath.Join(f.path(layersDir), resource.Name),
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func (f fork) open(ctx context.Context, progress Progress) error {
+	if err := f.live.open(ctx, progress); err != nil || exists(f.path(nowhereDir)) {
+		return err
+	}
+	err := f.inspect(func(sources *export.Export) error {
+		for i, resource := range f.record.Environment.Resources {
+			dirs := f.dirs(i)
+			if dirs == nil {
+				continue
+			}
+			if err := dirs.Remove(); err != nil { // an earlier process may have begun
+				return err
+			}
+			if err := sources.Dir(resource.Name).Freeze(ctx, *dirs, func(share float64) { progress("copying", share) }); err != nil {
+				return err
+			}
+		}
+		return os.Mkdir(f.path(nowhereDir), 0o700) // it comes last, and so tells that the forks are whole
+	})
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	}
+	failure := protocol.ErrorOf(fmt.Errorf("cannot fork the workspace for the review: %w", err), protocol.WorkspaceInvalid)
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return failure.WithHint("make room in " + f.config.Home + ", or --hide what the task does not need")
+	}
+	return failure
+}
+
+func (f fork) place(i int) (export.Resource, bool) {
+	at := f.record.source(i)
+	if at.Fork = f.dirs(i); at.Fork != nil && f.checkSame(f.record, i) != nil {
+		at.Dir = f.path(nowhereDir)
+	}
+	return at, at.Fork != nil
+}
+
+func (f fork) changes(use func([]changeset.Change) error) error {
+	var changes []changeset.Change
+	identities := map[witness.Key]uint64{}
+	for i := range f.record.Environment.Resources {
+		at, private := f.place(i)
+		if !private || !exists(f.path(nowhereDir)) {
+			continue
+		}
+		view, release, err := export.OpenView(at.Dir, at.Fork)
+		if err != nil {
+			return err
+		}
+		defer release()
+		if err := view.Changes(func(path string, before, after *export.Version) {
+			c := changeset.Change{Resource: at.Name, Path: path, Before: versionOf(before, identities), After: versionOf(after, identities)}
+			if c.Before != nil || c.After != nil {
+				changes = append(changes, c)
+			}
+		}); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(changes, changeset.Order)
+	return use(changes)
+}
+
+// versionOf leaves out sockets and FIFOs, which mean nothing once the task is gone.
+func versionOf(v *export.Version, identities map[witness.Key]uint64) *changeset.File {
+	if v == nil || v.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+		return nil
+	}
+	if identities[v.Key] == 0 {
+		identities[v.Key] = uint64(len(identities) + 1)
+	}
+	file := changeset.Describe(v.File)
+	if file.Identity = identities[v.Key]; v.Written && file.Regular() {
+		file.Edition = 1
+	}
+	file.Open = func() (io.ReadCloser, error) {
+		content, err := v.Open()
+		if !v.Written && (errors.Is(err, syscall.ESTALE) || changeset.Gone(err)) {
+			return nil, changeset.ErrUnavailable
+		}
+		return content, err
+	}
+	return file
+}
+
+func (f fork) close() (err error) {
+	for i := range f.record.Environment.Resources {
+		if dirs := f.dirs(i); dirs != nil {
+			err = errors.Join(err, dirs.Remove())
+		}
+	}
+	return errors.Join(err, f.remove(layersDir, nowhereDir))
+}
+
+// CleanBases frees what no fork in a home needs any more, and the base of each project that has not been forked for so long.
+func CleanBases(ctx context.Context, home string, retention time.Duration) (err error) {
+	bases, _ := os.ReadDir(filepath.Join(home, basesDir))
+	for _, base := range bases {
+		err = errors.Join(err, export.CleanBase(ctx, filepath.Join(home, basesDir, base.Name()), time.Now().Add(-retention)))
+	}
+	return err
+}

@@ -1,0 +1,97 @@
+package workspace
+
+import (
+	"slices"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// layout is that of new records. With 0, a review has a whole copy and no fork.
+const layout = 2
+
+// A Record is the part of a lease's that is shown, and the part that its workspace owns.
+type Record struct {
+	protocol.Delegation
+	Layout     int             `json:"layout,omitempty"`
+	Limits     protocol.Limits `json:"limits,omitzero"`
+	MaxJournal int64           `json:"maxJournal,omitempty"`
+	// Seal is where the journal had come to when the lease ended, or was last applied or undone.
+	Seal protocol.Seal `json:"seal,omitzero"`
+
+	// These have an element for each resource. Records of layout 0 have no Marks.
+	// Rules are its grants, with those of its rules file as it was at the start.
+	Rules  []protocol.Grants `json:"rules"`
+	Inodes []uint64          `json:"inodes"`
+	Marks  []marks           `json:"marks,omitempty"`
+
+	staging
+	// Unstaged is set, in layout 0, from when a review's copy was whole until it was packed.
+	Unstaged bool `json:"unstaged,omitempty"`
+}
+
+// staging is how far a staged change set has come.
+type staging struct {
+	// Vetted is set once Refused holds the changes that the grants forbid.
+	Vetted  bool      `json:"vetted,omitempty"`
+	Refused positions `json:"refused,omitempty"`
+	// Applying holds the changes that are being applied, and Applied those that have been.
+	Applying positions `json:"applying,omitempty"`
+	Applied  positions `json:"applied,omitempty"`
+}
+
+// positions are places in a change set, in rising order. Unlike a path, they survive JSON.
+type positions []int
+
+func (p positions) has(i int) bool {
+	_, found := slices.BinarySearch(p, i)
+	return found
+}
+
+// NewRecord checks the resources of a lease, which must lie apart from home, and reads their rules.
+func NewRecord(home string, lease protocol.Delegation) (Record, error) {
+	r := Record{Delegation: lease, Layout: layout}
+	for i, resource := range r.Environment.Resources {
+		found, err := findSource(home, resource.Source)
+		if err != nil {
+			return r, err
+		}
+		rules, err := export.ReadGrants(found.path, lease.Grants)
+		if err != nil {
+			return r, protocol.ErrorOf(err, protocol.InvalidRequest)
+		}
+		r.Environment.Resources[i].Source = found.path
+		r.Inodes, r.Marks, r.Rules = append(r.Inodes, found.inode), append(r.Marks, marksOf(found)), append(r.Rules, rules)
+	}
+	if len(r.Rules) == 1 {
+		r.Grants = r.Rules[0]
+	}
+	return r, nil
+}
+
+// ReadOnly reports whether the task may not change a resource.
+func (r *Record) ReadOnly(resource protocol.Resource) bool {
+	return resource.Mode != protocol.ReadWrite || (r.ActiveLease != nil && r.ActiveLease.AccessMode != protocol.ReadWrite)
+}
+
+// Packed reports whether the task's work arrives all at once, at its end.
+func (r *Record) Packed() bool { return r.Transport == protocol.Archive }
+
+// Pending reports whether a change set is staged.
+func (r *Record) Pending() bool {
+	return len(r.Snapshots) > 0 && r.Snapshots[0].Status == protocol.SnapshotPending
+}
+
+func (r *Record) index(resource string) int {
+	return slices.IndexFunc(r.Environment.Resources, func(lent protocol.Resource) bool { return lent.Name == resource })
+}
+
+// SourceOf returns the directory of a resource.
+func (r *Record) SourceOf(resource string) string {
+	return r.Environment.Resources[r.index(resource)].Source
+}
+
+func (r *Record) source(i int) export.Resource {
+	resource := r.Environment.Resources[i]
+	return export.Resource{Name: resource.Name, Dir: resource.Source, ReadOnly: r.ReadOnly(resource), Grants: r.Rules[i]}
+}

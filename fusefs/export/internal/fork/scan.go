@@ -1,0 +1,136 @@
+package fork
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"runtime"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
+)
+
+// A Source is a directory to make a fork of.
+type Source struct {
+	// Root's hidden files are not copied.
+	Root *confine.Root
+	// Ignored returns the paths that git ignores at and below a directory. They are not copied either.
+	Ignored func(dir string) map[string]bool
+}
+
+// A scanned is a directory that is being read.
+type scanned struct {
+	path    string
+	ignored map[string]bool
+	rows    []row
+	// below has those of the rows that are directories to be frozen, in order.
+	below      []*scanned
+	unreadable bool
+}
+
+type scanner struct {
+	Source
+	ctx     context.Context
+	workers errgroup.Group
+}
+
+// scan returns the rows of a list, with no content yet, and the directory that each is in.
+func scan(ctx context.Context, source Source) (rows []row, dirs []*scanned, err error) {
+	st, err := source.Root.Stat(".")
+	if err != nil {
+		return nil, nil, err
+	}
+	s, top := &scanner{Source: source, ctx: ctx}, &scanned{path: "."}
+	s.workers.SetLimit(min(8, runtime.NumCPU()))
+	if err := errors.Join(s.read(top), s.workers.Wait()); err != nil {
+		return nil, nil, err
+	}
+	count := top.count()
+	rows, dirs = append(make([]row, 0, count+1), row{attributes: attributesOf(st), name: "."}), append(make([]*scanned, 0, count+1), top)
+	for i, queue := 0, []*scanned{top}; i < len(rows); i++ {
+		r := &rows[i]
+		if !r.Mode.IsDir() || r.flags&unfrozen != 0 {
+			continue
+		}
+		dir := queue[0]
+		if queue = append(queue[1:], dir.below...); dir.unreadable {
+			r.flags |= unfrozen
+		}
+		r.ref, r.entries = uint32(len(rows)), uint32(len(dir.rows))
+		for range dir.rows {
+			dirs = append(dirs, dir)
+		}
+		rows, dir.rows = append(rows, dir.rows...), nil
+	}
+	return rows, dirs, nil
+}
+
+func (d *scanned) count() int {
+	n := len(d.rows)
+	for _, below := range d.below {
+		n += below.count()
+	}
+	return n
+}
+
+// outOfReach reports whether the owner has just removed a file, or the delegator may not read it.
+// A fork then leaves it to the source, which gives the task the same answer.
+func outOfReach(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
+}
+
+func (s *scanner) read(d *scanned) error {
+	if err := s.list(d); outOfReach(err) && d.path != "." {
+		d.rows, d.below, d.unreadable = nil, nil, true
+	} else if err != nil {
+		return &fs.PathError{Op: "read", Path: d.path, Err: err}
+	}
+	for _, below := range d.below {
+		if s.workers.TryGo(func() error { return s.read(below) }) {
+			continue
+		}
+		if err := s.read(below); err != nil {
+			return err
+		}
+	}
+	return context.Cause(s.ctx)
+}
+
+func (s *scanner) list(d *scanned) error {
+	dir, err := s.Root.Dir(d.path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Names()
+	if err != nil {
+		return err
+	}
+	slices.Sort(names)
+	if _, isRepository := slices.BinarySearch(names, ".git"); isRepository || d.path == "." {
+		d.ignored = s.Ignored(d.path)
+	}
+	d.rows = make([]row, 0, len(names))
+	for _, name := range names {
+		entry, err := dir.Entry(name)
+		if err != nil {
+			return err
+		}
+		st, err := entry.Stat()
+		switch {
+		case errors.Is(err, confine.ErrHidden) || (len(d.ignored) > 0 && d.ignored[entry.Path()]):
+			d.rows = append(d.rows, row{name: name, flags: unfrozen})
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return err
+		default:
+			if d.rows = append(d.rows, row{attributes: attributesOf(st), name: name}); st.Mode.IsDir() {
+				d.below = append(d.below, &scanned{path: entry.Path(), ignored: d.ignored})
+			}
+		}
+	}
+	return nil
+}
