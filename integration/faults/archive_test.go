@@ -137,7 +137,7 @@ func TestArchiveFullDiskLeavesTheResultStaged(t *testing.T) {
 	smallDisk(w)
 	w.Sh(w.Src, "echo precious > notes; head -c 700K /dev/zero > ballast")
 	before := w.Sh(w.Src, harness.ListTree)
-	w.DelegateCopy(w.StartExecutor().URL, "mv notes kept; mkdir notes; mv kept notes; head -c 600K /dev/zero > output").Fails("no space left", "awcp-mount apply")
+	w.DelegateCopy(w.StartExecutor().URL, "mv notes kept; mkdir notes; mv kept notes; head -c 600K /dev/urandom > output").Fails("no space left", "awcp-mount apply")
 	if after := w.Sh(w.Src, harness.ListTree); after != before {
 		t.Errorf("the source had:\n%s\nand has:\n%s", before, after)
 	}

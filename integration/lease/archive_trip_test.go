@@ -124,15 +124,15 @@ func closeFilesAsNobody(t *testing.T, folders string, executorFlags ...string) {
 	url, token, executorHome := w.StartExecutor(executorFlags...).URL, w.Sh(w.Home, "cat executor.token"), w.Home
 	w.Become(harness.Owner)
 	w.StartDaemon()
-	w.Sh(w.Src, "umask 022; mkdir cache stale; echo old | tee cache/f stale/f > hidden; chmod 555 cache stale")
-	w.Delegate(url, `umask 022; mkdir shut; echo task | tee shut/f secret hidden > cache/f; touch -d @1 secret; chmod u+w stale; rm -r stale; chmod 0 shut/f shut secret `+folders,
+	w.Sh(w.Src, "umask 022; mkdir cache stale; echo old | tee cache/f stale/f edited > hidden; chmod 555 cache stale")
+	w.Delegate(url, `umask 022; mkdir shut; echo task | tee shut/f secret hidden edited > cache/f; touch -d @1 secret; chmod u+w stale; rm -r stale; chmod 0 shut/f shut secret `+folders,
 		"--token", token, "--snapshot-mode", "staged").Succeeds()
-	// The owner has closed one file, and the other is as an apply that was cut short leaves it.
-	w.Sh(w.Src, "chmod 0 hidden; echo task > secret; touch -d @1 secret; chmod 0 secret")
+	// The owner has closed two files and edited one of them. The third is as an apply that was cut short leaves it.
+	w.Sh(w.Src, "echo own > edited; chmod 0 edited hidden; echo task > secret; touch -d @1 secret; chmod 0 secret")
 	w.Start("apply", "last").Succeeds()
 	w.User = nil
-	got := w.Sh(w.Src, `find . -mindepth 1 -printf '%P %m\n' | sed 's/conflict-[0-9a-f]*/conflict/' | sort; cat cache/f shut/f secret hidden*`)
-	if got != "cache 555\ncache/f 644\nhidden 0\nhidden.awcp-conflict 644\nsecret 0\nshut 0\nshut/f 0\ntask\ntask\ntask\nold\ntask" {
+	got := w.Sh(w.Src, `find . -mindepth 1 -printf '%P %m\n' | sed 's/conflict-[0-9a-f]*/conflict/' | sort; cat cache/f shut/f secret hidden edited*`)
+	if got != "cache 555\ncache/f 644\nedited 0\nedited.awcp-conflict 644\nhidden 0\nsecret 0\nshut 0\nshut/f 0\ntask\ntask\ntask\ntask\nown\ntask" {
 		t.Errorf("the source has:\n%s", got)
 	}
 	if left := w.Sh(executorHome, "find . -name workspace"); left != "" {
