@@ -44,6 +44,8 @@ const (
 	NoticeOverwritten NoticeKind = "overwritten"
 	// NoticeOvertaken names a file that the task changed, and that its owner then overwrote during the lease.
 	NoticeOvertaken NoticeKind = "overtaken"
+	// NoticeBothChanged names a file that both changed during the lease, where nothing shows whether the first change survived.
+	NoticeBothChanged NoticeKind = "bothChanged"
 	// NoticeHost has, as its Path, a HOST:PORT that the task was refused. It has no Resource.
 	NoticeHost NoticeKind = "host"
 )
@@ -55,4 +57,6 @@ type Notice struct {
 	Path     string     `json:"path"`
 	// SavedAs is where a copy of the overwritten version is, on the delegator's machine.
 	SavedAs string `json:"savedAs,omitempty"`
+	// Lease is set if the other side of a collision was that lease, and not the owner.
+	Lease string `json:"lease,omitempty"`
 }

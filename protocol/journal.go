@@ -56,6 +56,8 @@ type Entry struct {
 	Seq   int64 `json:"seq"`
 	Time  Time  `json:"time"`
 	Actor Actor `json:"actor"`
+	// Lease is set if the actor is that of another lease on the same directory.
+	Lease string `json:"lease,omitempty"`
 	// Action is create, link, remove, rename, exchange, write, truncate, allocate, setattr, or one of the above.
 	Action   string `json:"action"`
 	Resource string `json:"resource,omitempty"`
@@ -72,7 +74,7 @@ type Entry struct {
 	// Error is why the mutation failed or, if Refused is set, was not allowed.
 	Error   string `json:"error,omitempty"`
 	Refused bool   `json:"refused,omitempty"`
-	// Collision is set if the owner or the task overwrote the other's version.
+	// Collision is set if the owner or the task overwrote a change of the other's, which was lost.
 	Collision bool `json:"collision,omitempty"`
 }
 
@@ -180,8 +182,10 @@ type Undone struct {
 type Left struct {
 	Resource string `json:"resource"`
 	Path     string `json:"path"`
-	// Error is empty if the owner has changed it since.
+	// Error is empty if someone else has changed it since.
 	Error string `json:"error,omitempty"`
+	// Lease is set if that was another lease, which can be undone first.
+	Lease string `json:"lease,omitempty"`
 	// SavedAs is the path that KeepBoth gave the earlier version.
 	SavedAs string `json:"savedAs,omitempty"`
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/workspace"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -97,6 +98,19 @@ func (d *Delegator) held() (leases []*lease) {
 		}
 	}
 	return leases
+}
+
+// workspaces returns that of each lease whose record can be read.
+func (d *Delegator) workspaces() (all []*workspace.Workspace) {
+	for _, e := range d.entries() {
+		d.mu.Lock()
+		l, err := d.load(e)
+		d.mu.Unlock()
+		if err == nil {
+			all = append(all, l.workspace)
+		}
+	}
+	return all
 }
 
 func (d *Delegator) find(id string) (*lease, error) {

@@ -56,7 +56,7 @@ type lease struct {
 func (d *Delegator) newLease(r record) *lease {
 	l := &lease{delegator: d, id: r.ID, record: r}
 	l.workspace = workspace.New(workspace.Config{
-		Home: d.config.Home, Dir: d.leaseDir(r.ID),
+		Home: d.config.Home, Dir: d.leaseDir(r.ID), All: d.workspaces,
 		Record: func() workspace.Record { return l.current().Record },
 		Amend:  func(alter func(*workspace.Record)) error { return l.amend(func(r *record) { alter(&r.Record) }) },
 		Export: export.Config{

@@ -29,6 +29,8 @@ type File struct {
 	Target string // of a symlink
 	// Identity is shared by the names and the versions of one file. Zero is shared with nothing.
 	Identity uint64
+	// Lineage is shared by a file and those that were saved in its place, as editors do. Zero is shared with nothing.
+	Lineage uint64
 	// Edition is shared by the versions of one Identity that have the same content.
 	Edition int
 	// Sum is zero until it is known. Digest finds it.

@@ -15,21 +15,13 @@ var kinds = []protocol.ChangeKind{protocol.Deleted, protocol.Modified, protocol.
 // Summarize counts changes, and lists the first few hundred. A directory is
 // named only if nothing below it tells what became of it, and a time is no change.
 func Summarize(changes []Change) (sum protocol.Changes) {
-	left, came := map[uint64]*Change{}, map[uint64]*Change{}
 	above := map[Place]bool{}
-	for i, c := range changes {
+	for _, c := range changes {
 		above[Place{c.Resource, path.Dir(c.Path)}] = true
-		if c.After == nil && c.Before.Identity != 0 {
-			left[c.Before.Identity] = &changes[i]
-		} else if c.Before == nil && c.After.Identity != 0 {
-			came[c.After.Identity] = &changes[i]
-		}
 	}
-	moved := map[Place]string{}
-	for identity, to := range came {
-		if from := left[identity]; from != nil {
-			moved[Place{to.Resource, to.Path}] = from.Path
-		}
+	sources, moved, left := Renames(changes), map[Place]string{}, map[int]bool{}
+	for to, from := range sources {
+		moved[Place{changes[to].Resource, changes[to].Path}], left[from] = changes[from].Path, true
 	}
 	for i, c := range changes {
 		listed := protocol.Change{Kind: protocol.Modified, Resource: c.Resource, Path: c.Path}
@@ -38,10 +30,10 @@ func Summarize(changes []Change) (sum protocol.Changes) {
 		case renamed && (moved[Place{c.Resource, path.Dir(c.Path)}] != path.Dir(from) || path.Base(from) != path.Base(c.Path)):
 			listed.Kind, listed.From = protocol.Renamed, from
 		case renamed:
-			if unchanged(left[c.After.Identity].Before, c.After) {
+			if unchanged(changes[sources[i]].Before, c.After) {
 				continue
 			}
-		case c.After == nil && left[c.Before.Identity] == &changes[i] && came[c.Before.Identity] != nil,
+		case left[i],
 			(c.After == nil || c.Before == nil) && cmp.Or(c.Before, c.After).IsDir() && above[Place{c.Resource, c.Path}],
 			unchanged(c.Before, c.After):
 			continue

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"syscall"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -52,6 +53,8 @@ type chain struct {
 	hash    [sha256.Size]byte
 	buffer  bytes.Buffer
 	sealed  protocol.Seal
+	// reserved is where the room ends that has been set aside for more records.
+	reserved int64
 }
 
 func newChain(file *os.File, sealed protocol.Seal) (*chain, error) {
@@ -104,10 +107,32 @@ func (c *chain) append(r *record, data []byte) error {
 	c.buffer.Write(hash[:])
 	c.buffer.Write(data)
 	if _, err := c.file.WriteAt(c.buffer.Bytes(), c.size); err != nil {
+		c.reserved = 0
 		return errors.Join(err, c.file.Truncate(c.size))
 	}
 	c.advance(r, hash, int64(headSize), int64(len(data)))
 	return nil
+}
+
+// reserve sets room aside for size more bytes, where the filesystem can.
+func (c *chain) reserve(size int64) error {
+	const step = 64 << 10
+	if c.size+size <= c.reserved {
+		return nil
+	}
+	if err := allocate(c.file, c.size, size+step); errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return err
+	}
+	c.reserved = c.size + size + step
+	return nil
+}
+
+// release frees the room that was set aside.
+func (c *chain) release() error {
+	if c.reserved == 0 {
+		return nil
+	}
+	return c.file.Truncate(c.size)
 }
 
 // read passes visit each whole record that follows. One that is being written, or was torn, just ends it.
@@ -117,7 +142,7 @@ func (c *chain) read(visit func(*record) error) error {
 		return err
 	}
 	rest := func() io.Reader { return io.NewSectionReader(c.file, c.size, info.Size()-c.size) }
-	for reader := bufio.NewReaderSize(rest(), 64<<10); info.Size()-c.size >= frameHead; {
+	for reader := bufio.NewReaderSize(rest(), int(min(64<<10, info.Size()-c.size))); info.Size()-c.size >= frameHead; {
 		lengths, err := reader.Peek(frameHead)
 		if err != nil {
 			return err

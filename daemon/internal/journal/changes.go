@@ -3,7 +3,6 @@ package journal
 import (
 	"io"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -24,7 +23,7 @@ type comparison struct {
 	// untouched holds the names that are as they were, and arrived the files that have changed or gained a name.
 	untouched []changeset.Change
 	arrived   map[uint64]bool
-	inside    [2]map[*node]bool // the directories above, before and after
+	inside    [2]map[*Node]bool // the directories above, before and after
 }
 
 // Changes returns what the task changed in the sources, or in their copies.
@@ -35,10 +34,10 @@ func (r *Reader) Changes(inCopy bool) []changeset.Change {
 // Steps is Changes from each named checkpoint to the next.
 func (r *Reader) Steps(inCopy bool) (steps []changeset.Step) {
 	var spans []span
-	from := 0
+	var from Checkpoint
 	for i, c := range r.history.checkpoints {
 		if c.name != "" && !Reserved(c.name) {
-			to := max(from, min(i, r.history.end))
+			to := max(from, min(Checkpoint(i), r.history.end))
 			steps, spans, from = append(steps, changeset.Step{Checkpoint: c.name}), append(spans, span{from, to}), to
 		}
 	}
@@ -74,8 +73,12 @@ func (r *Reader) completely(inCopy bool, spans []span) [][]changeset.Change {
 	compare()
 	again := false
 	for _, root := range r.roots(inCopy) {
-		for _, seen := range r.strays(root) {
-			r.learn(root, seen)
+		view, err := r.View(root)
+		if err != nil {
+			continue
+		}
+		for _, seen := range r.otherNames(root, view) {
+			r.fillIn(root, seen)
 			again = true
 		}
 	}
@@ -85,10 +88,13 @@ func (r *Reader) completely(inCopy bool, spans []span) [][]changeset.Change {
 	return changes
 }
 
+// fillIn learns of a file that no record mentions. If that cannot be stored, a later reader looks for itself.
+func (r *Reader) fillIn(root Root, seen witness.Entry) { _ = r.learn(found(root, seen, "")) }
+
 func (r *Reader) compare(inCopy bool, s span, whole bool) (changes []changeset.Change) {
 	for _, root := range r.roots(inCopy) {
-		c := &comparison{Reader: r, span: s, root: root, whole: whole, arrived: map[uint64]bool{}, inside: [2]map[*node]bool{{}, {}}}
-		top := r.history.tops[root].holder()
+		c := &comparison{Reader: r, span: s, root: root, whole: whole, arrived: map[uint64]bool{}, inside: [2]map[*Node]bool{{}, {}}}
+		top := r.history.tops[root].Holder()
 		c.walk(".", top, top)
 		c.changes = append(c.changes, slices.DeleteFunc(c.untouched, func(same changeset.Change) bool { return !c.arrived[same.After.Identity] })...)
 		slices.SortFunc(c.changes, func(a, b changeset.Change) int { return strings.Compare(a.Path, b.Path) })
@@ -97,14 +103,14 @@ func (r *Reader) compare(inCopy bool, s span, whole bool) (changes []changeset.C
 	return changes
 }
 
-func (c *comparison) walk(rel string, was, is *node) {
+func (c *comparison) walk(rel string, was, is *Node) {
 	// States from before and after the owner moved a directory can seem to hold it inside itself.
 	if (was == nil && is == nil) || c.inside[0][was] || c.inside[1][is] {
 		return
 	}
-	names := map[string]*slot{}
-	for side, n := range [2]*node{was, is} {
-		if !n.isDir() {
+	names := map[string]*Slot{}
+	for side, n := range [2]*Node{was, is} {
+		if !n.IsDir() {
 			continue
 		}
 		if c.whole && was != is {
@@ -116,22 +122,22 @@ func (c *comparison) walk(rel string, was, is *node) {
 	}
 	c.note(rel, was, is)
 	for name := range names {
-		var wasBelow, isBelow *node
+		var wasBelow, isBelow *Node
 		if s := was.slot(name); s != nil {
 			wasBelow = s.met(c.span)
 		}
 		if s := is.slot(name); s != nil {
 			isBelow = s.holdings[at(s.holdings, c.to)].node
 		}
-		c.walk(path.Join(rel, name), wasBelow, isBelow)
+		c.walk(join(rel, name), wasBelow, isBelow)
 	}
 }
 
-func (c *comparison) note(rel string, was, is *node) {
+func (c *comparison) note(rel string, was, is *Node) {
 	change := changeset.Change{Resource: c.root.Resource, Path: rel}
 	i, j := -1, -1
 	if was != nil {
-		i = before(was.versions, c.span)
+		i = was.before(c.span)
 		change.Before = c.describe(was, i)
 	}
 	if is != nil {
@@ -139,19 +145,19 @@ func (c *comparison) note(rel string, was, is *node) {
 		change.After = c.describe(is, j)
 	}
 	switch {
-	case was == nil && !is.mutated && !is.isDir() && !c.root.Copy && is.versions[j].file.Ctime >= c.history.began: // the owner's, in a directory of the task's
+	case was == nil && !is.mutated && !is.IsDir() && !c.root.Copy && is.versions[j].file.Ctime >= c.history.began: // the owner's, in a directory of the task's
 	case was != is || i != j:
 		if c.changes = append(c.changes, change); is != nil {
 			c.arrived[is.id], is.mutated = true, is.mutated || (c.whole && is.links > 1)
 		}
-	case !is.isDir():
+	case !is.IsDir():
 		c.untouched = append(c.untouched, change)
 	}
 }
 
-func (c *comparison) describe(n *node, i int) *changeset.File {
+func (c *comparison) describe(n *Node, i int) *changeset.File {
 	v := n.versions[i]
-	file := &changeset.File{Mode: v.file.Mode, Mtime: v.file.Mtime, Target: v.file.Target, Identity: n.id}
+	file := &changeset.File{Mode: v.file.Mode, Mtime: v.file.Mtime, Target: v.file.Target, Identity: n.id, Lineage: n.Lineage()}
 	if n.regular() {
 		file.Size, file.Edition = v.file.Size, int(v.edition)
 		file.Open = func() (io.ReadCloser, error) { return c.stream(c.root, n, i) }
@@ -161,21 +167,21 @@ func (c *comparison) describe(n *node, i int) *changeset.File {
 
 // list learns the names in a directory that no record mentions. Those from before the
 // lease were lent. A later one is the owner's, and may be a secret.
-func (c *comparison) list(dir *node) {
-	rel := dir.path()
-	view, err := c.view(c.root)
+func (c *comparison) list(dir *Node) {
+	rel := dir.Path()
+	view, err := c.View(c.root)
 	if rel == "" || err != nil {
 		return
 	}
 	if file, err := view.Look(rel); err == nil && dir.id == 0 {
-		c.learn(c.root, witness.Entry{Path: rel, File: file})
+		c.fillIn(c.root, witness.Entry{Path: rel, File: file})
 	}
 	for _, name := range namesIn(view, rel) {
 		if dir.slot(name) != nil {
 			continue
 		}
-		if file, err := view.Look(path.Join(rel, name)); err == nil && (c.private[c.root] || file.Ctime < c.history.began || c.history.keys[rootedKey{c.root, file.Key}] != nil) {
-			c.learn(c.root, witness.Entry{Path: path.Join(rel, name), File: file})
+		if file, err := view.Look(join(rel, name)); err == nil && (c.private[c.root] || file.Ctime < c.history.began || c.history.keys[rootedKey{c.root, file.Key}] != nil) {
+			c.fillIn(c.root, witness.Entry{Path: join(rel, name), File: file})
 		}
 	}
 }

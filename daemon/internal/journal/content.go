@@ -5,43 +5,53 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
+	"github.com/awcp-mount/awcp-mount/fusefs/export"
+	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 )
 
-// A content reads one version of a regular file.
-type content struct {
+// A Content reads one version of a regular file.
+type Content struct {
 	reader  *Reader
-	size    int64
+	Size    int64
 	extents extents
 	// rest has what the extents lack. live is set if that is the file in the tree.
 	rest *os.File
 	live bool
-	// altered is set if the owner has written to the file since it was removed, through a descriptor.
-	altered bool
+	// Altered is set if the owner has written to the file since it was removed, through a descriptor.
+	Altered bool
 }
 
 func isEOF(err error) bool { return errors.Is(err, io.EOF) }
 
 // locate returns what the journal has of a version, and where the rest is: in a kept file, in the tree, or nowhere.
-func (r *Reader) locate(n *node, i int) (c *content, kept int64) {
-	c = &content{reader: r, size: n.versions[i].file.Size}
+func (r *Reader) locate(n *Node, i int) (c *Content, kept int64) {
+	c = &Content{reader: r, Size: n.versions[i].file.Size}
+	passed := map[int64]bool{} // editions
 	for {
-		c.extents, kept = c.extents.backedBy(n.versions[i].extents, c.size), max(kept, n.versions[i].kept)
+		v := n.versions[i]
+		c.extents, kept, passed[v.edition] = c.extents.backedBy(v.extents, c.Size), max(kept, v.kept), true
 		if i++; i == len(n.versions) {
 			c.live = kept == 0
 			return c, kept
 		}
-		if v := n.versions[i]; v.born || (v.found && v.edition != n.versions[i-1].edition) {
-			return c, kept
+		if next := n.versions[i]; next.born || (next.found && next.edition != v.edition) {
+			// The trail ends here, unless the file has come back to what it was on the way.
+			again := slices.IndexFunc(n.versions[i:], func(later *version) bool { return passed[later.edition] })
+			if again < 0 {
+				return c, kept
+			}
+			i += again
 		}
 	}
 }
 
-func (c *content) whole() bool { return c.extents.bytes() == c.size }
+func (c *Content) whole() bool { return c.extents.bytes() == c.Size }
 
 // open opens a version of a node. It fails with changeset.ErrUnavailable if that takes a file which has changed.
-func (r *Reader) open(root Root, n *node, i int) (_ *content, err error) {
+func (r *Reader) open(root Root, n *Node, i int) (_ *Content, err error) {
 	c, kept := r.locate(n, i)
 	switch {
 	case c.whole():
@@ -50,10 +60,10 @@ func (r *Reader) open(root Root, n *node, i int) (_ *content, err error) {
 		var altered fs.FileInfo
 		c.rest, altered, err = r.inspectKept(kept)
 		// What was appended to it comes along.
-		if c.altered = altered != nil; c.altered && c.size == r.history.kept[kept].version.file.Size && (altered.Size() > c.size || len(c.extents) == 0) {
-			c.size = altered.Size()
+		if c.Altered = altered != nil; c.Altered && c.Size == r.history.kept[kept].version.file.Size && (altered.Size() > c.Size || len(c.extents) == 0) {
+			c.Size = altered.Size()
 		}
-	case c.live && n.path() != "":
+	case c.live && n.Path() != "":
 		c.rest, err = r.openLive(root, n)
 	default:
 		err = changeset.ErrUnavailable
@@ -61,30 +71,73 @@ func (r *Reader) open(root Root, n *node, i int) (_ *content, err error) {
 	return c, err
 }
 
-// verify checks all the data that the journal has of it, so that damage shows before anything is written.
-func (c *content) verify() error {
-	for _, e := range c.extents {
-		if err := c.reader.readExtent(nil, e); err != nil {
-			return err
+// OpenWanted opens the content that a regular file is to have after an undo to a checkpoint.
+// It checks all the data that the journal has of it, so that damage shows before anything is written.
+func (r *Reader) OpenWanted(root Root, n *Node, to Checkpoint) (*Content, error) {
+	i := n.reach(to)
+	c, _ := r.locate(n, i)
+	// Of a large file that is still there, only the saved blocks are needed, whatever its mode.
+	if !c.live || c.Size <= smallFile || n.Path() == "" {
+		var err error
+		if c, err = r.open(root, n, i); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	for _, e := range c.extents {
+		if err := r.readExtent(nil, e); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+	}
+	return c, nil
 }
 
-func (r *Reader) openLive(root Root, n *node) (*os.File, error) {
-	view, err := r.view(root)
+// Differing returns the ranges in which the content can differ from its node's file in the tree.
+func (c *Content) Differing() (ranges []witness.Range) {
+	if !c.live {
+		return []witness.Range{{End: c.Size}}
+	}
+	for _, e := range c.extents {
+		ranges = append(ranges, witness.Range{Start: e.start, End: e.end})
+	}
+	return ranges
+}
+
+// OpenOriginal opens a regular file as it was before the mutations that follow a checkpoint. Of a large one that
+// the owner has changed too, that is the owner's file with the blocks that those mutations overwrote put back.
+func (r *Reader) OpenOriginal(root Root, id uint64, to Checkpoint) (*Content, witness.File, error) {
+	n := r.history.nodes[id]
+	i := n.before(since(to))
+	if first := slices.IndexFunc(n.moves, func(m mark) bool { return m.segment >= to }); first >= 0 {
+		for i > 0 && n.versions[i].seq > n.moves[first].seq {
+			i--
+		}
+	}
+	was := n.versions[i]
+	c, err := r.open(root, n, i)
+	overwritten := i+1 < len(n.versions) && !n.versions[i+1].found && n.versions[i+1].edition != was.edition
+	if errors.Is(err, changeset.ErrUnavailable) && overwritten && n.Path() != "" {
+		var view *export.View
+		if view, err = r.View(root); err == nil {
+			c.rest, err = view.Open(n.Path())
+		}
+	}
+	return c, was.file, err
+}
+
+func (r *Reader) openLive(root Root, n *Node) (*os.File, error) {
+	view, err := r.View(root)
 	if err != nil {
 		return nil, changeset.ErrUnavailable
 	}
-	now, err := view.Look(n.path())
+	now, err := view.Look(n.Path())
 	if was := n.last().file; gone(err) || (err == nil && (!now.Mode.IsRegular() || now.Size != was.Size || now.Mtime != was.Mtime)) {
 		return nil, changeset.ErrUnavailable
 	}
-	return view.Open(n.path())
+	return view.Open(n.Path())
 }
 
 // ReadAt implements io.ReaderAt, for ranges within the size.
-func (c *content) ReadAt(into []byte, offset int64) (int, error) {
+func (c *Content) ReadAt(into []byte, offset int64) (int, error) {
 	end := offset + int64(len(into))
 	for _, gap := range c.extents.gaps(offset, end) {
 		if _, err := c.rest.ReadAt(into[gap.start-offset:gap.end-offset], gap.start); isEOF(err) {
@@ -119,7 +172,7 @@ func (r *Reader) readExtent(into []byte, e extent) error {
 }
 
 // Close implements io.Closer.
-func (c *content) Close() error {
+func (c *Content) Close() error {
 	if c.rest == nil {
 		return nil
 	}
@@ -127,17 +180,18 @@ func (c *content) Close() error {
 }
 
 // stream opens a version to be read from start to end.
-func (r *Reader) stream(root Root, n *node, i int) (io.ReadCloser, error) {
+func (r *Reader) stream(root Root, n *Node, i int) (io.ReadCloser, error) {
 	c, err := r.open(root, n, i)
 	if err != nil {
 		return nil, err
 	}
-	return c.stream(), nil
+	return c.Stream(), nil
 }
 
-func (c *content) stream() io.ReadCloser {
+// Stream reads the content from start to end. Closing either closes both.
+func (c *Content) Stream() io.ReadCloser {
 	return struct {
 		io.Reader
 		io.Closer
-	}{io.NewSectionReader(c, 0, c.size), c}
+	}{io.NewSectionReader(c, 0, c.Size), c}
 }

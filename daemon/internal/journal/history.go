@@ -12,13 +12,14 @@ import (
 // checkpoint, of every file and name that they mention. It holds no content.
 type history struct {
 	began       int64 // the lease
-	tops        map[Root]*slot
-	nodes       map[uint64]*node
-	keys        map[rootedKey]*node
+	tops        map[Root]*Slot
+	nodes       map[uint64]*Node
+	keys        map[rootedKey]*Node
+	latest      map[uint64]*Node // by lineage, of the files that were saved in another's place
 	lastNode    uint64
 	checkpoints []checkpoint
 	// end is the checkpoint after the last mutation that was no undo's.
-	end int
+	end Checkpoint
 	// uncut is set if there has been a mutation since the last checkpoint.
 	uncut     bool
 	pending   *mutation
@@ -26,9 +27,12 @@ type history struct {
 	kept      map[int64]*keptFile
 	unhashed  []int64
 	keptBytes int64
+	digests   map[editionOf][]byte
+	digested  int64
 	// handedOver is the last pause or resumption. To build on what came before it is no collision.
 	handedOver *record
 	collisions []collision
+	verdicts   map[int64]fate // by the record of the collision
 }
 
 type rootedKey struct {
@@ -37,18 +41,22 @@ type rootedKey struct {
 }
 
 type checkpoint struct {
-	name string
-	at   int64
+	name    string
+	at, seq int64
 }
 
 func newHistory(began int64) *history {
 	return &history{
-		began: began, tops: map[Root]*slot{}, nodes: map[uint64]*node{}, keys: map[rootedKey]*node{},
-		kept: map[int64]*keptFile{}, checkpoints: []checkpoint{{protocol.CheckpointStart, began}},
+		began: began, tops: map[Root]*Slot{}, nodes: map[uint64]*Node{}, keys: map[rootedKey]*Node{},
+		kept: map[int64]*keptFile{}, latest: map[uint64]*Node{}, verdicts: map[int64]fate{}, digests: map[editionOf][]byte{},
+		checkpoints: []checkpoint{{name: protocol.CheckpointStart, at: began}},
 	}
 }
 
-func (h *history) segment() int { return len(h.checkpoints) - 1 }
+func (h *history) segment() Checkpoint { return Checkpoint(len(h.checkpoints) - 1) }
+
+// checkpoint also takes the one that will end the present segment, and gives that segment's start for it.
+func (h *history) checkpoint(c Checkpoint) checkpoint { return h.checkpoints[min(c, h.segment())] }
 
 // add takes in the next record.
 func (h *history) add(r *record) {
@@ -56,7 +64,11 @@ func (h *history) add(r *record) {
 	case kindBegin:
 		h.begin(r)
 	case kindSave:
-		h.base(h.pending.victim()).extents.put(extent{start: r.Offset, end: r.Offset + r.Size, data: r.data})
+		n := h.pending.victim()
+		if r.Moved {
+			n = h.pending.subject.node
+		}
+		h.base(n).extents.put(extent{start: r.Offset, end: r.Offset + r.Size, data: r.data})
 	case kindEnd:
 		h.conclude(r)
 	case kindFound:
@@ -69,6 +81,12 @@ func (h *history) add(r *record) {
 		}
 		n.last().file = r.Subject.file()
 		h.bind(r.Root, n, r.Subject.file())
+	case kindRepeat:
+		h.repeat(r)
+	case kindDigest:
+		h.digests[editionOf{r.Subject.Node, r.Offset}], h.digested = r.Sum, h.digested+r.Size
+	case kindVerdict:
+		h.verdicts[r.Offset] = fate(r.Size)
 	case kindRemark:
 		if r.Op == protocol.ActionPause || r.Op == protocol.ActionResume {
 			h.handedOver = r
@@ -76,18 +94,18 @@ func (h *history) add(r *record) {
 	case kindSum:
 		h.kept[r.Offset].sum = r.Sum
 	case kindCheckpoint:
-		h.checkpoints, h.uncut = append(h.checkpoints, checkpoint{r.Text, r.At}), false
+		h.checkpoints, h.uncut = append(h.checkpoints, checkpoint{r.Text, r.At, r.seq}), false
 	default:
 	}
 	h.lastAt = r.At
 }
 
 // lookup returns what is known of a path, or nil.
-func (h *history) lookup(root Root, path string) *slot {
+func (h *history) lookup(root Root, path string) *Slot {
 	s := h.tops[root]
 	if path != "." {
 		for name := range strings.SplitSeq(path, "/") {
-			s = s.holder().slot(name)
+			s = s.Holder().slot(name)
 		}
 	}
 	return s
@@ -97,7 +115,7 @@ func (h *history) lookup(root Root, path string) *slot {
 func (h *history) identify(root Root, seen witness.Entry) uint64 {
 	n := h.keys[rootedKey{root, seen.File.Key}]
 	if n == nil && seen.File.Mode.IsDir() {
-		n = h.lookup(root, seen.Path).directory()
+		n = h.lookup(root, seen.Path).Directory()
 	}
 	switch {
 	case n != nil && n.id != 0:
@@ -109,43 +127,50 @@ func (h *history) identify(root Root, seen witness.Entry) uint64 {
 	return h.lastNode
 }
 
+// number gives the file that a kindFound is about its node.
+func (h *history) number(r *record) {
+	if r.Kind == kindFound {
+		r.Subject.Node = h.identify(r.Root, witness.Entry{Path: r.Subject.Path, File: r.Subject.file()})
+	}
+}
+
 // knows reports whether an entry tells nothing new.
 func (h *history) knows(root Root, seen witness.Entry) bool {
 	s := h.lookup(root, seen.Path)
-	n := s.holder()
+	n := s.Holder()
 	if s == nil || n == nil {
 		return s != nil && !seen.File.Exists()
 	}
-	return n.key == seen.File.Key && alike(n.last().file, seen.File)
+	return n.key == seen.File.Key && n.last().file.Alike(seen.File)
 }
 
 // A spot is a name and its file, either of which may be nil.
 type spot struct {
-	slot *slot
-	node *node
+	slot *Slot
+	node *Node
 }
 
 // reach returns the slot of a path, taking all above it for directories.
-func (h *history) reach(root Root, path string, m mark) *slot {
+func (h *history) reach(root Root, path string, m mark) *Slot {
 	if h.tops[root] == nil {
-		h.tops[root] = &slot{}
+		h.tops[root] = &Slot{}
 	}
 	s := h.tops[root]
 	if path == "." {
 		return s
 	}
 	for name := range strings.SplitSeq(path, "/") {
-		if !s.holder().isDir() {
-			dir := s.directory()
+		if !s.Holder().IsDir() {
+			dir := s.Directory()
 			if dir == nil {
 				dir = unseenDirectory()
 			}
 			s.put(dir, m)
 		}
-		dir := s.holder()
+		dir := s.Holder()
 		if s = dir.slots[name]; s == nil {
-			if s = (&slot{dir: dir, name: strings.Clone(name)}); dir.slots == nil {
-				dir.slots = map[string]*slot{}
+			if s = (&Slot{dir: dir, name: strings.Clone(name)}); dir.slots == nil {
+				dir.slots = map[string]*Slot{}
 			}
 			dir.slots[s.name] = s
 		}
@@ -163,7 +188,7 @@ func (h *history) find(r *record, seen *entry) (at spot) {
 	}
 	m, file := mark{h.segment(), r.seq, true}, seen.file()
 	at.slot = h.reach(r.Root, seen.Path, m)
-	old := at.slot.holder()
+	old := at.slot.Holder()
 	switch {
 	case !file.Exists():
 	case at.node == nil:
@@ -177,28 +202,28 @@ func (h *history) find(r *record, seen *entry) (at spot) {
 	}
 	if old != at.node || len(at.slot.holdings) == 0 {
 		if at.node.regular() && old.regular() {
-			h.collide(r, seen.Path, old, protocol.NoticeOvertaken)
+			h.collide(r, witness.Entry{Path: seen.Path, File: file}, old, protocol.NoticeOvertaken)
 		}
 		at.slot.put(at.node, m)
 	}
 	// A file with one name has been moved here from wherever else it was.
 	for at.node != nil && file.Links == 1 && len(at.node.names) > 1 {
-		at.node.names[slices.IndexFunc(at.node.names, func(s *slot) bool { return s != at.slot })].put(nil, m)
+		at.node.names[slices.IndexFunc(at.node.names, func(s *Slot) bool { return s != at.slot })].put(nil, m)
 	}
 	return at
 }
 
-func (h *history) newNode(in *slot, seen *entry) *node {
-	n := in.directory()
+func (h *history) newNode(in *Slot, seen *entry) *Node {
+	n := in.Directory()
 	if n == nil || n.id != 0 || !seen.Stat.Mode.IsDir() {
-		n = &node{}
+		n = &Node{}
 	}
 	n.id, n.versions, h.nodes[seen.Node], h.lastNode = seen.Node, nil, n, max(h.lastNode, seen.Node)
 	return n
 }
 
 // bind notes which file on disk a node is.
-func (h *history) bind(root Root, n *node, file witness.File) {
+func (h *history) bind(root Root, n *Node, file witness.File) {
 	if n.key != file.Key {
 		h.unbind(root, n)
 		n.key, h.keys[rootedKey{root, file.Key}] = file.Key, n
@@ -206,7 +231,7 @@ func (h *history) bind(root Root, n *node, file witness.File) {
 	n.links, n.ctime = file.Links, file.Ctime
 }
 
-func (h *history) unbind(root Root, n *node) {
+func (h *history) unbind(root Root, n *Node) {
 	if key := (rootedKey{root, n.key}); h.keys[key] == n {
 		delete(h.keys, key)
 	}
@@ -214,31 +239,31 @@ func (h *history) unbind(root Root, n *node) {
 }
 
 // compare gives a node a version of the owner's if file is not as remembered.
-func (h *history) compare(r *record, path string, n *node, file witness.File) {
+func (h *history) compare(r *record, path string, n *Node, file witness.File) {
 	last, m := n.last(), mark{h.segment(), r.seq, true}
-	reborn := n.isDir() && len(n.names) == 0 && n.key != file.Key
+	reborn := n.IsDir() && len(n.names) == 0 && n.key != file.Key
 	if reborn {
 		n.empty(m)
 	}
-	if n.isDir() && last.file.Mtime != file.Mtime {
+	if n.IsDir() && last.file.Mtime != file.Mtime {
 		if last.file.Mtime = file.Mtime; !last.found {
 			n.stirred = m.segment + 1
 		}
 	}
-	if alike(last.file, file) && !reborn && !r.Altered {
+	if last.file.Alike(file) && !reborn && !r.Altered {
 		return
 	}
-	next := &version{mark: m, file: file, edition: -r.seq}
+	next := &version{mark: m, file: file, edition: -r.seq, altered: r.Altered}
 	if file.Size == last.file.Size && file.Mtime == last.file.Mtime && !r.Altered {
 		next.edition, next.extents = last.edition, last.extents.inherited()
 	} else if n.regular() {
-		h.collide(r, path, n, protocol.NoticeOvertaken)
+		h.collide(r, witness.Entry{Path: path, File: file}, n, protocol.NoticeOvertaken)
 	}
-	if len(n.versions) > 1 && last.found && last.segment == m.segment && len(last.extents) == 0 {
+	if len(n.versions) > 1 && last.found && last.segment == m.segment && len(last.extents) == 0 && !last.born {
 		n.versions = n.versions[:len(n.versions)-1]
 	}
 	n.versions = append(n.versions, next)
-	if n.isDir() {
+	if n.IsDir() {
 		return
 	}
 	// What the owner has worked on stays where the owner knew it.
@@ -247,14 +272,13 @@ func (h *history) compare(r *record, path string, n *node, file witness.File) {
 			s.put(n, m)
 		}
 	}
-	n.claimed = m.seq
 }
 
 // empty notes that a directory has been made anew, with nothing in it.
-func (n *node) empty(m mark) {
+func (n *Node) empty(m mark) {
 	m.found = true
 	for _, s := range n.slots {
-		if s.holder() != nil {
+		if s.Holder() != nil {
 			s.put(nil, m)
 		}
 	}

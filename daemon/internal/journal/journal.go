@@ -1,4 +1,4 @@
-// Package journal keeps the history of a lease's files, and takes changes back.
+// Package journal keeps the history of a lease's files.
 //
 // A journal is a directory. Its file "chain" is the line "awcp-journal 2", then
 // records. Each is the lengths of its head and its data, both 32 bits
@@ -26,18 +26,21 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
-	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 // Config describes a journal.
 type Config struct {
+	// Lease is the id of its lease.
+	Lease string
 	Dir   string
 	Began time.Time
 	// Sealed, unless it is zero, is a place that the chain has been durable up to.
 	Sealed protocol.Seal
 	// Locate returns the directory of a tree, the fork of it if the tree is one, and whether nobody but the task has written there.
 	Locate func(Root) (dir string, fork *export.Fork, private bool, err error)
+	// Others, if set, returns the journals of the other leases whose sources overlap this one's.
+	Others func() []Config
 	// Limit bounds the bytes that a task can make the journal hold, unless it is negative.
 	Limit int64
 	// Full is told of a mutation that is refused for want of room. It must not call the journal.
@@ -73,9 +76,12 @@ func Open(config Config) (*Journal, error) {
 	if j.Reader, err = newReader(config, file); err != nil {
 		return nil, err
 	}
-	j.learn = func(root Root, seen witness.Entry) { _ = j.found(root, seen, "") } // a reader looks for itself
+	j.learn = func(news *record) error {
+		j.history.number(news)
+		return j.append(news, nil)
+	}
 	// A power cut can leave holes in the last records. What follows one cannot be trusted, and is set aside.
-	if err = j.catchUp(); errors.Is(err, errDamaged) && j.chain.vouched() {
+	if err = j.CatchUp(); errors.Is(err, errDamaged) && j.chain.vouched() {
 		err = j.setAside()
 	}
 	if err == nil {
@@ -107,7 +113,7 @@ func (j *Journal) setAside() error {
 func (j *Journal) Close() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	err := cmp.Or(j.flushEnd(), j.Sync())
+	err := cmp.Or(j.flushEnd(), j.chain.release(), j.Sync())
 	j.Reader.Close()
 	return err
 }
@@ -207,7 +213,7 @@ func (j *Journal) Seal(over bool) (protocol.Seal, error) {
 	defer j.mu.Unlock()
 	err := j.cut()
 	if over {
-		err = cmp.Or(err, j.hashKept())
+		err = cmp.Or(err, j.hashKept(), j.digestLeft())
 	}
 	err = cmp.Or(err, j.Sync())
 	return j.chain.seal(), err

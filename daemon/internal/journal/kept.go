@@ -2,7 +2,6 @@ package journal
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +14,7 @@ import (
 
 // A keptFile is one that lost its last name, and that the journal has a hard link to.
 type keptFile struct {
-	node    *node
+	node    *Node
 	version *version // that it was removed as
 	sum     []byte   // once it has been hashed
 }
@@ -32,6 +31,20 @@ func (r *Reader) openKept(seq int64) (*os.File, error) {
 	return file, err
 }
 
+// lastKept returns the number of the latest file that was kept of a node, or zero.
+func (n *Node) lastKept() (seq int64) {
+	for _, v := range n.versions {
+		seq = max(seq, v.kept)
+	}
+	return seq
+}
+
+// OpenKept opens the file that a node was when it was last removed, or returns nil.
+func (r *Reader) OpenKept(n *Node) *os.File {
+	file, _ := r.openKept(n.lastKept())
+	return file
+}
+
 // altered reports whether someone other than the task has written to it, through a descriptor that was open.
 func (k *keptFile) altered(info fs.FileInfo) bool {
 	v := k.version
@@ -44,11 +57,7 @@ func (k *keptFile) altered(info fs.FileInfo) bool {
 	return info.Size() != v.file.Size || info.ModTime().UnixNano() != v.file.Mtime
 }
 
-func sumOf(file *os.File) ([]byte, error) {
-	hash := sha256.New()
-	_, err := io.Copy(hash, io.NewSectionReader(file, 0, smallFile))
-	return hash.Sum(nil), err
-}
+func sumOf(file *os.File) ([]byte, error) { return digestOf(io.NewSectionReader(file, 0, smallFile)) }
 
 // hashKept records the sum of each kept file's first 4 MiB. That waits until
 // no task has the file open, and spares each removal the reading.

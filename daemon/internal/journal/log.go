@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
@@ -35,10 +36,13 @@ func Log(ctx context.Context, config Config, after int64, ended func() bool, emi
 		return err
 	}
 	defer r.Close()
+	l := &logReader{Reader: r, authors: newAuthors(r)}
+	defer l.closeAhead()
 	for {
 		last := ended()
+		l.authors.current = false
 		err := r.chain.read(func(next *record) error {
-			if entry, shown := r.history.logEntry(next); shown && entry.Seq > after {
+			if entry, shown := l.entry(next); shown && entry.Seq > after {
 				return emit(entry)
 			}
 			return context.Cause(ctx)
@@ -54,17 +58,50 @@ func Log(ctx context.Context, config Config, after int64, ended func() bool, emi
 	}
 }
 
-// logEntry takes in a record, and returns what the log shows of it.
-func (h *history) logEntry(r *record) (entry protocol.Entry, shown bool) {
+// A logReader turns records into entries of the log.
+type logReader struct {
+	*Reader
+	authors *authors
+	// ahead has read on to the end, to see what came of a collision.
+	ahead *Reader
+}
+
+func (l *logReader) closeAhead() {
+	if l.ahead != nil {
+		l.ahead.Close()
+	}
+}
+
+// lostSince reports whether a change was lost in the collisions after the first few.
+func (l *logReader) lostSince(first int) bool {
+	last := len(l.history.collisions)
+	if first == last {
+		return false
+	}
+	if l.ahead == nil {
+		l.ahead, _ = openReader(l.config)
+	}
+	if l.ahead == nil || l.ahead.CatchUp() != nil {
+		return true
+	}
+	return slices.ContainsFunc(l.ahead.history.collisions[first:last], func(c collision) bool { return l.ahead.judge(c) == lost })
+}
+
+// entry takes in a record, and returns what the log shows of it.
+func (l *logReader) entry(r *record) (entry protocol.Entry, shown bool) {
+	h := l.history
 	about, collisions := r, len(h.collisions)
 	if r.Kind == kindEnd {
 		about, collisions = h.pending.record, h.pending.collisions
 	}
 	h.add(r)
+	if r.Kind == kindBegin || about.Actor == "" {
+		return entry, false
+	}
 	entry = protocol.Entry{
 		Seq: r.seq, Time: protocol.TimeOf(time.Unix(0, about.At)), Actor: about.Actor, Action: string(about.Op),
 		Resource: about.Root.Resource, Copy: about.Root.Copy, Path: about.Subject.path(), NewPath: about.Target.path(),
-		Text: r.Text, Value: r.Value, Error: r.Error, Refused: r.Refused || r.Kind == kindRefusal, Collision: len(h.collisions) > collisions,
+		Text: r.Text, Value: r.Value, Error: r.Error, Refused: r.Refused || r.Kind == kindRefusal, Collision: l.lostSince(collisions),
 	}
 	switch {
 	case about.Op == witness.Write || about.Op == witness.Rewrite:
@@ -76,7 +113,12 @@ func (h *history) logEntry(r *record) (entry protocol.Entry, shown bool) {
 	case r.Kind == kindFound:
 		entry.Action = protocol.ActionChange
 	}
-	return entry, r.Kind != kindBegin && entry.Actor != ""
+	if r.Kind == kindFound {
+		if by, found := l.authors.of(r.Root, witness.Entry{Path: r.Subject.Path, File: r.Subject.file()}, r.At); found {
+			entry.Lease, entry.Actor = by.lease, by.actor
+		}
+	}
+	return entry, true
 }
 
 // Verify checks every hash in a journal, and that it still has the files it kept. It returns where the chain ends.

@@ -24,7 +24,7 @@ func (h *history) begin(r *record) {
 }
 
 // victim returns the file, if any, that the mutation changes or takes a name from.
-func (m *mutation) victim() *node {
+func (m *mutation) victim() *Node {
 	if m.Op != witness.Rename {
 		return m.subject.node
 	}
@@ -32,6 +32,13 @@ func (m *mutation) victim() *node {
 		return nil
 	}
 	return m.target.node
+}
+
+func (m *mutation) victimEntry() *entry {
+	if m.Op == witness.Rename {
+		return m.Target
+	}
+	return m.Subject
 }
 
 func (m *mutation) removes() bool { return m.Op == witness.Remove || m.Op == witness.Rename }
@@ -55,7 +62,7 @@ func (m *mutation) destroys() (start, end int64) {
 func (h *history) frozen(v *version) bool { return v.found || v.segment < h.segment() }
 
 // base returns the last version of n that an undo could ask for, or nil.
-func (h *history) base(n *node) *version {
+func (h *history) base(n *Node) *version {
 	switch last := n.last(); {
 	case h.frozen(last):
 		return last
@@ -79,7 +86,7 @@ func (h *history) conclude(end *record) {
 	}
 	if victim := m.victim(); victim.regular() && m.Actor == protocol.ActorTask {
 		if start, end := m.destroys(); start < min(end, victim.last().file.Size) {
-			h.collide(m.record, victim.path(), victim, protocol.NoticeOverwritten)
+			h.collide(m.record, witness.Entry{Path: victim.Path(), File: m.victimEntry().file()}, victim, protocol.NoticeOverwritten)
 		}
 	}
 	m.subject.touch(now)
@@ -112,17 +119,17 @@ func (s spot) touch(now mark) {
 }
 
 // update takes in what a mutation has made of a node.
-func (h *history) update(n *node, file witness.File, now mark) {
+func (h *history) update(n *Node, file witness.File, now mark) {
 	if n == nil || !file.Exists() || n.key != file.Key {
 		return
 	}
-	if n.ctime = file.Ctime; !alike(n.last().file, file) {
+	if n.ctime = file.Ctime; !n.last().file.Alike(file) {
 		h.thaw(n, now).file = file
 	}
 }
 
 // thaw returns the version of n that a mutation may change.
-func (h *history) thaw(n *node, now mark) *version {
+func (h *history) thaw(n *Node, now mark) *version {
 	if last := n.last(); h.frozen(last) {
 		n.versions = append(n.versions, &version{mark: now, file: last.file, edition: last.edition, extents: last.extents.inherited()})
 	}
@@ -142,6 +149,25 @@ func (h *history) create(m *mutation, made *entry, now mark) {
 	n.versions = append(n.versions, &version{mark: now, file: made.file(), born: true, edition: now.seq})
 	h.bind(m.Root, n, made.file())
 	m.subject.slot.put(n, now)
+	h.succeed(m, n, m.subject.slot)
+}
+
+// passing reports whether a file has been made since the last checkpoint, and stands in for no older one.
+func (h *history) passing(n *Node) bool { return n.succeeds == 0 && !h.frozen(n.versions[0]) }
+
+// vacate notes that a mutation takes a file, which may be nil, from a slot.
+func (h *history) vacate(s *Slot, n *Node) {
+	if n.regular() && !h.passing(n) {
+		s.vacatedBy = n.Lineage()
+	}
+}
+
+// succeed makes a new file the next version of the one that has left its slot. That is how
+// editors save: they rename the new over the old, or remove or rename the old and then write the new.
+func (h *history) succeed(m *mutation, n *Node, s *Slot) {
+	if m.Actor != protocol.ActorUndo && n.regular() && h.passing(n) && s.vacatedBy != 0 {
+		n.succeeds, h.latest[s.vacatedBy] = s.vacatedBy, n
+	}
 }
 
 func (h *history) edit(m *mutation, file witness.File, failed bool, now mark) {
@@ -151,7 +177,7 @@ func (h *history) edit(m *mutation, file witness.File, failed bool, now mark) {
 	}
 	was, foreseen := n.last().file.Size, file
 	switch {
-	case failed || m.Op == witness.Allocate || n.isDir():
+	case failed || m.Op == witness.Allocate || n.IsDir():
 	case m.Op == witness.Write && m.Size > 0:
 		foreseen.Size = max(was, m.Offset+m.Size)
 	case m.Op == witness.Truncate || m.Op == witness.Rewrite:
@@ -183,7 +209,7 @@ func (h *history) edit(m *mutation, file witness.File, failed bool, now mark) {
 // move concludes a mutation of names.
 func (h *history) move(m *mutation, end *record, now mark) {
 	if victim := m.victim(); m.removes() && victim != nil {
-		if victim.links--; victim.isDir() {
+		if victim.links--; victim.IsDir() {
 			victim.links = 0
 		}
 		if end.Kept {
@@ -198,11 +224,18 @@ func (h *history) move(m *mutation, end *record, now mark) {
 	}
 	switch {
 	case m.Op == witness.Remove:
+		h.vacate(m.subject.slot, m.subject.node)
 		m.subject.slot.put(nil, now)
 	case m.subject.node == m.target.node:
 	case m.Op == witness.Link:
 		m.target.slot.put(m.subject.node, now)
 	case m.Op == witness.Rename:
+		h.vacate(m.subject.slot, m.subject.node)
+		h.vacate(m.target.slot, m.target.node)
+		h.succeed(m, m.subject.node, m.target.slot)
+		if n := m.subject.node; len(n.moves) == 0 || n.moves[len(n.moves)-1].segment < now.segment {
+			n.moves = append(n.moves, now)
+		}
 		m.subject.slot.put(nil, now)
 		m.target.slot.put(m.subject.node, now)
 	default:

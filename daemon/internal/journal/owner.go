@@ -15,7 +15,7 @@ func (r *recorder) Saw(seen witness.Entry) {
 	if r.flushEnd() != nil || !r.hasRoom(1) || !r.history.isNews(r.root, seen) {
 		return
 	}
-	n := r.history.lookup(r.root, seen.Path).holder()
+	n := r.history.lookup(r.root, seen.Path).Holder()
 	if n != nil && n.key == seen.File.Key && n.last().found && time.Since(r.lastSeen[seen.Path]) < ownerPace {
 		return
 	}
@@ -23,7 +23,7 @@ func (r *recorder) Saw(seen witness.Entry) {
 		clear(r.lastSeen)
 	}
 	r.lastSeen[seen.Path] = time.Now()
-	_ = r.found(r.root, seen, protocol.ActorOwner) // the next mutation there, or an undo, finds it again
+	_ = r.learn(found(r.root, seen, protocol.ActorOwner)) // the next mutation there, or an undo, finds it again
 }
 
 // isNews reports whether an entry is of something that the owner has done during the lease, and that is not on record.
@@ -35,13 +35,13 @@ func (h *history) isNews(root Root, seen witness.Entry) bool {
 	case !file.Exists():
 		return true
 	case file.Mode.IsDir():
-		return !h.lookup(root, seen.Path).holder().isDir()
+		return !h.lookup(root, seen.Path).Holder().IsDir()
 	}
 	// Another name of a file changes with it.
-	return file.Ctime >= h.began && (n == nil || n.links == 1 && file.Links == 1 && len(n.names) > 0 || !alike(n.last().file, file))
+	return file.Ctime >= h.began && (n == nil || n.links == 1 && file.Links == 1 && len(n.names) > 0 || !n.last().file.Alike(file))
 }
 
-// found records an entry. actor is empty if it only fills a gap in what is known.
-func (j *Journal) found(root Root, seen witness.Entry, actor protocol.Actor) error {
-	return j.append(&record{Kind: kindFound, Actor: actor, Root: root, Subject: newEntry(seen.Path, j.history.identify(root, seen), seen.File)}, nil)
+// found returns the record of what a path holds. actor is empty if it only fills a gap in what is known.
+func found(root Root, seen witness.Entry, actor protocol.Actor) *record {
+	return &record{Kind: kindFound, Actor: actor, Root: root, Subject: newEntry(seen.Path, 0, seen.File)}
 }

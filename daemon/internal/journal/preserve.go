@@ -24,6 +24,7 @@ const (
 // preserve saves what the pending mutation would destroy, and reports whether it did so by keeping the file.
 func (r *recorder) preserve(m *witness.Mutation) (kept bool, err error) {
 	pending := r.history.pending
+	r.saveMoved(m)
 	victim := pending.victim()
 	if !victim.regular() || (!pending.removes() && !pending.changesContent()) {
 		return false, nil
@@ -33,17 +34,34 @@ func (r *recorder) preserve(m *witness.Mutation) (kept bool, err error) {
 		return false, nil
 	}
 	gaps := base.unsaved(pending.endangered(m.Ranges))
+	// The link also keeps the extended attributes of a file of the owner's. One with another name could go on changing.
+	wanted := len(gaps) > 0 || (victim.versions[0].found && victim.lastKept() == 0)
 	switch {
-	case len(gaps) == 0:
-		return false, nil
-	// A file with another name could go on changing.
-	case pending.removes() && victim.links == 1 && r.hasRoom(victim.last().file.Size) && m.Link(r.keptPath(pending.seq)) == nil:
+	case wanted && pending.removes() && victim.links == 1 && r.hasRoom(victim.last().file.Size) && m.Link(r.keptPath(pending.seq)) == nil:
 		r.linked.Store(true)
 		return true, nil
+	case len(gaps) == 0:
+		return false, nil
 	case !r.hasRoom(gaps.bytes()):
 		return false, errFull
 	}
-	return false, r.save(m, gaps)
+	return false, r.save(m.Open, gaps, false)
+}
+
+// saveMoved saves a small file that is renamed, if it can. The rename destroys nothing,
+// but the owner may edit the file afterwards, and then ask for the earlier version.
+func (r *recorder) saveMoved(m *witness.Mutation) {
+	n := r.history.pending.subject.node
+	if m.Op != witness.Rename || !n.regular() || r.root.Copy {
+		return
+	}
+	base := r.history.base(n)
+	if base == nil || base.file.Size > smallFile {
+		return
+	}
+	if gaps := base.unsaved(nil); len(gaps) > 0 && r.hasSpareRoom(gaps.bytes()) {
+		_ = r.save(m.OpenMoved, gaps, true)
+	}
 }
 
 // endangered returns the ranges to save. Those of a rewrite are too many to be in its record.
@@ -71,8 +89,8 @@ func (v *version) unsaved(ranges []witness.Range) (gaps extents) {
 	return gaps
 }
 
-func (r *recorder) save(m *witness.Mutation, gaps extents) error {
-	file, err := m.Open()
+func (r *recorder) save(open func() (*os.File, error), gaps extents, moved bool) error {
+	file, err := open()
 	if err != nil {
 		return err
 	}
@@ -93,7 +111,10 @@ func (r *recorder) save(m *witness.Mutation, gaps extents) error {
 					data = buffer[:size]
 				}
 			}
-			if err := r.append(&record{Kind: kindSave, Offset: offset, Size: size}, data); err != nil {
+			if err := r.keepHeadroom(true, len(data)); err != nil {
+				return err
+			}
+			if err := r.append(&record{Kind: kindSave, Offset: offset, Size: size, Moved: moved}, data); err != nil {
 				return err
 			}
 			offset += size

@@ -12,7 +12,6 @@ import (
 	"syscall"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
-	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -23,10 +22,12 @@ type Reader struct {
 	history  *history
 	views    map[Root]*export.View
 	private  map[Root]bool
+	dirs     map[Root]string
 	releases []func()
 	checked  map[*blob]bool
-	// learn takes in a file that no record mentions.
-	learn func(Root, witness.Entry)
+	// learn takes in what was found on disk. A plain reader only remembers that, and numbers it after the last record.
+	learn   func(*record) error
+	learned int64
 }
 
 // Read reads a journal, which may be being written.
@@ -35,7 +36,7 @@ func Read(config Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.catchUp(); err != nil {
+	if err := r.CatchUp(); err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -61,15 +62,20 @@ func newReader(config Config, file *os.File) (*Reader, error) {
 	}
 	r := &Reader{
 		config: config, chain: c, history: newHistory(config.Began.UnixNano()),
-		views: map[Root]*export.View{}, private: map[Root]bool{}, checked: map[*blob]bool{},
+		views: map[Root]*export.View{}, private: map[Root]bool{}, dirs: map[Root]string{}, checked: map[*blob]bool{},
 	}
-	r.learn = func(root Root, seen witness.Entry) {
-		r.history.find(&record{Root: root, seq: r.chain.records}, newEntry(seen.Path, r.history.identify(root, seen), seen.File))
+	r.learn = func(news *record) error {
+		r.learned++
+		news.seq = r.chain.records + r.learned
+		r.history.number(news)
+		r.history.add(news)
+		return nil
 	}
 	return r, nil
 }
 
-func (r *Reader) catchUp() error {
+// CatchUp takes in the records that have been written since.
+func (r *Reader) CatchUp() error {
 	return r.chain.read(func(next *record) error {
 		r.history.add(next)
 		return nil
@@ -86,7 +92,8 @@ func (r *Reader) Close() {
 	_ = r.chain.file.Close()
 }
 
-func (r *Reader) view(root Root) (*export.View, error) {
+// View returns a way to read a tree, which lasts until Close.
+func (r *Reader) View(root Root) (*export.View, error) {
 	if view := r.views[root]; view != nil {
 		return view, nil
 	}
@@ -108,12 +115,33 @@ func (r *Reader) roots(copies bool) []Root {
 	return roots
 }
 
-// checkpoint returns the number of the latest checkpoint of a name.
-func (h *history) checkpoint(name string) (int, error) {
+// Sources returns the trees that the journal knows, but not the copies.
+func (r *Reader) Sources() []Root { return r.roots(false) }
+
+// Lookup returns what is known of a path, or nil.
+func (r *Reader) Lookup(root Root, path string) *Slot { return r.history.lookup(root, path) }
+
+// Records counts those that have been read.
+func (r *Reader) Records() int64 { return r.chain.records }
+
+// Time returns when a checkpoint was made, in nanoseconds.
+func (r *Reader) Time(c Checkpoint) int64 { return r.history.checkpoint(c).at }
+
+// Place returns where a path of a source is on this machine.
+func (r *Reader) Place(root Root, path string) string {
+	if _, known := r.dirs[root]; !known {
+		r.dirs[root], _, _, _ = r.config.Locate(root)
+	}
+	return filepath.Join(r.dirs[root], path)
+}
+
+// Find returns the latest checkpoint of a name.
+func (r *Reader) Find(name string) (Checkpoint, error) {
+	h := r.history
 	names := []string{protocol.CheckpointEnd}
 	for i, c := range slices.Backward(h.checkpoints) {
 		if c.name != "" && strings.EqualFold(c.name, name) {
-			return i, nil
+			return Checkpoint(i), nil
 		} else if c.name != "" && len(names) < 20 {
 			names = append(names, strconv.Quote(c.name))
 		}

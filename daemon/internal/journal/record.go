@@ -37,6 +37,12 @@ const (
 	kindSum kind = 8
 	// kindRemark is an entry of the log that is no mutation. Op is its action, and it may have paths, Text, Value, Error and Refused.
 	kindRemark kind = 9
+	// kindRepeat says that Subject was found equal to its node's version at position Offset. It is new in version 2.
+	kindRepeat kind = 10
+	// kindVerdict gives the collision at the record numbered Offset the fate Size. It is new in version 2.
+	kindVerdict kind = 11
+	// kindDigest has the Sum of the edition Offset of Subject's node, and Size is what that cost. It is new in version 2.
+	kindDigest kind = 12
 )
 
 type record struct {
@@ -62,6 +68,8 @@ type record struct {
 	// Altered is set if a file has other content, although it is the same or its attributes are.
 	Altered bool     `cbor:"17,keyasint,omitempty"`
 	Value   *float64 `cbor:"18,keyasint,omitempty"`
+	// Moved is set if a kindSave is of the file that a rename moves, and not of the one that it replaces.
+	Moved bool `cbor:"19,keyasint,omitempty"`
 
 	// The rest is where the record stands in the file.
 	seq  int64

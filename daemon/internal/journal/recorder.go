@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -14,21 +13,15 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-var (
-	errFull      = fmt.Errorf("the journal is full: %w", syscall.EDQUOT)
-	errOvertaken = errors.New("you changed it during the undo")
-)
+var errFull = fmt.Errorf("the journal is full: %w", syscall.EDQUOT)
 
 // A recorder is the journal as one actor's gate to one tree sees it.
 type recorder struct {
 	*Journal
-	sync.Locker
 	root  Root
 	actor protocol.Actor
-	// announce, if set, precedes each mutation.
-	announce func() error
-	// revives, if set, is the node that the next file to be made is.
-	revives *node
+	// undo is set if that is the actor.
+	undo *Undo
 	// kept is set if the pending mutation's file has been linked into the folder "kept".
 	kept bool
 	// lastSeen is when each of the owner's latest edits was noted.
@@ -38,15 +31,40 @@ type recorder struct {
 // Witnesses returns what records an actor's changes to each tree.
 func (j *Journal) Witnesses(actor protocol.Actor) func(Root) witness.Journal {
 	return func(root Root) witness.Journal {
-		return &recorder{Journal: j, Locker: &j.mu, root: root, actor: actor, lastSeen: map[string]time.Time{}}
+		return &recorder{Journal: j, root: root, actor: actor, lastSeen: map[string]time.Time{}}
 	}
 }
+
+// Lock implements witness.Journal.
+func (r *recorder) Lock() { r.mu.Lock() }
+
+// Unlock implements witness.Journal.
+func (r *recorder) Unlock() { r.mu.Unlock() }
 
 func (j *Journal) used() int64 { return j.chain.size + j.history.keptBytes }
 
 // hasRoom reports whether size more bytes may be stored. What the owner asks for is always recorded.
 func (r *recorder) hasRoom(size int64) bool {
 	return r.actor != protocol.ActorTask || size <= r.config.Limit-r.used()
+}
+
+// hasSpareRoom is hasRoom for content that an undo can do without.
+func (r *recorder) hasSpareRoom(size int64) bool {
+	return r.undo == nil && r.used()+size < min(maxOptional, r.config.Limit/2)
+}
+
+// keepHeadroom precedes a record of an apply or an undo. It sees to it that a full disk refuses
+// a new file or a change of content, and never the small steps that finish one or take it back.
+func (r *recorder) keepHeadroom(forContent bool, data int) error {
+	const least = 32 << 10
+	if r.actor == protocol.ActorTask {
+		return nil
+	}
+	size := least + int64(data)
+	if forContent && r.undo != nil {
+		size += r.undo.headroom
+	}
+	return r.chain.reserve(size)
 }
 
 // entries numbers the files of a state, in which a new one may appear twice.
@@ -120,20 +138,11 @@ func (r *recorder) name(seen *witness.Entry) error {
 		return nil
 	}
 	if n := r.history.keys[rootedKey{r.root, seen.File.Key}]; n != nil {
-		seen.Path = n.path()
+		seen.Path = n.Path()
 	} else if seen.File.Links > 0 {
 		return syscall.ESTALE
 	}
 	return nil
-}
-
-// yield keeps an undo away from a file that the owner has changed since it was planned.
-func (r *recorder) yield(seen witness.Entry) error {
-	s := r.history.lookup(r.root, seen.Path)
-	if r.actor != protocol.ActorUndo || s == nil || r.history.knows(r.root, seen) || (s.holder().isDir() && seen.File.Mode.IsDir()) {
-		return nil
-	}
-	return cmp.Or(r.found(r.root, seen, protocol.ActorOwner), errOvertaken)
 }
 
 // Opened implements witness.Journal.
@@ -145,24 +154,29 @@ func (r *recorder) Opened(seen witness.Entry) error {
 		r.config.Full(r.root.Resource, seen.Path)
 		return errFull
 	}
-	return r.found(r.root, seen, "")
+	return r.learn(found(r.root, seen, ""))
 }
 
 func (r *recorder) begin(m *witness.Mutation) error {
-	if r.announce != nil {
-		if err := r.announce(); err != nil {
+	if r.undo != nil {
+		if err := r.undo.announce(); err != nil {
 			return err
 		}
 	}
 	begin := &record{Kind: kindBegin, Actor: r.actor, Root: r.root, Op: m.Op, Offset: m.Offset, Size: m.Size}
 	begin.Subject, begin.Target, begin.Dirs = r.entries(m.Before)
-	if r.revives != nil && m.Op == witness.Create {
-		begin.Revives = r.revives.id
+	if r.undo != nil && r.undo.Revives != nil && m.Op == witness.Create {
+		begin.Revives = r.undo.Revives.id
 	}
 	var data []byte
-	if r.actor != protocol.ActorUndo && m.Before.Subject.Path != "" && (m.Op == witness.Rewrite || max(m.Before.Subject.File.Size, m.Offset+m.Size) <= smallFile) &&
-		r.used()+int64(len(m.Data)) < min(maxOptional, r.config.Limit/2) {
+	small := m.Op == witness.Rewrite || max(m.Before.Subject.File.Size, m.Offset+m.Size) <= smallFile
+	if small && m.Before.Subject.Path != "" && r.hasSpareRoom(int64(len(m.Data))) {
 		data = m.Data
+	}
+	if m.Op == witness.Create || (&mutation{record: begin}).changesContent() {
+		if err := r.keepHeadroom(m.Op != witness.Create, len(data)); err != nil {
+			return err
+		}
 	}
 	return r.append(begin, data)
 }
@@ -177,7 +191,7 @@ func (h *history) describeEnd(end *record, after witness.State) {
 	if m := h.pending; m.Op == witness.Create {
 		n := h.nodes[m.Revives]
 		if n == nil && after.Subject.File.Mode.IsDir() {
-			n = m.subject.slot.directory()
+			n = m.subject.slot.Directory()
 		}
 		if end.Subject.Node = h.lastNode + 1; n != nil && n.id != 0 {
 			end.Subject.Node = n.id

@@ -21,7 +21,7 @@ func (j *Journal) recover() error {
 		return nil
 	}
 	look := func(before *entry) (now witness.File) {
-		if view, err := j.view(m.Root); err == nil && before.path() != "" {
+		if view, err := j.View(m.Root); err == nil && before.path() != "" {
 			now, _ = view.Look(before.Path)
 		}
 		return now
@@ -55,7 +55,7 @@ func (j *Journal) recover() error {
 		done = subject.Key != was.Key
 	default:
 		// Nothing proves that a write is whole. If it has left no trace, it has not begun.
-		if alike(was, subject) && was.Ctime == subject.Ctime {
+		if was.Alike(subject) && was.Ctime == subject.Ctime {
 			end.Subject = nil
 		}
 	}

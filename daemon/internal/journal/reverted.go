@@ -1,38 +1,48 @@
 package journal
 
 import (
-	"crypto/sha256"
-	"io"
 	"slices"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
+// Outstanding returns the paths of the sources that were mutated after a checkpoint, and that
+// the records do not show to be as they were. It reads no file.
+func (r *Reader) Outstanding(from Checkpoint) []changeset.Change {
+	return slices.DeleteFunc(r.compare(false, since(from), false), func(c changeset.Change) bool {
+		return alike(c.Before, c.After) && (c.Before.IsDir() || c.Before.Mtime == c.After.Mtime || changeset.SameContent(c.Before, c.After))
+	})
+}
+
 // Reverted sums up how far undos have taken the sources from the end of the task's work.
 func (j *Journal) Reverted() protocol.Changes {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return changeset.Summarize(slices.DeleteFunc(j.compare(false, span{j.history.end, j.history.segment() + 1}, false), broughtBack))
+	return changeset.Summarize(slices.DeleteFunc(j.compare(false, since(j.history.end), false), func(c changeset.Change) bool {
+		return Equal(c.Before, c.After)
+	}))
 }
 
-// broughtBack reads what it can, since a task may have kept a file's size and time.
-func broughtBack(c changeset.Change) bool {
-	if same := restored(c); !same || !c.Before.Regular() || changeset.SameContent(c.Before, c.After) {
-		return same
+func alike(a, b *changeset.File) bool {
+	return a != nil && b != nil && a.Mode == b.Mode && a.Size == b.Size && a.Target == b.Target
+}
+
+// Equal reports whether two files, which may be nil, have the same mode and content. It reads
+// what it can, since a task may have kept a file's size and time, and otherwise goes by those.
+func Equal(a, b *changeset.File) bool {
+	if !alike(a, b) || !a.Regular() || changeset.SameContent(a, b) {
+		return alike(a, b)
 	}
-	was, wasErr := digest(c.Before)
-	is, isErr := digest(c.After)
-	return was == is || wasErr != nil || isErr != nil
-}
-
-func digest(file *changeset.File) (string, error) {
-	content, err := file.Open()
+	was, err := a.Open()
 	if err != nil {
-		return "", err
+		return a.Mtime == b.Mtime
 	}
-	defer content.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, content)
-	return string(hash.Sum(nil)), err
+	defer was.Close()
+	is, err := b.Open()
+	if err != nil {
+		return a.Mtime == b.Mtime
+	}
+	defer is.Close()
+	return equal(was, is)
 }

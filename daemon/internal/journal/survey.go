@@ -1,7 +1,7 @@
 package journal
 
 import (
-	"path"
+	"iter"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
@@ -13,49 +13,96 @@ func namesIn(view *export.View, rel string) []string {
 	return names
 }
 
-// scan visits all below a directory that can be reached, until visit returns false.
-func scan(view *export.View, rel string, visit func(witness.Entry) bool) bool {
+// Scan yields all that can be reached below a directory.
+func Scan(view *export.View, rel string) iter.Seq[witness.Entry] {
+	return func(yield func(witness.Entry) bool) { scan(view, rel, yield) }
+}
+
+func scan(view *export.View, rel string, yield func(witness.Entry) bool) bool {
 	for _, name := range namesIn(view, rel) {
-		below := path.Join(rel, name)
+		below := join(rel, name)
 		file, err := view.Look(below)
-		if err == nil && (!visit(witness.Entry{Path: below, File: file}) || (file.Mode.IsDir() && !scan(view, below, visit))) {
+		if err == nil && (!yield(witness.Entry{Path: below, File: file}) || (file.Mode.IsDir() && !scan(view, below, yield))) {
 			return false
 		}
 	}
 	return true
 }
 
-// strays searches a tree for the names of known files that no record mentions, if there can be any.
-func (r *Reader) strays(root Root) (found []witness.Entry) {
+// join is path.Join for a path and a name that are clean already.
+func join(dir, name string) string {
+	if dir == "." {
+		return name
+	}
+	return dir + "/" + name
+}
+
+// otherNames searches a tree for the names of known files that no record mentions, if there can be any.
+func (r *Reader) otherNames(root Root, view *export.View) (names []witness.Entry) {
 	missing := 0
 	for key, n := range r.history.keys {
-		if key.Root == root && !n.isDir() && n.links > uint32(len(n.names)) && n.mutated {
+		if key.Root == root && !n.IsDir() && n.links > uint32(len(n.names)) && n.mutated {
 			missing += int(n.links) - len(n.names)
 		}
 	}
-	view, err := r.view(root)
-	if missing == 0 || err != nil {
+	if missing == 0 {
 		return nil
 	}
-	scan(view, ".", func(seen witness.Entry) bool {
-		if n := r.history.keys[rootedKey{root, seen.File.Key}]; n != nil && n.mutated && !n.isDir() && r.history.lookup(root, seen.Path).holder() != n {
-			found = append(found, seen)
+	for seen := range Scan(view, ".") {
+		if n := r.history.keys[rootedKey{root, seen.File.Key}]; n != nil && n.mutated && !n.IsDir() && r.history.lookup(root, seen.Path).Holder() != n {
+			names = append(names, seen)
 		}
-		return len(found) < missing
-	})
-	return found
+		if len(names) == missing {
+			break
+		}
+	}
+	return names
+}
+
+// LearnOtherNames finds the hard links of the files that were worked on, and where the owner has moved them.
+func (r *Reader) LearnOtherNames(root Root, view *export.View) error {
+	for _, seen := range r.otherNames(root, view) {
+		if err := r.learn(found(root, seen, "")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// FollowMoved finds the directories that were worked in since a checkpoint and that the owner has moved, and yields their new slots.
+func (r *Reader) FollowMoved(root Root, view *export.View, since Checkpoint) iter.Seq2[*Slot, error] {
+	return func(yield func(*Slot, error) bool) {
+		missing := false
+		for key, n := range r.history.keys {
+			missing = missing || (key.Root == root && n.IsDir() && n.worked > since && len(n.names) == 0)
+		}
+		if !missing {
+			return
+		}
+		for seen := range Scan(view, ".") {
+			if n := r.history.keys[rootedKey{root, seen.File.Key}]; !n.IsDir() || n.Path() == seen.Path {
+				continue
+			}
+			err := r.learn(found(root, seen, protocol.ActorOwner))
+			if !yield(r.history.lookup(root, seen.Path), err) {
+				return
+			}
+		}
+	}
 }
 
 // Survey records the files that the owner has changed in a tree that nothing was watching.
 // view must hide what the task may not see.
-func (j *Journal) Survey(root Root, view *export.View) (err error) {
+func (j *Journal) Survey(root Root, view *export.View) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	scan(view, ".", func(seen witness.Entry) bool {
-		if !seen.File.Mode.IsDir() && j.history.isNews(root, seen) && j.used() < j.config.Limit {
-			err = j.found(root, seen, protocol.ActorOwner)
+	for seen := range Scan(view, ".") {
+		if seen.File.Mode.IsDir() || !j.history.isNews(root, seen) || j.used() >= j.config.Limit {
+			continue
 		}
-		return err == nil
-	})
-	return err
+		if err := j.learn(found(root, seen, protocol.ActorOwner)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,13 +1,18 @@
 package journal
 
 import (
+	"cmp"
 	"io/fs"
 	"maps"
-	"path"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 )
+
+// A Checkpoint is the number of one. The start of the lease is zero.
+type Checkpoint int
 
 // A mark says when a state of a file or a name began.
 //
@@ -15,7 +20,7 @@ import (
 // segment N. Of what is done in one segment only the last state is remembered,
 // unless the owner came in between.
 type mark struct {
-	segment int
+	segment Checkpoint
 	seq     int64
 	// found is set for a state that no recorded mutation led to. The first
 	// state of a list holds for all earlier times, and any later one is the owner's doing.
@@ -27,7 +32,7 @@ func (m mark) when() mark { return m }
 type marked interface{ when() mark }
 
 // at returns the position of the state at a checkpoint.
-func at[T marked](states []T, checkpoint int) int {
+func at[T marked](states []T, checkpoint Checkpoint) int {
 	i := len(states) - 1
 	for i > 0 && states[i].when().segment >= checkpoint {
 		i--
@@ -35,48 +40,61 @@ func at[T marked](states []T, checkpoint int) int {
 	return i
 }
 
-// reachable is at, but goes back past nothing that the owner has done.
-func reachable[T marked](states []T, checkpoint int) int {
-	i := len(states) - 1
-	for i > 0 && states[i].when().segment >= checkpoint && !states[i].when().found {
-		i--
-	}
-	return i
-}
-
 // A span runs from one checkpoint to another.
-type span struct{ from, to int }
+type span struct{ from, to Checkpoint }
+
+// since returns the span from a checkpoint to the present.
+func since(from Checkpoint) span { return span{from, math.MaxInt} }
 
 // before returns the position of the state that the span's first mutation met, or else of its last.
-func before[T marked](states []T, s span) int {
+// A state that only repeats one from before the span gives way to that at the span's start.
+func before[T marked](states []T, s span, repeats func(int) int) int {
 	for i, state := range states {
-		if m := state.when(); !m.found && s.from <= m.segment && m.segment < s.to {
-			return max(0, i-1)
+		if m := state.when(); m.found || m.segment < s.from || m.segment >= s.to {
+			continue
 		}
+		met, start := max(0, i-1), at(states, s.from)
+		if met > start && repeats(met) >= 0 && repeats(met) < start {
+			return start
+		}
+		return met
 	}
 	return at(states, s.to)
 }
 
-// A node is a file, under whatever names. One that is removed and restored stays the same node.
-type node struct {
+func (n *Node) before(s span) int { return before(n.versions, s, n.repeats) }
+
+// A Node is a file, under whatever names. One that is removed and restored stays the same node.
+type Node struct {
 	id       uint64 // zero for a directory that is known only as part of a path
 	versions []*version
-	slots    map[string]*slot // of a directory: the names that anything is known of
-	names    []*slot          // that hold it now
+	slots    map[string]*Slot // of a directory: the names that anything is known of
+	names    []*Slot          // that hold it now
 	mutated  bool
 
 	// These are as last seen.
 	key   witness.Key
 	links uint32
 	ctime int64
-	// claimed is the record at which the owner last changed it or took a name from it.
-	claimed int64
+
+	// losses are the names that the owner has taken from it, and that it has not got back.
+	losses []loss
+	// moves has the first rename of it in each segment.
+	moves []mark
 	// worked is the checkpoint after the last mutation of it, or of anything below it.
-	worked int
-	// placed is the checkpoint after the owner last gave it a name.
-	placed int
+	worked Checkpoint
 	// stirred is the checkpoint after the owner last changed a directory that a mutation had.
-	stirred int
+	stirred Checkpoint
+	// succeeds is the lineage of the file that it was saved in the place of.
+	succeeds uint64
+}
+
+// A loss is the owner's taking a name from a file.
+type loss struct {
+	slot *Slot
+	seq  int64
+	// foundAt is the record that found it under that name, or zero if a mutation gave it the name.
+	foundAt int64
 }
 
 // A version is one state of a node.
@@ -92,34 +110,53 @@ type version struct {
 	extents extents
 	// kept numbers the file that the node has been since it lost its last name.
 	kept int64
+	// repeats is one more than the position of an earlier version that it was found equal to, or zero.
+	repeats int
+	// altered is set if it is the owner's although its size and time are those of the version before.
+	altered bool
 }
 
-func (n *node) last() *version { return n.versions[len(n.versions)-1] }
+func (n *Node) last() *version { return n.versions[len(n.versions)-1] }
 
-func (n *node) isDir() bool { return n != nil && n.last().file.Mode.IsDir() }
+// IsDir reports whether n, which may be nil, is a directory.
+func (n *Node) IsDir() bool { return n != nil && n.last().file.Mode.IsDir() }
 
-func (n *node) regular() bool { return n != nil && n.last().file.Mode.IsRegular() }
+func (n *Node) regular() bool { return n != nil && n.last().file.Mode.IsRegular() }
 
 // slot returns what is known of a name in n, which may be nil.
-func (n *node) slot(name string) *slot {
+func (n *Node) slot(name string) *Slot {
 	if n == nil {
 		return nil
 	}
 	return n.slots[name]
 }
 
-// sorted returns a directory's slots by name.
-func (n *node) sorted() (slots []*slot) {
-	for _, name := range slices.Sorted(maps.Keys(n.slots)) {
-		slots = append(slots, n.slots[name])
-	}
-	return slots
+// ID numbers the node within its journal.
+func (n *Node) ID() uint64 { return n.id }
+
+// Lineage is shared by a file and those that were saved in its place, as editors do.
+func (n *Node) Lineage() uint64 { return cmp.Or(n.succeeds, n.id) }
+
+// Now describes the file as it was last seen.
+func (n *Node) Now() witness.File { return n.last().file }
+
+// Names returns the slots that hold it now.
+func (n *Node) Names() []*Slot { return n.names }
+
+// Slots returns the names in a directory that anything is known of, in order.
+func (n *Node) Slots() []*Slot {
+	return slices.SortedFunc(maps.Values(n.slots), func(a, b *Slot) int { return strings.Compare(a.name, b.name) })
 }
 
-// path returns a path that leads to n now, or nothing.
-func (n *node) path() string {
+// regain notes that a name which the owner had taken from it is no loss any more.
+func (n *Node) regain(s *Slot) {
+	n.losses = slices.DeleteFunc(n.losses, func(l loss) bool { return l.slot == s })
+}
+
+// Path returns a path that leads to n now, or nothing.
+func (n *Node) Path() string {
 	for _, s := range n.names {
-		if rel := s.path(); rel != "" {
+		if rel := s.Path(); rel != "" {
 			return rel
 		}
 	}
@@ -127,38 +164,34 @@ func (n *node) path() string {
 }
 
 // contains reports whether dir is n, or is now below it.
-func (n *node) contains(dir *node) bool {
+func (n *Node) contains(dir *Node) bool {
 	for dir != n && dir != nil && len(dir.names) > 0 {
 		dir = dir.names[0].dir
 	}
 	return dir == n
 }
 
-func unseenDirectory() *node {
-	return &node{versions: []*version{{mark: mark{found: true}, file: witness.File{Mode: fs.ModeDir | 0o755}}}}
+func unseenDirectory() *Node {
+	return &Node{versions: []*version{{mark: mark{found: true}, file: witness.File{Mode: fs.ModeDir | 0o755}}}}
 }
 
-// alike reports whether nothing in two descriptions tells of a change. The
-// ctime also moves with a file's links, so it is left out.
-func alike(a, b witness.File) bool {
-	return a.Mode == b.Mode && a.Mtime == b.Mtime && a.UID == b.UID && a.GID == b.GID && a.Target == b.Target && (a.Size == b.Size || a.Mode.IsDir())
-}
-
-// A slot is a name in a directory.
-type slot struct {
-	dir      *node // nil for a root's
+// A Slot is a name in a directory.
+type Slot struct {
+	dir      *Node // nil for a root's
 	name     string
 	holdings []holding
+	// vacatedBy is the lineage of the last file that a mutation took from it, unless that was a passing one.
+	vacatedBy uint64
 }
 
 // A holding is one state of a slot.
 type holding struct {
 	mark
-	node *node // nil if the name is free
+	node *Node // nil if the name is free
 }
 
-// holder returns what a slot, which may be nil, holds now.
-func (s *slot) holder() *node {
+// Holder returns what a slot, which may be nil, holds now.
+func (s *Slot) Holder() *Node {
 	if s == nil || len(s.holdings) == 0 {
 		return nil
 	}
@@ -166,8 +199,8 @@ func (s *slot) holder() *node {
 }
 
 // met returns what the slot held before the mutations of a span, which may have been to a file that the owner then replaced.
-func (s *slot) met(during span) *node {
-	i := before(s.holdings, during)
+func (s *Slot) met(during span) *Node {
+	i := before(s.holdings, during, s.repeats)
 	for _, h := range s.holdings[min(i, at(s.holdings, during.from)):i] {
 		if h.node != nil && h.node.worked > during.from && len(h.node.names) == 0 {
 			return h.node
@@ -176,59 +209,72 @@ func (s *slot) met(during span) *node {
 	return s.holdings[i].node
 }
 
-// path returns the slot's path now, or nothing if its directory is not in the tree.
-func (s *slot) path() string {
-	if s.dir == nil {
-		return "."
+// Path returns the slot's path now, or nothing if its directory is not in the tree.
+func (s *Slot) Path() string {
+	var names []string
+	for ; s.dir != nil; s = s.dir.names[0] {
+		if len(s.dir.names) == 0 {
+			return ""
+		}
+		names = append(names, s.name)
 	}
-	if parent := s.dir.path(); parent != "" {
-		return path.Join(parent, s.name)
-	}
-	return ""
+	slices.Reverse(names)
+	return cmp.Or(strings.Join(names, "/"), ".")
 }
 
-// directory returns the node that a directory seen in the slot is: the one
+// Dir returns the directory that the slot is in, or nil for a root's.
+func (s *Slot) Dir() *Node { return s.dir }
+
+// Name returns the last part of the slot's path.
+func (s *Slot) Name() string { return s.name }
+
+// Directory returns the node that a directory seen in the slot is: the one
 // that is there, or one that was and is nowhere now. Directories are alike, and are told apart by their places.
-func (s *slot) directory() *node {
+func (s *Slot) Directory() *Node {
 	if s == nil {
 		return nil
 	}
-	if s.holder().isDir() {
-		return s.holder()
+	if s.Holder().IsDir() {
+		return s.Holder()
 	}
 	for _, h := range s.holdings {
-		if h.node.isDir() && len(h.node.names) == 0 {
+		if h.node.IsDir() && len(h.node.names) == 0 {
 			return h.node
 		}
 	}
 	return nil
 }
 
-// forget drops a slot that has held nothing at any checkpoint.
-func (s *slot) forget() {
-	if s.dir != nil && !slices.ContainsFunc(s.holdings, func(h holding) bool { return h.node != nil }) {
+// forget drops a slot that has held nothing at any checkpoint, and only passing files in between.
+func (s *Slot) forget() {
+	if s.dir != nil && s.vacatedBy == 0 && !slices.ContainsFunc(s.holdings, func(h holding) bool { return h.node != nil }) {
 		delete(s.dir.slots, s.name)
 	}
 }
 
 // put makes the slot hold n, which may be nil.
-func (s *slot) put(n *node, m mark) {
-	if n.isDir() {
+func (s *Slot) put(n *Node, m mark) {
+	if n.IsDir() {
 		if n.contains(s.dir) { // the owner has turned two directories inside out
 			n = unseenDirectory()
 		} else if len(n.names) > 0 && n.names[0] != s {
 			n.names[0].put(nil, m)
 		}
 	}
-	if old := s.holder(); old != nil {
-		if old.names = slices.DeleteFunc(old.names, func(name *slot) bool { return name == s }); m.found {
-			old.claimed, old.stirred = m.seq, m.segment+1
+	old := s.Holder()
+	if old != nil {
+		old.names = slices.DeleteFunc(old.names, func(name *Slot) bool { return name == s })
+	}
+	if old != nil && old != n && m.found {
+		l, gained := loss{slot: s, seq: m.seq}, s.holdings[slices.IndexFunc(s.holdings, func(h holding) bool { return h.node == old })]
+		if gained.found {
+			l.foundAt = gained.seq
 		}
+		old.losses, old.stirred = append(old.losses, l), m.segment+1
 	}
 	if n != nil {
-		if n.names = append(n.names, s); m.found && len(s.holdings) > 0 {
-			n.placed = m.segment + 1
-		}
+		n.names = append(n.names, s)
+		n.regain(s)
 	}
 	if last := len(s.holdings) - 1; last > 0 && s.holdings[last].segment == m.segment && s.holdings[last].found == m.found {
 		s.holdings[last].node = n

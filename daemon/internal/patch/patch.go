@@ -51,44 +51,20 @@ type pair struct {
 }
 
 func pairs(changes []changeset.Change, options Options) (all []pair) {
-	sources, moved := renames(changes)
+	sources, moved := changeset.Renames(changes), map[int]bool{}
+	for _, source := range sources {
+		moved[source] = true
+	}
 	for i, c := range changes {
 		p := pair{options.name(c), options.name(c), tracked(c.Before), tracked(c.After)}
 		if source, renamed := sources[i]; renamed {
-			p.from, p.before = options.name(changes[source]), changes[source].Before
+			p.from, p.before = options.name(changes[source]), tracked(changes[source].Before)
 		}
 		if !moved[i] && !changeset.InGit(c.Path) && cmp.Or(p.before, p.after) != nil {
 			all = append(all, p)
 		}
 	}
 	return all
-}
-
-// renames returns, by index, where each renamed file came from, and the set of those sources.
-func renames(changes []changeset.Change) (sources map[int]int, moved map[int]bool) {
-	type file struct {
-		resource string
-		identity uint64
-		kind     fs.FileMode
-	}
-	left := map[file][]int{}
-	for i, c := range changes {
-		if c.After == nil && tracked(c.Before) != nil && c.Before.Identity != 0 && !changeset.InGit(c.Path) {
-			key := file{c.Resource, c.Before.Identity, c.Before.Mode.Type()}
-			left[key] = append(left[key], i)
-		}
-	}
-	sources, moved = map[int]int{}, map[int]bool{}
-	for i, c := range changes {
-		if c.Before != nil || c.After == nil || changeset.InGit(c.Path) {
-			continue
-		}
-		key := file{c.Resource, c.After.Identity, c.After.Mode.Type()}
-		if names := left[key]; len(names) > 0 {
-			sources[i], moved[names[0]], left[key] = names[0], true, names[1:]
-		}
-	}
-	return sources, moved
 }
 
 func tracked(f *changeset.File) *changeset.File {

@@ -8,6 +8,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/patch"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/undo"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -92,7 +93,7 @@ func (w *Workspace) Undo(request protocol.UndoRequest) (undone protocol.Undone, 
 		return undone, reverted, err
 	}
 	err = w.Extend(func(j *journal.Journal) (err error) {
-		undone, err = j.Undo(journal.Undo{To: request.To, Filter: filter, KeepBoth: request.KeepBoth, Open: w.openSources})
+		undone, err = undo.Run(j, undo.Request{To: request.To, Filter: filter, KeepBoth: request.KeepBoth, Open: w.openSources})
 		reverted = j.Reverted()
 		return err
 	})

@@ -3,6 +3,8 @@ package workspace
 import (
 	"cmp"
 	"errors"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
@@ -23,11 +25,28 @@ type sharedJournal struct {
 func (w *Workspace) JournalConfig() journal.Config {
 	r := w.config.Record()
 	return journal.Config{
+		Lease: r.ID, Others: w.otherJournals,
 		Dir: w.path(journalDir), Began: r.CreatedAt.Time, Limit: cmp.Or(r.MaxJournal, defaultMaxJournal), Sealed: r.Seal, Locate: w.locateTree,
 		Full: func(resource, path string) {
 			w.config.Export.Notice(protocol.Notice{Kind: protocol.NoticeMaxJournal, Resource: resource, Path: path})
 		},
 	}
+}
+
+// otherJournals returns those of the leases that have a source inside or around one of this one's.
+func (w *Workspace) otherJournals() (others []journal.Config) {
+	own := w.config.Record()
+	overlaps := func(theirs protocol.Resource) bool {
+		return slices.ContainsFunc(own.Environment.Resources, func(ours protocol.Resource) bool {
+			return strings.HasPrefix(ours.Source+"/", theirs.Source+"/") || strings.HasPrefix(theirs.Source+"/", ours.Source+"/")
+		})
+	}
+	for _, other := range w.config.All() {
+		if r := other.config.Record(); r.ID != own.ID && slices.ContainsFunc(r.Environment.Resources, overlaps) {
+			others = append(others, other.JournalConfig())
+		}
+	}
+	return others
 }
 
 // locateTree gives the source in place of a private tree that is gone: what was applied is there.

@@ -35,6 +35,8 @@ type Config struct {
 	// Record returns the lease's record, and Amend changes it durably.
 	Record func() Record
 	Amend  func(func(*Record)) error
+	// All returns the workspaces of all the delegator's leases.
+	All func() []*Workspace
 	// Export has what all of the lease's exports share.
 	Export export.Config
 }

@@ -66,6 +66,12 @@ type File struct {
 // Exists reports whether f describes a file.
 func (f File) Exists() bool { return f.Key != Key{} }
 
+// Alike reports whether nothing in two descriptions tells of a change. The
+// ctime also moves with a file's links, so it is left out.
+func (f File) Alike(g File) bool {
+	return f.Mode == g.Mode && f.Mtime == g.Mtime && f.UID == g.UID && f.GID == g.GID && f.Target == g.Target && (f.Size == g.Size || f.Mode.IsDir())
+}
+
 // An Entry is what a path holds. Paths are "." or names joined by slashes.
 type Entry struct {
 	// Path is empty for a file that is open, and no longer has the name it was opened by.
@@ -96,4 +102,6 @@ type Mutation struct {
 	Open func() (*os.File, error)
 	// Link gives that file a further name, outside the lent directory.
 	Link func(path string) error
+	// OpenMoved opens the Subject of a Rename.
+	OpenMoved func() (*os.File, error)
 }

@@ -48,7 +48,7 @@ func Entries(l protocol.Delegation) func(protocol.Entry) error {
 			holds bool
 			text  string
 		}{
-			{e.Size > 0, humanize.IBytes(uint64(e.Size))}, {e.Copy, "in the copy"}, {e.Collision, "collision"},
+			{e.Size > 0, humanize.IBytes(uint64(e.Size))}, {e.Copy, "in the copy"}, {e.Lease != "", "lease " + e.Lease}, {e.Collision, "collision"},
 			{e.Refused, "refused: " + e.Error}, {e.Error != "" && !e.Refused, "failed: " + e.Error},
 		} {
 			if remark.holds {
@@ -124,6 +124,9 @@ func Undone(l protocol.Delegation, u protocol.Undone) error {
 	hint := false
 	for _, left := range u.Left[:min(shown, len(u.Left))] {
 		reason := "you have changed or moved that file since"
+		if left.Lease != "" {
+			reason = "the lease " + left.Lease + " has changed that file since, and can be undone first"
+		}
 		if left.Error != "" {
 			reason = left.Error
 		} else if hint = hint || left.SavedAs == ""; left.SavedAs != "" {

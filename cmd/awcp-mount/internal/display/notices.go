@@ -2,6 +2,7 @@ package display
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -26,10 +27,11 @@ func notices(l protocol.Delegation, shown int) []string {
 		{protocol.NoticeMaxJournal, "the journal was full, so changes were refused from %s on (--max-journal gives it more room)"},
 		{protocol.NoticeOverwritten, "collision: the task overwrote what you had just changed, and an undo of the path brings yours back: %s"},
 		{protocol.NoticeOvertaken, "collision: you overwrote what the task had just changed: %s"},
+		{protocol.NoticeBothChanged, "you and the task both edited these files, so check that both edits are there: %s"},
 	} {
 		var paths []string
 		for _, notice := range l.Notices {
-			if notice.Kind != kind.NoticeKind || notice.Path == "" {
+			if notice.Kind != kind.NoticeKind || notice.Path == "" || notice.Lease != "" {
 				continue
 			}
 			if len(l.Environment.Resources) > 1 {
@@ -47,7 +49,30 @@ func notices(l protocol.Delegation, shown int) []string {
 			sentences = append(sentences, fmt.Sprintf(kind.format, strings.Join(paths, ", ")))
 		}
 	}
-	return append(sentences, refusedHosts(l, shown)...)
+	return slices.Concat(sentences, otherLeases(l, shown), refusedHosts(l, shown))
+}
+
+// otherLeases returns a sentence for each collision with another lease.
+func otherLeases(l protocol.Delegation, shown int) (sentences []string) {
+	formats := map[protocol.NoticeKind]string{
+		protocol.NoticeOverwritten: "collision: the task overwrote what the lease %s had just changed: %q",
+		protocol.NoticeOvertaken:   "collision: the lease %s overwrote what the task had just changed: %q",
+		protocol.NoticeBothChanged: "the lease %s and the task both edited %q, so check that both edits are there",
+	}
+	for _, notice := range l.Notices {
+		if notice.Lease == "" {
+			continue
+		}
+		if len(sentences) == shown {
+			return append(sentences, "there are more collisions with other leases, which the log marks")
+		}
+		sentence := fmt.Sprintf(formats[notice.Kind], notice.Lease, name(l, notice.Resource, notice.Path))
+		if notice.SavedAs != "" {
+			sentence += fmt.Sprintf(" (kept as %q)", notice.SavedAs)
+		}
+		sentences = append(sentences, sentence)
+	}
+	return sentences
 }
 
 // refusedHosts returns a sentence with the flags that would have allowed them, if there are any.

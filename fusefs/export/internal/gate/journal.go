@@ -109,6 +109,8 @@ func (m *mutation) describe() *witness.Mutation {
 		if m.Rewrite != nil {
 			m.Rewrite.describe(told, op.Size)
 		}
+	case witness.Rename:
+		told.OpenMoved = func() (*os.File, error) { return openToRead(m.Name) }
 	case witness.Allocate:
 		if op.Has(wire.PunchHole) {
 			told.Offset, told.Size = op.Offset, op.Size
@@ -129,7 +131,11 @@ func (m *mutation) openVictim() (*os.File, error) {
 	if m.Open != nil {
 		return m.Open.Dup()
 	}
-	file, err := m.victimEntry().ForceOpen(os.O_RDONLY)
+	return openToRead(m.victimEntry())
+}
+
+func openToRead(entry confine.Entry) (*os.File, error) {
+	file, err := entry.ForceOpen(os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}

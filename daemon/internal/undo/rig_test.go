@@ -1,4 +1,4 @@
-package journal
+package undo
 
 import (
 	"bytes"
@@ -16,9 +16,16 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/bundle"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// These are the sizes at which a journal saves blocks in place of whole files.
+const (
+	smallFile = witness.SmallFile
+	block     = 64 << 10
 )
 
 // errKilled is the panic that stands for a kill: nothing more reaches the journal or the source.
@@ -27,11 +34,16 @@ var errKilled = errors.New("killed")
 // A rig is a source, its journal, and a task's way to it.
 type rig struct {
 	*testing.T
-	*Journal
+	*journal.Journal
+	config journal.Config
 	src    string
+	// home, if set, is where the journal is kept.
+	home   string
 	opened *export.Export
 	// fuse counts down the instants, just before and just after each mutation, to a kill. Zero is none.
 	fuse int
+	// leases are all of the source, oldest first.
+	leases *[]*rig
 }
 
 func (r *rig) must(err error) {
@@ -41,27 +53,49 @@ func (r *rig) must(err error) {
 	}
 }
 
-func newRig(t *testing.T) *rig { return &rig{T: t, src: t.TempDir()} }
+func newRig(t *testing.T) *rig { return &rig{T: t, src: t.TempDir(), leases: new([]*rig)} }
+
+// another lends the same source once more.
+func (r *rig) another() *rig {
+	next := &rig{T: r.T, src: r.src, leases: r.leases}
+	next.lend()
+	return next
+}
+
+func (r *rig) others() (others []journal.Config) {
+	for _, other := range *r.leases {
+		if other != r {
+			others = append(others, other.config)
+		}
+	}
+	return others
+}
 
 func (r *rig) lend() {
-	r.open(Config{
-		Dir: filepath.Join(r.TempDir(), "journal"), Began: r.tick(), Limit: -1,
-		Locate: func(Root) (string, *export.Fork, bool, error) { return r.src, nil, false, nil }, Full: func(string, string) {},
+	if r.home == "" {
+		r.home = r.TempDir()
+	}
+	*r.leases = append(*r.leases, r)
+	r.open(journal.Config{
+		Lease: fmt.Sprint("lease-", len(*r.leases)), Others: r.others,
+		Dir: filepath.Join(r.home, "journal"), Began: r.tick(), Limit: -1,
+		Locate: func(journal.Root) (string, *export.Fork, bool, error) { return r.src, nil, false, nil }, Full: func(string, string) {},
 	})
 	r.Cleanup(func() { r.must(errors.Join(r.opened.Close(), r.Close())) })
 }
 
-func (r *rig) open(config Config) {
+func (r *rig) open(config journal.Config) {
 	var err error
-	r.Journal, err = Open(config)
+	r.config = config
+	r.Journal, err = journal.Open(config)
 	r.must(err)
 	r.opened, err = r.export(r.Witnesses(protocol.ActorTask))
 	r.must(err)
 }
 
-func (r *rig) export(journalOf func(Root) witness.Journal) (*export.Export, error) {
+func (r *rig) export(journalOf func(journal.Root) witness.Journal) (*export.Export, error) {
 	return export.Open(export.Config{StateDir: r.config.Dir + "-state", AsOwner: true, Resources: []export.Resource{
-		{Name: "w", Dir: r.src, Journal: mortal{journalOf(Root{Resource: "w"}), r}},
+		{Name: "w", Dir: r.src, Journal: mortal{journalOf(journal.Root{Resource: "w"}), r}},
 	}})
 }
 
@@ -70,9 +104,15 @@ type mortal struct {
 	rig *rig
 }
 
+// kill closes the journal's file first, so that nothing which is deferred can add to it.
+func (r *rig) kill() {
+	r.Reader.Close()
+	panic(errKilled)
+}
+
 func (m mortal) instant() {
 	if m.rig.fuse--; m.rig.fuse == 0 {
-		panic(errKilled)
+		m.rig.kill()
 	}
 }
 
@@ -99,7 +139,6 @@ func (r *rig) survive(do func()) (killed bool) {
 			if killed = true; cause != errKilled { //nolint:errorlint // It is no error chain.
 				panic(cause)
 			}
-			r.Reader.Close()
 			r.must(r.opened.Close())
 			r.open(r.config)
 		}
@@ -110,19 +149,19 @@ func (r *rig) survive(do func()) (killed bool) {
 
 func (r *rig) undo(to string, paths ...string) (undone protocol.Undone) {
 	r.Helper()
-	request := Undo{To: to, Open: r.export}
+	request := Request{To: to, Open: r.export}
 	for _, path := range paths {
 		request.Filter = append(request.Filter, changeset.Place{Resource: "w", Path: path})
 	}
 	var err error
-	for r.survive(func() { undone, err = r.Undo(request) }) {
+	for r.survive(func() { undone, err = Run(r.Journal, request) }) {
 	}
 	r.must(err)
 	return undone
 }
 
 func (r *rig) bundle() string {
-	reader, err := Read(r.config)
+	reader, err := journal.Read(r.config)
 	r.must(err)
 	defer reader.Close()
 	var content bytes.Buffer
@@ -165,8 +204,8 @@ func (r *rig) shows(what, root string, want picture) {
 }
 
 func (r *rig) transcript() (text string) {
-	r.must(Log(r.Context(), r.config, 0, func() bool { return true }, func(e protocol.Entry) error {
-		text += fmt.Sprintln(e.Actor, e.Action, e.Path, e.NewPath, e.Text, e.Error)
+	r.must(journal.Log(r.Context(), r.config, 0, func() bool { return true }, func(e protocol.Entry) error {
+		text += fmt.Sprintln(e.Lease, e.Actor, e.Action, e.Path, e.NewPath, e.Text, e.Error)
 		return nil
 	}))
 	return text

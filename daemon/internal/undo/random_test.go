@@ -1,4 +1,4 @@
-package journal
+package undo
 
 import (
 	"bytes"
@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/replay"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/integration/testenv"
@@ -145,7 +146,8 @@ func TestUndoAndReplayReachEveryCheckpointThroughKills(t *testing.T) {
 
 		for _, i := range p.Perm(len(names)) {
 			if p.IntN(3) == 0 { // whatever an undo by path has done, the whole one still can be
-				if path := p.existing(); r.history.lookup(Root{Resource: "w"}, path) != nil && len(r.history.lookup(Root{Resource: "w"}, path).holdings) > 1 {
+				path := p.existing()
+				if s := r.Lookup(journal.Root{Resource: "w"}, path); s != nil && s.Touched() {
 					r.undo(names[p.IntN(len(names))], path)
 				}
 			}
@@ -159,7 +161,7 @@ func TestUndoAndReplayReachEveryCheckpointThroughKills(t *testing.T) {
 				r.Fatalf("a second undo changed %+v\n%s", again, r.transcript())
 			}
 		}
-		_, err = Verify(r.Context(), r.config)
+		_, err = journal.Verify(r.Context(), r.config)
 		r.must(err)
 	})
 }

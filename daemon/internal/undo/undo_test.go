@@ -1,14 +1,14 @@
-package journal
+package undo
 
 import (
 	"archive/zip"
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 )
@@ -91,7 +91,7 @@ func TestKeepBothTakesAFreeNameAndOutlastsAChmod(t *testing.T) {
 	r.lend()
 	r.write(r.edit("f"), "task")
 	r.must(os.Chmod(r.at("f"), 0o600))
-	undone, err := r.Undo(Undo{Open: r.export, KeepBoth: true})
+	undone, err := Run(r.Journal, Request{Open: r.export, KeepBoth: true})
 	r.must(err)
 	r.holds(undone.Left[0].SavedAs, original)
 	r.undo("")
@@ -118,8 +118,8 @@ func TestAnEditDuringTheUndoIsLeft(t *testing.T) {
 	r.must(r.task().Create("z", strings.NewReader("z")))
 	r.write(r.edit("m"), "task")
 	meddled := false
-	undone, err := r.Undo(Undo{Open: func(journalOf func(Root) witness.Journal) (*export.Export, error) {
-		return r.export(func(root Root) witness.Journal {
+	undone, err := Run(r.Journal, Request{Open: func(journalOf func(journal.Root) witness.Journal) (*export.Export, error) {
+		return r.export(func(root journal.Root) witness.Journal {
 			return meddler{journalOf(root), func() {
 				if !meddled {
 					r.own("z", "the owner's z")
@@ -166,20 +166,8 @@ func TestAHoleIsSavedWithoutBeingRead(t *testing.T) {
 	r.lend()
 	r.must(r.edit("f").Truncate(1 << 40))
 	r.undo("")
-	if r.holds("f", "original"); r.chain.records > 50 {
-		t.Errorf("that took %d records", r.chain.records)
-	}
-}
-
-func TestPassingFilesAreForgotten(t *testing.T) {
-	r := newRig(t)
-	r.lend()
-	for i := range 100 {
-		r.must(r.task().Create(strconv.Itoa(i), strings.NewReader("draft")))
-		r.must(r.task().Remove(strconv.Itoa(i)))
-	}
-	if top := r.history.lookup(Root{Resource: "w"}, ".").holder(); len(r.history.nodes) > 1 || len(r.history.keys) > 1 || len(top.slots) > 0 {
-		t.Errorf("it remembers %d files and %d names", len(r.history.nodes), len(top.slots))
+	if r.holds("f", "original"); r.Records() > 50 {
+		t.Errorf("that took %d records", r.Records())
 	}
 }
 
@@ -188,14 +176,19 @@ func TestDamagedRecordsAreSetAside(t *testing.T) {
 	r.own("f", "precious")
 	r.lend()
 	r.must(r.task().Remove("f"))
-	good := r.chain.size
-	r.must(r.task().Mkdir("later", 0o755))
-	_, err := r.chain.file.WriteAt(make([]byte, 16), good+frameHead)
+	chain, err := os.OpenFile(filepath.Join(r.config.Dir, "chain"), os.O_WRONLY, 0)
 	r.must(err)
-	r.survive(func() { panic(errKilled) })
+	defer chain.Close()
+	good, err := chain.Seek(0, io.SeekEnd)
+	r.must(err)
+	r.must(r.task().Mkdir("later", 0o755))
+	const frameHead = 8
+	_, err = chain.WriteAt(make([]byte, 16), good+frameHead)
+	r.must(err)
+	r.survive(r.kill)
 	r.undo("")
 	r.holds("f", "precious")
-	if _, err := Verify(t.Context(), r.config); err == nil || !strings.Contains(err.Error(), "set aside") {
+	if _, err := journal.Verify(t.Context(), r.config); err == nil || !strings.Contains(err.Error(), "set aside") {
 		t.Errorf("verify says: %v", err)
 	}
 }

@@ -1,0 +1,30 @@
+package journal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+)
+
+// staged returns the modes, hashes, flags and names in an index of version 2 or 3 with SHA-1, or else nil.
+func staged(index io.Reader) (entries []byte) {
+	const header, modeAt, hashAt, flagsAt, extended = 12, 24, 40, 60, 0x40
+	data, err := io.ReadAll(io.LimitReader(index, smallFile))
+	if err != nil || len(data) < header || (string(data[:8]) != "DIRC\x00\x00\x00\x02" && string(data[:8]) != "DIRC\x00\x00\x00\x03") {
+		return nil
+	}
+	entries = bytes.Clone(data[8:header])
+	for count, rest := binary.BigEndian.Uint32(data[8:]), data[header:]; count > 0; count-- {
+		nameAt := flagsAt + 2
+		if len(rest) > nameAt && rest[flagsAt]&extended != 0 {
+			nameAt += 2
+		}
+		name := bytes.IndexByte(rest[min(nameAt, len(rest)):], 0)
+		size := (nameAt + name + 8) &^ 7
+		if name <= 0 || size > len(rest) {
+			return nil
+		}
+		entries, rest = append(append(entries, rest[modeAt:modeAt+4]...), rest[hashAt:size]...), rest[size:]
+	}
+	return entries
+}
