@@ -56,8 +56,9 @@ func (n *Node) editedSince(seq int64) bool {
 }
 
 // disturbedSince is editedSince, but also counts the loss of a name that the file had by then or got from a mutation.
-func (n *Node) disturbedSince(seq int64) bool {
-	return n.editedSince(seq) || slices.ContainsFunc(n.losses, func(l loss) bool { return l.foundAt <= seq && seq < l.seq })
+// The loss of except, which may be nil, does not count.
+func (n *Node) disturbedSince(seq int64, except *Slot) bool {
+	return n.editedSince(seq) || slices.ContainsFunc(n.losses, func(l loss) bool { return l.slot != except && l.foundAt <= seq && seq < l.seq })
 }
 
 // Wanted returns what the slot is to hold after an undo to a checkpoint, which may be nil.
@@ -66,7 +67,7 @@ func (s *Slot) Wanted(to Checkpoint) *Node { return s.holdings[s.reach(to)].node
 // Withheld reports whether someone else has worked on the file that the slot wants, since that left it.
 func (s *Slot) Withheld(to Checkpoint) bool {
 	i := s.reach(to)
-	return i+1 < len(s.holdings) && s.holdings[i].node.disturbedSince(s.holdings[i+1].seq)
+	return i+1 < len(s.holdings) && s.holdings[i].node != nil && s.holdings[i].node.disturbedSince(s.holdings[i+1].seq, s)
 }
 
 // Superseded reports whether someone else has changed the slot or its file after a mutation that is to be undone.
@@ -97,13 +98,13 @@ func (n *Node) NeedsRewrite(to Checkpoint) bool {
 // SetAside reports whether someone else has moved the file since it was last as it is to be.
 func (n *Node) SetAside(to Checkpoint) bool {
 	i := n.reach(to)
-	return i+1 < len(n.versions) && n.disturbedSince(n.versions[i+1].seq)
+	return i+1 < len(n.versions) && n.disturbedSince(n.versions[i+1].seq, nil)
 }
 
 // Foreign reports whether someone else has made, moved or changed the file since a checkpoint.
 func (r *Reader) Foreign(n *Node, to Checkpoint) bool {
 	first := n.versions[0]
-	return (first.found && first.segment >= to) || n.disturbedSince(r.history.checkpoint(to).seq)
+	return (first.found && first.segment >= to) || n.disturbedSince(r.history.checkpoint(to).seq, nil)
 }
 
 // AsRecorded reports whether a recorded mutation made the file as it is now.

@@ -46,6 +46,12 @@ func (r *Reader) Recheck(root Root, view *export.View, s *Slot, to Checkpoint) (
 	}
 }
 
+// AsWanted reports whether the file in a slot that has been rechecked already is as an undo would make it.
+func (r *Reader) AsWanted(root Root, view *export.View, s *Slot, to Checkpoint) bool {
+	n := s.Holder()
+	return recheck{r, root, view, s, witness.Entry{Path: s.Path(), File: n.Now()}}.matches(n, n.reach(to))
+}
+
 // news returns the record that brings the history up to date, or nil.
 func (c recheck) news() *record {
 	n, file := c.slot.Holder(), c.seen.File

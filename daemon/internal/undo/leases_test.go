@@ -192,11 +192,11 @@ type interleaving struct {
 	told  []string
 }
 
-func (w *interleaving) tell(words ...any) { w.told = append(w.told, fmt.Sprintln(words...)) }
+func (w *interleaving) tell(words ...any) { w.told = append(w.told, strings.Join(strings.Fields(fmt.Sprintln(words...)), " ")+"\n") }
 
 // write changes a file as a lease, or with none as the owner, who sometimes goes back to an earlier text.
 func (w *interleaving) write(by *rig, turn int) {
-	dir, name, text, who := w.owner, w.names[w.IntN(len(w.names))], fmt.Sprint("text ", turn, strings.Repeat("!", turn)), "owner"
+	dir, name, text, who := w.owner, w.names[w.IntN(len(w.names))], fmt.Sprint("text ", turn, strings.Repeat(" ", turn)), "owner"
 	if by != nil {
 		dir, who = by.task(), by.config.Lease
 	} else if steps := w.steps[(*w.leases)[w.IntN(len(*w.leases))]][name]; len(steps) > 0 && w.IntN(2) == 0 {
@@ -212,6 +212,9 @@ func (w *interleaving) write(by *rig, turn int) {
 		w.must(dir.Remove(name))
 	default:
 		w.must(saves[how](dir, name, text))
+	}
+	if by != nil { // a journal remembers only the last state before each checkpoint
+		w.must(by.Checkpoint(protocol.ActorTask, fmt.Sprint(turn)))
 	}
 	w.tell(who, how, name, text)
 	w.set(by, name, text)

@@ -100,6 +100,8 @@ func (r *restorer) clear(dir *journal.Node, missing map[*journal.Node]int) (move
 			}
 		// A file that cannot go back to where it was must not vanish.
 		case !n.IsDir() && len(n.Names()) == 1 && (r.original[n] || r.history.Foreign(n, r.to)):
+		// Nor must one that nothing can take the place of.
+		case s.Withheld(r.to):
 		case r.spares(rel) != 0 && s.Wanted(r.to) == nil:
 		default:
 			r.try(rel, func() error { return unless(r.dir.Remove(rel), syscall.ENOTEMPTY) }, dir)

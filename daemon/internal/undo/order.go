@@ -121,7 +121,7 @@ func wouldChange(history *journal.Reader, root journal.Root) map[*journal.Slot]b
 	}
 	for n := range p.files {
 		for _, s := range n.Names() {
-			changes[s] = changes[s] || p.reverts(n, 0)
+			changes[s] = changes[s] || (p.reverts(n, 0) && !history.AsWanted(root, view, s, 0))
 		}
 	}
 	return changes
