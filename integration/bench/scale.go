@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// A scale is a measurement of our product alone, on loopback, whose figures are
+// A scale is a measurement of our product on loopback, whose figures are
 // compared between two sizes.
 type scale struct {
 	name  string
@@ -22,6 +22,7 @@ var allScales = []scale{
 	{"stream", 1, "GiB in one file", measureStream},
 	{"checkout", 1_000, "files rewritten by `git checkout`", measureCheckout},
 	{"parallel", 5, "leases at once", measureParallel},
+	{"fork", 20_000, "files in a repository that is forked", measureForks},
 	{"serial", 100, "leases in a row", measureSerial},
 }
 
@@ -46,6 +47,11 @@ type figure struct {
 
 func timeFigure(label string, d time.Duration) figure {
 	return figure{label, d.Seconds(), formatDuration(d)}
+}
+
+// ratioFigure is a time beside a peer's from the same trial.
+func ratioFigure(label string, ours time.Duration, peer string, theirs time.Duration) figure {
+	return figure{label, ours.Seconds(), fmt.Sprintf("%s, %s %s (%s)", formatDuration(ours), formatRatio(ours.Seconds(), theirs.Seconds()), peer, formatDuration(theirs))}
 }
 
 func bytesFigure(label string, n int) figure {
