@@ -30,9 +30,6 @@ func Home() (string, error) {
 	return filepath.Join(user, ".awcp"), nil
 }
 
-// RescueDir returns where the changes go that could not reach their source.
-func RescueDir(home string) string { return filepath.Join(home, "rescue") }
-
 // serve runs server on the listeners until ctx ends. It then calls stop, still
 // serving, and lets the responses in progress finish.
 func serve(ctx context.Context, server *http.Server, listeners []net.Listener, stop func() error) error {

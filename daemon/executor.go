@@ -55,7 +55,7 @@ func ServeExecutor(ctx context.Context, options ExecutorOptions) (err error) {
 	}
 	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	config.WorkDir = cmp.Or(config.WorkDir, filepath.Join(options.Home, "work", port))
-	config.RescueDir = cmp.Or(config.RescueDir, RescueDir(options.Home))
+	config.RescueDir = cmp.Or(config.RescueDir, filepath.Join(options.Home, home.Rescue))
 	if config.Token == "" && !config.NoAuth {
 		if config.Token, err = home.Token(options.Home, home.ExecutorToken); err != nil {
 			return err

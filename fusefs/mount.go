@@ -31,7 +31,7 @@ import (
 // Options describe a mount.
 type Options struct {
 	// Links reaches the delegator. Mounts may share it, but closing one breaks
-	// the current link for all, so Drain them all first.
+	// the current link for all, so unmount them as a Group.
 	Links    *mux.Redialer
 	Resource string
 	// SFTP, if set, takes the place of Resource for a server that speaks only SFTP.
@@ -156,9 +156,7 @@ var (
 // the lease or is out of reach for good, or someone has unmounted it.
 func (m *Mount) Ending() context.Context { return m.ending }
 
-// ForeignOwner reports whether the source's files have another user or group
-// than the mount shows. Git's index then matches only with core.checkStat=minimal.
-func (m *Mount) ForeignOwner() bool {
+func (m *Mount) foreignOwner() bool {
 	terms := m.replica.Terms()
 	return terms.UID != uint32(os.Geteuid()) || terms.GID != uint32(os.Getegid())
 }

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/local"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/prompt"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -81,7 +80,7 @@ func attend(stopped context.Context, c *cli.Context, daemon *client.Client, id s
 		stdout = os.Stderr
 	}
 	show, ask := display.Events(stdout), prompt.Announce
-	if local.InForeground() && term.IsTerminal(int(os.Stdin.Fd())) {
+	if inForeground() && term.IsTerminal(int(os.Stdin.Fd())) {
 		ask = prompt.Inline(c.Context, daemon)
 	}
 	return daemon.Wait(c.Context, id, func(event protocol.Event) {

@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/doctor"
+	"github.com/awcp-mount/awcp-mount/daemon/doctor"
 )
 
 func doctorCommand() *cli.Command {
@@ -20,8 +20,12 @@ func doctorCommand() *cli.Command {
 			if _, err := exactly(c, 0); err != nil {
 				return err
 			}
+			home, program, err := locate()
+			if err != nil {
+				return err
+			}
 			var findings []doctor.Finding
-			for finding := range doctor.Examine(untilStopped(c.Context), connect) {
+			for finding := range doctor.Examine(untilStopped(c.Context), home, program) {
 				if findings = append(findings, finding); !c.Bool("json") {
 					display.Finding(finding)
 				}

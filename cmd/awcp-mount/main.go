@@ -97,13 +97,17 @@ func untilStopped(parent context.Context) context.Context {
 	return ctx
 }
 
+// locate returns the home, and this program.
+func locate() (home, program string, err error) {
+	if home, err = daemon.Home(); err == nil {
+		program, err = os.Executable()
+	}
+	return home, program, err
+}
+
 // connect returns a client that starts the daemon on demand.
 func connect() (*client.Client, error) {
-	home, err := daemon.Home()
-	if err != nil {
-		return nil, err
-	}
-	program, err := os.Executable()
+	home, program, err := locate()
 	if err != nil {
 		return nil, err
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/ticket"
 	"github.com/awcp-mount/awcp-mount/daemon"
+	"github.com/awcp-mount/awcp-mount/daemon/share"
 	"github.com/awcp-mount/awcp-mount/fusefs"
 )
 
@@ -30,7 +30,7 @@ func mount(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	t, err := ticket.Read(args[0])
+	t, err := share.ReadTicket(args[0])
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func mount(c *cli.Context) error {
 		return err
 	}
 	stopped := untilStopped(c.Context)
-	mounted, err := t.Mount(stopped, args[1], ticket.MountOptions{Home: home, Strict: c.Bool("strict"), AllowOther: c.Bool("allow-other")})
+	mounted, err := t.Mount(stopped, args[1], share.MountOptions{Home: home, Strict: c.Bool("strict"), AllowOther: c.Bool("allow-other")})
 	if err != nil {
 		return err
 	}
@@ -52,5 +52,5 @@ func mount(c *cli.Context) error {
 			err = nil
 		}
 	}
-	return errors.Join(err, ticket.Unmount(untilStopped(c.Context), mounted))
+	return errors.Join(err, mounted.Unmount(untilStopped(c.Context), holderDisplay{}))
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
-	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/task"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -56,7 +56,7 @@ func askCommand() *cli.Command {
 }
 
 func callOwner(c *cli.Context, call protocol.Call, notes *os.File) error {
-	reply, err := taskdir.Dial(c.Context, os.Getenv("AWCP_MANIFEST"), call)
+	reply, err := task.CallOwner(c.Context, call)
 	for _, note := range reply.Notes {
 		fmt.Fprintln(display.Filtered(notes), "Note from the owner:", note)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/local"
 	"github.com/awcp-mount/awcp-mount/daemon"
 	"github.com/awcp-mount/awcp-mount/daemon/task"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -64,14 +63,14 @@ func run(c *cli.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if len(request.Publish) > 0 && !job.Runner.OwnLoopback() {
-		return 0, usage(c, "--publish needs a task with a loopback of its own; with --open-network or --no-sandbox, its ports are on yours already")
+	if len(request.Publish) > 0 && !job.runner.OwnLoopback() {
+		return 0, usage(c, "--publish needs a task with a loopback of its own; with --open-network or --no-sandbox its ports are on yours already, and with --no-network or --landlock-only it has none")
 	}
 	client, err := connect()
 	if err != nil {
 		return 0, err
 	}
-	return local.Run(c.Context, client, home, request, job)
+	return job.run(c.Context, client, home, request)
 }
 
 func runRequest(c *cli.Context, args, command []string) (request protocol.ShareRequest, err error) {
@@ -95,17 +94,17 @@ func runRequest(c *cli.Context, args, command []string) (request protocol.ShareR
 	return request, err
 }
 
-func newJob(c *cli.Context, config task.Config, sources []string) (job local.Job, err error) {
+func newJob(c *cli.Context, config task.Config, sources []string) (j job, err error) {
 	config.Interactive = !c.IsSet("prompt") && term.IsTerminal(int(os.Stdin.Fd()))
-	if job.Runner, err = newRunner(c, config, sources...); err != nil || !c.IsSet("agent") || config.Interactive {
-		return job, err
+	if j.runner, err = newRunner(c, config, sources...); err != nil || !c.IsSet("agent") || config.Interactive {
+		return j, err
 	}
 	prompt := []byte(c.String("prompt"))
 	if !c.IsSet("prompt") {
 		prompt, err = io.ReadAll(os.Stdin)
 	}
-	if job.Prompt = string(prompt); err == nil && strings.TrimSpace(job.Prompt) == "" {
+	if j.prompt = string(prompt); err == nil && strings.TrimSpace(j.prompt) == "" {
 		err = usage(c, "the prompt is empty; give one with --prompt or on standard input, or use a terminal")
 	}
-	return job, err
+	return j, err
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/local"
+	"github.com/awcp-mount/awcp-mount/daemon/share"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -21,11 +21,11 @@ func shareCommand() *cli.Command {
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:0", Usage: "serve on `ADDR`"},
 			&cli.StringFlag{Name: "advertise", Usage: "put `ADDR` in the ticket, if the mount cannot reach --listen directly"},
 		),
-		Action: share,
+		Action: publish,
 	}
 }
 
-func share(c *cli.Context) error {
+func publish(c *cli.Context) error {
 	args, err := exactly(c, 1)
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func share(c *cli.Context) error {
 		return err
 	}
 	stopped := untilStopped(c.Context)
-	held, err := local.Publish(c.Context, client, request, c.String("ticket"))
+	held, err := share.Publish(stopped, client, request, holderDisplay{}, c.String("ticket"))
 	if err != nil {
 		return err
 	}
@@ -56,5 +56,5 @@ func share(c *cli.Context) error {
 	case <-stopped.Done():
 	case <-held.Ended():
 	}
-	return held.Finish(c.Context, protocol.Outcome{Summary: "the owner stopped sharing"})
+	return finish(c.Context, held, protocol.Outcome{Summary: "the owner stopped sharing"})
 }

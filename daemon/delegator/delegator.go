@@ -18,9 +18,9 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/trust"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/workspace"
-	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
 )

@@ -93,7 +93,7 @@ func (t *archiveTransport) unpack(handle protocol.Handle) (archive.Manifest, err
 
 func (*archiveTransport) settle(context.Context) error { return nil }
 
-func (*archiveTransport) carriers() []*mux.Redialer { return nil }
+func (*archiveTransport) carriers() *mux.Redialer { return nil }
 
 // tearDown takes as long as it needs, since the folder is the only copy of the work.
 func (t *archiveTransport) tearDown(ctx context.Context) error {

@@ -23,7 +23,6 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/eventlog"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/store"
-	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -53,7 +52,7 @@ type Task struct {
 	// Denied are the paths that a sandbox should keep the task out of, Root excepted:
 	// the executor's own folders, and what a delegator on this machine has named.
 	Denied []string
-	// ForeignOwner is as for fusefs.Mount.
+	// ForeignOwner is as for fusefs.Group.
 	ForeignOwner bool
 	// Frozen is set if the task works on a copy, which has other inodes and ctimes than git's index knows.
 	Frozen bool
@@ -72,11 +71,6 @@ type Task struct {
 	Stdout, Stderr io.Writer
 	// Progress tells the delegator what the task is doing, in a line. It does not wait, as a report does.
 	Progress func(message string)
-}
-
-// Connect gives the task the functions of its manifest and its post.
-func (t *Task) Connect(manifest *taskdir.Manifest, post *taskdir.Post) {
-	t.Call, t.OnPause, t.OnDial, t.Observe, t.Place = post.Call, post.OnPause, post.OnDial, post.Observe, manifest.Place
 }
 
 // A TaskFunc does a task. It must return promptly once ctx ends, and leave

@@ -15,7 +15,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/expiry"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/memory"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/outcome"
-	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/mux"
 	"github.com/awcp-mount/awcp-mount/protocol"
 	"github.com/awcp-mount/awcp-mount/sshca"
@@ -30,7 +30,7 @@ type transport interface {
 	setUp(task *Task, handle protocol.Handle) error
 	// settle and carriers are as Settle and Links in taskdir.Host.
 	settle(ctx context.Context) error
-	carriers() []*mux.Redialer
+	carriers() *mux.Redialer
 	// tearDown follows setUp, even one that failed. It reports work that it could not deliver before ctx ended.
 	tearDown(ctx context.Context) error
 }
@@ -68,11 +68,10 @@ type job struct {
 	mu       sync.Mutex
 	record   record
 	deadline time.Time
-	manifest *taskdir.Manifest // set while the task runs
-	post     *taskdir.Post
-	received string // the checksum of the archive that has arrived
-	visitors int    // requests of the delegator's that are in progress
-	keep     bool   // the folder holds work that is nowhere else
+	post     *taskdir.Post // set while the task runs
+	received string        // the checksum of the archive that has arrived
+	visitors int           // requests of the delegator's that are in progress
+	keep     bool          // the folder holds work that is nowhere else
 }
 
 func (j *job) snapshot() record {
@@ -115,8 +114,8 @@ func (j *job) renew(lease protocol.Lease) error {
 		return protocol.Errorf(protocol.Declined, "the task is not running")
 	}
 	j.deadline = time.Now().Add(timeLeft(lease))
-	if j.manifest != nil {
-		j.manifest.Renew(j.deadline)
+	if j.post != nil {
+		j.post.Renew(j.deadline)
 	}
 	return nil
 }
@@ -193,19 +192,12 @@ func (j *job) work(start *protocol.Start) (*protocol.Result, error) {
 	var result protocol.Result
 	err := files.setUp(task, start.Handle)
 	if err == nil {
-		err = j.describe(start.Grants, task.Frozen)
-	}
-	if err == nil {
-		if err = j.openPost(files, start); err != nil {
-			j.closeManifest()
-		}
+		err = j.openPost(task, files, start.Listens)
 	}
 	if err == nil {
 		j.emit(protocol.Event{Type: protocol.EventStatus, Status: protocol.StatusRunning, Message: "the task has started"})
-		task.Connect(j.manifest, j.post)
 		result, err = j.executor.config.Run(j.ctx, task)
-		j.post.Close()
-		j.closeManifest()
+		j.closePost()
 	}
 	if j.ctx.Err() != nil {
 		err = context.Cause(j.ctx)

@@ -9,7 +9,6 @@ import (
 	"path"
 	"path/filepath"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,7 +27,7 @@ const (
 type liveTransport struct {
 	job      *job
 	links    *mux.Redialer
-	mounts   []*fusefs.Mount
+	mounts   fusefs.Group
 	draining atomic.Bool
 }
 
@@ -51,9 +50,9 @@ func (t *liveTransport) setUp(task *Task, handle protocol.Handle) error {
 		}
 		t.mounts = append(t.mounts, mount)
 		t.job.executor.meters.watch(mount)
-		task.ForeignOwner = task.ForeignOwner || mount.ForeignOwner()
 		context.AfterFunc(mount.Ending(), func() { t.ended(context.Cause(mount.Ending())) })
 	}
+	task.ForeignOwner = t.mounts.ForeignOwner()
 	return nil
 }
 
@@ -109,31 +108,18 @@ func (t *liveTransport) ended(cause error) {
 	}
 }
 
-func (t *liveTransport) settle(ctx context.Context) error {
-	for _, mount := range t.mounts {
-		if err := mount.Settle(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (t *liveTransport) settle(ctx context.Context) error { return t.mounts.Settle(ctx) }
 
-func (t *liveTransport) carriers() []*mux.Redialer { return []*mux.Redialer{t.links} }
+func (t *liveTransport) carriers() *mux.Redialer { return t.links }
 
 func (t *liveTransport) tearDown(ctx context.Context) error {
 	t.draining.Store(true)
-	var drains sync.WaitGroup
+	err := t.mounts.Unmount(ctx)
 	for _, mount := range t.mounts {
-		drains.Go(func() { mount.Drain(ctx) })
-	}
-	drains.Wait()
-	var errs []error
-	for _, mount := range t.mounts {
-		errs = append(errs, mount.Close())
 		t.job.executor.meters.forget(mount)
 	}
 	if t.links != nil {
 		t.links.Close()
 	}
-	return errors.Join(errs...)
+	return err
 }

@@ -5,9 +5,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/proxy"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/sandbox"
-	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 )
 
 // equipAgent makes the agent's folder and serves its API. It returns the variables that were asked for, with stand-ins for its keys.

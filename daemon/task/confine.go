@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/sandbox"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/toolchain"
-	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 

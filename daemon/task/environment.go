@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/toolchain"
-	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
 )
 
 // named returns a test for the entries of an environment that have one of some names, in which * stands for any text.
@@ -55,7 +55,7 @@ func (l *launch) environment() []string {
 	}
 	values["PATH"] += string(filepath.ListSeparator) + filepath.Join(l.own, "bin")
 	values["PWD"], values["AWCP_DELEGATION_ID"] = l.dir(), l.task.ID
-	values["AWCP_MANIFEST"] = filepath.Join(l.own, filepath.Base(taskdir.ManifestPath("")))
+	values[manifestVariable] = filepath.Join(l.own, filepath.Base(taskdir.ManifestPath("")))
 	configure := func(key, value string) {
 		n, _ := strconv.Atoi(values["GIT_CONFIG_COUNT"])
 		values["GIT_CONFIG_COUNT"], values[fmt.Sprint("GIT_CONFIG_KEY_", n)], values[fmt.Sprint("GIT_CONFIG_VALUE_", n)] = strconv.Itoa(n+1), key, value

@@ -27,6 +27,8 @@ const CacheToken = "cache.token"
 const (
 	DaemonLock = "daemon.lock"
 	DaemonLog  = "daemon.log"
+	// Rescue is where the changes go that could not reach their source.
+	Rescue = "rescue"
 )
 
 // Resolve makes a home absolute. An empty one would put keys and tokens in the working directory, which may be lent.

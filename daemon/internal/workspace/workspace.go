@@ -14,7 +14,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
-	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"

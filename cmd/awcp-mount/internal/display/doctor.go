@@ -3,7 +3,7 @@ package display
 import (
 	"fmt"
 
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/doctor"
+	"github.com/awcp-mount/awcp-mount/daemon/doctor"
 )
 
 // Finding prints one result of doctor.

@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/taskdir"
 )
 
 const (

@@ -6,8 +6,6 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/daemon"
-	"github.com/awcp-mount/awcp-mount/daemon/client"
 	"github.com/awcp-mount/awcp-mount/daemon/task"
 	"github.com/awcp-mount/awcp-mount/fusefs"
 )
@@ -38,14 +36,14 @@ func failure(check, message, otherwise string) Finding {
 	return Finding{check, Failed, message, otherwise}
 }
 
-// Examine yields each finding as it is made.
-func Examine(ctx context.Context, connect func() (*client.Client, error)) iter.Seq[Finding] {
+// Examine yields each finding as it is made. program is the awcp-mount binary.
+func Examine(ctx context.Context, home, program string) iter.Seq[Finding] {
 	return func(yield func(Finding) bool) {
 		fuse := checkFUSE()
-		if !yield(fuse) || (fuse.Verdict == Passed && !yield(tryMount(ctx))) || !yield(checkSandbox(ctx)) || !yield(checkWatches()) {
+		if !yield(fuse) || (fuse.Verdict == Passed && !yield(tryMount(ctx, home, program))) || !yield(checkSandbox(ctx, home)) || !yield(checkWatches()) {
 			return
 		}
-		for finding := range checkDaemon(ctx, connect) {
+		for finding := range checkDaemon(ctx, home, program) {
 			if !yield(finding) {
 				return
 			}
@@ -60,12 +58,8 @@ func checkFUSE() Finding {
 	return Finding{"fuse", Passed, "FUSE is installed, and open to this user", ""}
 }
 
-func checkSandbox(ctx context.Context) Finding {
-	home, err := daemon.Home()
-	var runner *task.Runner
-	if err == nil {
-		runner, err = task.New(task.Config{Home: home})
-	}
+func checkSandbox(ctx context.Context, home string) Finding {
+	runner, err := task.New(task.Config{Home: home})
 	if err == nil {
 		err = runner.Check(ctx)
 	}

@@ -3,13 +3,10 @@ package taskdir
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -32,18 +29,18 @@ type Host struct {
 	Send func(protocol.Call)
 	// Settle returns once the source has all that the task has written, and the task can see all that the source has.
 	Settle func(context.Context) error
-	// Links are those on which the delegator may ask for the task's ports.
-	Links []*mux.Redialer
+	// Links, if there are any, are those on which the delegator may ask for the task's ports.
+	Links *mux.Redialer
 }
 
-// A Post carries a task's calls, from a socket beside its manifest, and obeys its delegator's orders.
+// A Post keeps a task's manifest, carries its calls from a socket beside that, and obeys its delegator's orders.
 type Post struct {
-	host     Host
-	manifest *Manifest
-	server   *http.Server
-	ctx      context.Context
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
+	*manifest
+	host    Host
+	server  *http.Server
+	ctx     context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
 
 	obeying sync.Mutex
 
@@ -55,29 +52,35 @@ type Post struct {
 	unread  []string
 }
 
-// Open starts the Post of the task whose manifest is m.
-func (m *Manifest) Open(host Host) (*Post, error) {
+// Open makes Own(root) afresh, with the manifest and the socket in it. The task must not have started.
+func Open(root string, terms Terms, host Host) (*Post, error) {
+	m, err := describe(root, terms)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := socket.Listen(m.dir.Name())
 	if err != nil {
+		_ = m.dir.Close()
 		return nil, fmt.Errorf("listen for the task's reports: %w", err)
 	}
 	p := &Post{host: host, manifest: m, waiting: map[string]chan protocol.Order{}}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.server = &http.Server{Handler: http.HandlerFunc(p.serve), ReadHeaderTimeout: obeyLimit}
 	p.workers.Go(func() { _ = p.server.Serve(listener) })
-	for _, links := range host.Links {
-		p.workers.Go(func() { tunnel.Answer(p.ctx, links, p.dialPort) })
+	if host.Links != nil {
+		p.workers.Go(func() { tunnel.Answer(p.ctx, host.Links, p.dialPort) })
 	}
 	return p, nil
 }
 
-// Close cuts off the calls that are waiting.
+// Close cuts off the calls that are waiting. It leaves the manifest in place, and a later Renew or Obey does nothing.
 func (p *Post) Close() {
 	p.mu.Lock()
 	p.stop()
 	p.mu.Unlock()
 	_ = p.server.Close()
 	p.workers.Wait()
+	_ = p.dir.Close()
 }
 
 // OnPause says how to stop the task where it is, and let it go on. Without that it cannot be paused.
@@ -182,7 +185,7 @@ func (p *Post) Obey(order protocol.Order) {
 	}
 	if order.Note != "" {
 		p.unread = append(p.unread, order.Note)
-		p.manifest.note(order.Note)
+		p.note(order.Note)
 	}
 	switch order.Kind {
 	case protocol.OrderReply:
@@ -223,21 +226,4 @@ func (p *Post) turn(pause bool, freeze func(bool)) error {
 		freeze(false)
 	}
 	return err
-}
-
-// Dial makes a call from a process of the task whose manifest is at that path.
-func Dial(ctx context.Context, manifest string, call protocol.Call) (reply protocol.Reply, err error) {
-	if _, err := os.Stat(manifest); err != nil {
-		return reply, errors.New("this command is for a task to run, and AWCP_MANIFEST names no task's manifest here")
-	}
-	request, err := httpapi.NewRequest(ctx, http.MethodPost, socket.URL, call)
-	if err != nil {
-		return reply, err
-	}
-	response, err := httpapi.Do(socket.Client(filepath.Dir(manifest), ""), request)
-	if err != nil {
-		return reply, err
-	}
-	defer response.Body.Close()
-	return reply, json.NewDecoder(response.Body).Decode(&reply)
 }

@@ -1,4 +1,4 @@
-package ticket
+package share
 
 import (
 	"os"
@@ -13,7 +13,7 @@ import (
 func FuzzParse(f *testing.F) {
 	original := Ticket{PrivateKey: "key", Share: protocol.Share{DelegationID: "dlg_1", Address: "localhost:22"}}
 	path := filepath.Join(f.TempDir(), "ticket")
-	if err := original.Write(path); err != nil {
+	if err := original.write(path); err != nil {
 		f.Fatal(err)
 	}
 	text, _ := os.ReadFile(path)

@@ -1,4 +1,4 @@
-package ticket
+package share
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 )
 
 func TestVersion1StillOpens(t *testing.T) {
-	read, err := Read("testdata/v1.ticket")
+	read, err := ReadTicket("testdata/v1.ticket")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,9 +1,4 @@
-// Package ticket is the file that lets another machine mount a share.
-//
-// A ticket is "awcp-ticket-1:" and then, in unpadded base64url, a JSON object
-// followed by its CRC-32. White space counts for nothing, so a ticket survives
-// mail and editors.
-package ticket
+package share
 
 import (
 	"encoding/base64"
@@ -32,14 +27,17 @@ const (
 	lineLen = 76
 )
 
-// A Ticket holds a private key.
+// A Ticket lets another machine mount a share. It holds a private key.
+//
+// Its file is "awcp-ticket-1:" and then, in unpadded base64url, a JSON object followed by
+// its CRC-32. White space counts for nothing, so a ticket survives mail and editors.
 type Ticket struct {
 	protocol.Share
 	PrivateKey string `json:"privateKey"`
 }
 
-// Write stores the ticket at path, whole or not at all, for its owner's eyes only.
-func (t *Ticket) Write(path string) error {
+// write stores the ticket at path, whole or not at all, for its owner's eyes only.
+func (t *Ticket) write(path string) error {
 	body, err := json.Marshal(t)
 	if err != nil {
 		return err
@@ -62,11 +60,11 @@ func (t *Ticket) Write(path string) error {
 	return nil
 }
 
-// ErrNotTicket reports a file that is something else altogether.
-var ErrNotTicket = errors.New("is not a ticket")
+// errNotTicket reports a file that is something else altogether.
+var errNotTicket = errors.New("is not a ticket")
 
-// Read reads the ticket at path.
-func Read(path string) (*Ticket, error) {
+// ReadTicket reads the ticket at path.
+func ReadTicket(path string) (*Ticket, error) {
 	file, err := os.Open(path)
 	var text []byte
 	if err == nil {
@@ -87,7 +85,7 @@ func parse(text string) (*Ticket, error) {
 	encoded, known := strings.CutPrefix(text, prefix)
 	switch {
 	case !strings.HasPrefix(text, family):
-		return nil, fmt.Errorf("%w, or its start is damaged; copy the whole file that \"awcp-mount share\" wrote", ErrNotTicket)
+		return nil, fmt.Errorf("%w, or its start is damaged; copy the whole file that \"awcp-mount share\" wrote", errNotTicket)
 	case !known && strings.Contains(text, ":"):
 		return nil, errors.New("is a ticket from a later version; upgrade awcp-mount")
 	}

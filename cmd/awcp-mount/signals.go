@@ -1,4 +1,4 @@
-package local
+package main
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/awcp-mount/awcp-mount/protocol"
+	"github.com/awcp-mount/awcp-mount/daemon/share"
 )
 
 // stopGrace is how long a command has to obey SIGTERM or SIGHUP.
@@ -36,7 +36,7 @@ func relaySignals(ctx context.Context, stop func(), interrupts chan<- struct{}) 
 				}
 				if s == syscall.SIGTERM || s == syscall.SIGHUP {
 					time.AfterFunc(stopGrace, stop)
-				} else if InForeground() {
+				} else if inForeground() {
 					continue // the terminal has sent it to the command too
 				}
 				select {
@@ -51,26 +51,20 @@ func relaySignals(ctx context.Context, stop func(), interrupts chan<- struct{}) 
 	return relayed
 }
 
-// freeOn lets a signal reach a task that is paused, or is waiting for approval.
-func (s *Share) freeOn(ctx context.Context, interrupts <-chan struct{}) {
-	for id := s.Ticket.DelegationID; ; {
+// unblockOn lets a signal reach a task that is paused, or is waiting for approval.
+func unblockOn(ctx context.Context, interrupts <-chan struct{}, held *share.Share) {
+	for {
 		select {
 		case <-interrupts:
+			held.Unblock(ctx)
 		case <-ctx.Done():
 			return
 		}
-		waiting, _ := s.daemon.Approvals(ctx)
-		for _, request := range waiting {
-			if request.DelegationID == id {
-				_, _ = s.daemon.Decide(ctx, request.ID, protocol.Decision{}) // it may just have been answered
-			}
-		}
-		_, _ = s.daemon.Resume(ctx, id, protocol.Resumption{}) // it is seldom paused
 	}
 }
 
-// InForeground reports whether this process may use its terminal.
-func InForeground() bool {
+// inForeground reports whether this process may use its terminal.
+func inForeground() bool {
 	tty, err := os.Open("/dev/tty")
 	if err != nil {
 		return false

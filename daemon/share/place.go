@@ -1,4 +1,4 @@
-package local
+package share
 
 import (
 	"errors"
@@ -7,7 +7,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/fusefs"
 )
 

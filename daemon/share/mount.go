@@ -1,4 +1,4 @@
-package ticket
+package share
 
 import (
 	"cmp"
@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
-	"sync"
 	"time"
 
-	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
-	"github.com/awcp-mount/awcp-mount/daemon"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
 	"github.com/awcp-mount/awcp-mount/fusefs"
 	"github.com/awcp-mount/awcp-mount/mux"
 	"github.com/awcp-mount/awcp-mount/sshca"
@@ -30,14 +28,21 @@ type MountOptions struct {
 	Strict, AllowOther bool
 }
 
-// A Mount is a mounted ticket.
-type Mount struct {
-	*fusefs.Mount
-	Links *mux.Redialer
+// Mounts are those of a ticket's resources, on one link.
+type Mounts struct {
+	group  fusefs.Group
+	links  *mux.Redialer
+	ending context.Context
+	end    context.CancelCauseFunc
 }
 
 // Mount mounts the shared directory. ctx bounds only that.
-func (t *Ticket) Mount(ctx context.Context, mountpoint string, options MountOptions) (*Mount, error) {
+func (t *Ticket) Mount(ctx context.Context, mountpoint string, options MountOptions) (*Mounts, error) {
+	return t.mount(ctx, map[string]string{t.Resource: mountpoint}, options)
+}
+
+// mount takes a mountpoint for each resource, by its name.
+func (t *Ticket) mount(ctx context.Context, mountpoints map[string]string, options MountOptions) (*Mounts, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, mountLimit, fmt.Errorf("the delegator at %s did not list the directory in time", t.Address))
 	defer cancel()
 	d := &dialler{address: t.Address, credential: sshca.Credential{
@@ -47,25 +52,32 @@ func (t *Ticket) Mount(ctx context.Context, mountpoint string, options MountOpti
 	if err != nil {
 		return nil, err
 	}
-	links := mux.Redial(context.WithoutCancel(ctx), first, d.dial)
-	mount, err := fusefs.New(ctx, mountpoint, fusefs.Options{
-		Links: links, Resource: t.Resource, Strict: options.Strict || t.Handle.Strict, AllowOther: options.AllowOther, Patience: patience,
-		LocalDir: filepath.Join(options.Home, "local"),
-		// A ticket can be mounted more than once.
-		RescueDir: filepath.Join(daemon.RescueDir(options.Home), t.DelegationID, time.Now().Format("20060102-150405.000000")),
-	})
-	if err != nil {
-		links.Close()
-		return nil, err
+	m := &Mounts{links: mux.Redial(context.Background(), first, d.dial)}
+	m.ending, m.end = context.WithCancelCause(context.Background())
+	for resource, mountpoint := range mountpoints {
+		mount, err := fusefs.New(ctx, mountpoint, fusefs.Options{
+			Links: m.links, Resource: resource, Strict: options.Strict || t.Handle.Strict, AllowOther: options.AllowOther, Patience: patience,
+			LocalDir: filepath.Join(options.Home, "local"),
+			// A ticket can be mounted more than once.
+			RescueDir: filepath.Join(options.Home, home.Rescue, t.DelegationID, time.Now().Format("20060102-150405.000000")),
+		})
+		if err != nil {
+			return nil, errors.Join(err, m.unmount(ctx))
+		}
+		m.group = append(m.group, mount)
+		context.AfterFunc(mount.Ending(), func() { m.end(context.Cause(mount.Ending())) })
 	}
-	return &Mount{mount, links}, nil
+	return m, nil
 }
 
+// Ending is that of the first mount to end.
+func (m *Mounts) Ending() context.Context { return m.ending }
+
 // Unmount delivers what the mounts hold, until ctx ends, and reports what it could not.
-func Unmount(ctx context.Context, mounts ...*Mount) error {
+func (m *Mounts) Unmount(ctx context.Context, display Display) error {
 	queued := func() (sum float64) {
-		for _, m := range mounts {
-			_, bytes := m.Queued()
+		for _, mount := range m.group {
+			_, bytes := mount.Queued()
 			sum += float64(bytes)
 		}
 		return sum
@@ -76,17 +88,12 @@ func Unmount(ctx context.Context, mounts ...*Mount) error {
 		most = max(most, left)
 		return (most - left) / max(most, 1)
 	})()
-	var drains sync.WaitGroup
-	errs := make([]error, len(mounts))
-	for i, m := range mounts {
-		drains.Go(func() {
-			defer m.Links.Close()
-			m.Drain(ctx)
-			errs[i] = m.Close()
-		})
-	}
-	drains.Wait()
-	return errors.Join(errs...)
+	return m.unmount(ctx)
+}
+
+func (m *Mounts) unmount(ctx context.Context) error {
+	defer m.links.Close()
+	return m.group.Unmount(ctx)
 }
 
 // A refusal is a mux.ErrRefused in the user's terms.

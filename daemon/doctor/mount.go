@@ -19,8 +19,8 @@ import (
 
 const trialLimit = 30 * time.Second
 
-func tryMount(ctx context.Context) Finding {
-	if err := copyThroughMount(ctx); err != nil {
+func tryMount(ctx context.Context, home, program string) Finding {
+	if err := copyThroughMount(ctx, home, program); err != nil {
 		return failure("mount", err.Error(), "set AWCP_HOME to a directory of yours on a local disk; without FUSE, an executor still takes --transport archive")
 	}
 	return Finding{"mount", Passed, "a task read and wrote a lent directory through a real mount", ""}
@@ -28,12 +28,8 @@ func tryMount(ctx context.Context) Finding {
 
 // copyThroughMount does a "run" under a home of its own, so that "last" keeps its
 // meaning. That lies in the real home, since some systems restrict mountpoints by path. The sandbox has its own check.
-func copyThroughMount(ctx context.Context) error {
-	home, err := daemon.Home()
-	if err == nil {
-		err = os.MkdirAll(home, 0o700)
-	}
-	if err != nil {
+func copyThroughMount(ctx context.Context, home, program string) error {
+	if err := os.MkdirAll(home, 0o700); err != nil {
 		return err
 	}
 	scratch, err := os.MkdirTemp(home, "doctor")
@@ -45,7 +41,7 @@ func copyThroughMount(ctx context.Context) error {
 	if err := errors.Join(os.Mkdir(source, 0o700), os.WriteFile(filepath.Join(source, "lent"), content, 0o600)); err != nil {
 		return err
 	}
-	if err := runIn(ctx, filepath.Join(scratch, "home"), source, "cp", "lent", "made"); err != nil {
+	if err := runIn(ctx, filepath.Join(scratch, "home"), program, source, "cp", "lent", "made"); err != nil {
 		return err
 	}
 	if made, err := os.ReadFile(filepath.Join(source, "made")); err != nil || !bytes.Equal(made, content) {
@@ -54,11 +50,7 @@ func copyThroughMount(ctx context.Context) error {
 	return nil
 }
 
-func runIn(ctx context.Context, home, source string, command ...string) error {
-	program, err := os.Executable()
-	if err != nil {
-		return err
-	}
+func runIn(ctx context.Context, home, program, source string, command ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, trialLimit)
 	defer cancel()
 	run := exec.CommandContext(ctx, program, append([]string{"run", "--no-sandbox", source, "--"}, command...)...)

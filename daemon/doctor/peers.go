@@ -19,12 +19,12 @@ const (
 )
 
 // checkDaemon also has the daemon try each peer, since it is the one that dials.
-func checkDaemon(ctx context.Context, connect func() (*client.Client, error)) iter.Seq[Finding] {
+func checkDaemon(ctx context.Context, home, program string) iter.Seq[Finding] {
 	return func(yield func(Finding) bool) {
 		asking, cancel := context.WithTimeout(ctx, daemonLimit)
 		defer cancel()
 		var peers []protocol.Peer
-		daemon, err := connect()
+		daemon, err := client.New(home, program)
 		if err == nil {
 			peers, err = daemon.Peers(asking)
 		}

@@ -27,8 +27,17 @@ func Own(root string) string { return filepath.Join(root, ".awcp") }
 // ManifestPath returns where the task in root finds its manifest.
 func ManifestPath(root string) string { return filepath.Join(Own(root), manifestName) }
 
-// A Manifest is a task's manifest on disk.
-type Manifest struct {
+// Terms are what a task's manifest tells it from the start.
+type Terms struct {
+	ID        string
+	Resources []protocol.Resource
+	Grants    protocol.Grants
+	Frozen    bool
+	Expiry    time.Time
+}
+
+// A manifest is a task's manifest on disk.
+type manifest struct {
 	// dir stays open, so that a link which the task puts in its place leads no write astray.
 	dir *os.Root
 
@@ -36,10 +45,17 @@ type Manifest struct {
 	content protocol.Manifest
 }
 
-// Describe makes Own(root) afresh, with the manifest in it. The task must not have started.
-func Describe(root string, content protocol.Manifest) (*Manifest, error) {
-	content.Version = manifestVersion
-	m := &Manifest{content: content}
+// describe makes Own(root) afresh, with the manifest in it.
+func describe(root string, terms Terms) (*manifest, error) {
+	m := &manifest{content: protocol.Manifest{
+		Version: manifestVersion, DelegationID: terms.ID, Grants: terms.Grants, ExpiresAt: protocol.TimeOf(terms.Expiry), View: protocol.ViewLive,
+	}}
+	if terms.Frozen {
+		m.content.View = protocol.ViewFrozen
+	}
+	for _, resource := range terms.Resources {
+		m.content.Resources = append(m.content.Resources, protocol.ManifestResource{Name: resource.Name, Mode: resource.Mode})
+	}
 	// An archive may have brought something of that name.
 	err := errors.Join(Remove(Own(root)), os.Mkdir(Own(root), 0o700))
 	if err == nil {
@@ -47,7 +63,7 @@ func Describe(root string, content protocol.Manifest) (*Manifest, error) {
 	}
 	if err == nil {
 		if err = m.write(); err != nil {
-			m.Close()
+			_ = m.dir.Close()
 		}
 	}
 	if err != nil {
@@ -57,7 +73,7 @@ func Describe(root string, content protocol.Manifest) (*Manifest, error) {
 }
 
 // Renew records a new expiry, if it can: a task that spoils its own manifest still keeps its lease.
-func (m *Manifest) Renew(expiry time.Time) {
+func (m *manifest) Renew(expiry time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.content.ExpiresAt = protocol.TimeOf(expiry)
@@ -65,7 +81,7 @@ func (m *Manifest) Renew(expiry time.Time) {
 }
 
 // Place records where the task finds each resource, by its name, and what else it can reach.
-func (m *Manifest) Place(paths map[string]string, sandbox *protocol.Confinement) {
+func (m *manifest) Place(paths map[string]string, sandbox *protocol.Confinement) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for i, resource := range m.content.Resources {
@@ -75,17 +91,14 @@ func (m *Manifest) Place(paths map[string]string, sandbox *protocol.Confinement)
 	_ = m.write()
 }
 
-func (m *Manifest) note(text string) {
+func (m *manifest) note(text string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.content.Notes = append(m.content.Notes, text)
 	_ = m.write()
 }
 
-// Close leaves the file in place.
-func (m *Manifest) Close() { _ = m.dir.Close() }
-
-func (m *Manifest) write() error {
+func (m *manifest) write() error {
 	text, err := json.MarshalIndent(m.content, "", "  ")
 	if err != nil {
 		return err

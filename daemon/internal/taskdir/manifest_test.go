@@ -6,8 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/awcp-mount/awcp-mount/daemon/taskdir"
-	"github.com/awcp-mount/awcp-mount/protocol"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/taskdir"
 )
 
 func TestManifestFollowsNoLink(t *testing.T) {
@@ -19,7 +18,7 @@ func TestManifestFollowsNoLink(t *testing.T) {
 	}
 	root, outside := t.TempDir(), t.TempDir()
 	must(os.Symlink(outside, taskdir.Own(root))) // as an archive could
-	manifest, err := taskdir.Describe(root, protocol.Manifest{})
+	manifest, err := taskdir.Open(root, taskdir.Terms{}, taskdir.Host{})
 	must(err)
 	defer manifest.Close()
 

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
+	"github.com/awcp-mount/awcp-mount/daemon/client"
+	"github.com/awcp-mount/awcp-mount/daemon/executor"
+	"github.com/awcp-mount/awcp-mount/daemon/share"
+	"github.com/awcp-mount/awcp-mount/daemon/task"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// A job is a task on this terminal.
+type job struct {
+	runner *task.Runner
+	// prompt is an agent's one task. Its progress and its summary are then shown.
+	prompt string
+}
+
+// run returns the command's exit status. An error means that the lease failed.
+func (j job) run(ctx context.Context, daemon *client.Client, home string, request protocol.ShareRequest) (status int, err error) {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	interrupts := make(chan struct{}, 1)
+	signals := relaySignals(running, stop, interrupts)
+	interrupted, release := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	held, err := share.Hold(interrupted, daemon, request, holderDisplay{})
+	release()
+	if err != nil {
+		return 0, err
+	}
+	go unblockOn(running, interrupts, held)
+	outcome, err := held.Run(running, home, func(ctx context.Context, t *executor.Task) (result protocol.Result, err error) {
+		result, status, err = j.attach(ctx, t, signals)
+		return result, err
+	})
+	if err == nil && j.prompt != "" {
+		display.Outcome(outcome)
+	}
+	ended := finish(ctx, held, outcome)
+	if err == nil && protocol.CodeOf(ended) != protocol.TaskFailed {
+		err = ended
+	}
+	return status, err
+}
+
+func (j job) attach(ctx context.Context, t *executor.Task, signals <-chan syscall.Signal) (protocol.Result, int, error) {
+	t.Prompt, t.Stderr = j.prompt, display.Filtered(os.Stderr)
+	t.Stdout, t.Progress = io.Discard, func(message string) { display.Notice("awcp-mount: %s", message) }
+	terminal, notTerminal := term.GetState(syscall.Stdin)
+	result, status, err := j.runner.Attach(ctx, t, signals)
+	// A command that was ended from outside had no chance to leave the terminal as it found it.
+	if ctx.Err() != nil && notTerminal == nil && inForeground() {
+		_ = term.Restore(syscall.Stdin, terminal)
+	}
+	return result, status, err
+}

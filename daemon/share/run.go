@@ -1,0 +1,114 @@
+package share
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/awcp-mount/awcp-mount/daemon/executor"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/taskdir"
+	"github.com/awcp-mount/awcp-mount/fusefs"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// Run mounts a supervised share in a folder of home, and has work do a task there. The task's context ends if
+// the lease or a mount does. The outcome is for Finish. An error means that the lease failed, and not just the task.
+func (s *Share) Run(ctx context.Context, home string, work executor.TaskFunc) (outcome protocol.Outcome, err error) {
+	err = s.withTask(ctx, home, func(ctx context.Context, t *executor.Task) error {
+		result, err := work(ctx, t)
+		if protocol.CodeOf(err) == protocol.SetupFailed {
+			return err
+		}
+		outcome = protocol.Outcome{Summary: result.Summary, Error: protocol.ErrorOf(err, protocol.TaskFailed)}
+		return nil
+	})
+	if err != nil {
+		outcome = protocol.Outcome{Error: protocol.ErrorOf(err, protocol.TransportError)}
+	}
+	return outcome, err
+}
+
+func (s *Share) withTask(ctx context.Context, home string, work func(context.Context, *executor.Task) error) (err error) {
+	place, err := claimPlace(filepath.Join(home, "work", "run"), s.Ticket.DelegationID)
+	if err != nil {
+		return err
+	}
+	defer place.release()
+	t, lasting := s.newTask(place.root()), context.WithoutCancel(ctx)
+	mounts, err := s.mountAll(lasting, t.Root, home)
+	if err != nil {
+		return protocol.ErrorOf(err, protocol.SetupFailed)
+	}
+	defer func() { err = errors.Join(err, mounts.Unmount(lasting, s.display)) }()
+	t.ForeignOwner = mounts.group.ForeignOwner()
+	post, err := s.openPost(ctx, t, mounts)
+	if err != nil {
+		return protocol.ErrorOf(err, protocol.SetupFailed)
+	}
+	defer post.Close()
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(s.held, stop)()
+	defer context.AfterFunc(mounts.Ending(), stop)()
+	return cmp.Or(work(running, t), mounts.failure())
+}
+
+func (s *Share) newTask(root string) *executor.Task {
+	share := s.Ticket.Share
+	t := &executor.Task{
+		ID: share.DelegationID, Root: root, Dir: filepath.Join(root, share.Resource), Manifest: taskdir.ManifestPath(root),
+		Resources: share.Resources, Local: true, Grants: share.Grants, CacheKey: share.CacheKey, Frozen: share.Handle.Frozen,
+	}
+	for _, resource := range share.Resources {
+		t.Denied = append(t.Denied, resource.Source)
+	}
+	return t
+}
+
+func (s *Share) mountAll(ctx context.Context, root, home string) (*Mounts, error) {
+	mountpoints := map[string]string{}
+	for _, resource := range s.Ticket.Resources {
+		mountpoints[resource.Name] = filepath.Join(root, resource.Name)
+		if err := os.Mkdir(mountpoints[resource.Name], 0o700); err != nil {
+			return nil, err
+		}
+	}
+	return s.Ticket.mount(ctx, mountpoints, MountOptions{Home: home})
+}
+
+// openPost holds the lock, so that no renewal is missed.
+func (s *Share) openPost(ctx context.Context, t *executor.Task, mounts *Mounts) (post *taskdir.Post, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	terms := taskdir.Terms{ID: t.ID, Resources: t.Resources, Grants: t.Grants, Frozen: t.Frozen, Expiry: s.expiry}
+	s.post, err = taskdir.Open(t.Root, terms, taskdir.Host{Settle: mounts.group.Settle, Links: mounts.links, Send: func(call protocol.Call) {
+		_ = s.daemon.Pass(ctx, t.ID, call) // one that matters is sent again
+	}})
+	if err == nil {
+		t.Call, t.OnPause, t.OnDial, t.Observe, t.Place = s.post.Call, s.post.OnPause, s.post.OnDial, s.post.Observe, s.post.Place
+	}
+	return s.post, err
+}
+
+// failure returns why a mount has ended, unless its lease did.
+func (m *Mounts) failure() error {
+	for _, mount := range m.group {
+		if cause := context.Cause(mount.Ending()); cause != nil && !errors.Is(cause, fusefs.ErrLeaseEnded) {
+			return cause
+		}
+	}
+	return nil
+}
+
+// Unblock denies what the task waits for, and resumes it if it is paused, so that a signal can reach it.
+func (s *Share) Unblock(ctx context.Context) {
+	waiting, _ := s.daemon.Approvals(ctx)
+	for _, request := range waiting {
+		if request.DelegationID == s.Ticket.DelegationID {
+			_, _ = s.daemon.Decide(ctx, request.ID, protocol.Decision{}) // it may just have been answered
+		}
+	}
+	_, _ = s.daemon.Resume(ctx, s.Ticket.DelegationID, protocol.Resumption{}) // it is seldom paused
+}
