@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"unsafe"
 
+	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
 )
+
+// Only go-landlock's system calls are used. Its Config would follow symlinks to the file that a rule
+// is for, and would either refuse an older kernel or drop rights and scopes without saying which.
 
 // Sets of Landlock's rights.
 const (
@@ -38,11 +41,8 @@ const (
 )
 
 func landlockABI() int {
-	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	if errno != 0 {
-		return 0
-	}
-	return int(abi)
+	abi, _ := landlock.LandlockGetABIVersion()
+	return max(abi, 0)
 }
 
 // A ruleset refuses each right that it handles, except where a rule allows it.
@@ -52,22 +52,22 @@ type ruleset struct {
 }
 
 func newRuleset(abi int, network uint64) (*ruleset, error) {
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: everything, Handled_access_net: network}
+	attr := landlock.RulesetAttr{HandledAccessFS: everything, HandledAccessNet: network}
 	for since, right := range map[int]uint64{
 		abiTruncate: unix.LANDLOCK_ACCESS_FS_TRUNCATE, abiIoctl: unix.LANDLOCK_ACCESS_FS_IOCTL_DEV, abiSockets: unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX,
 	} {
 		if abi < since {
-			attr.Handled_access_fs &^= right
+			attr.HandledAccessFS &^= right
 		}
 	}
 	if abi >= abiScopes {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
-	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
-	if errno != 0 {
-		return nil, os.NewSyscallError("landlock_create_ruleset", errno)
+	fd, err := landlock.LandlockCreateRuleset(&attr, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("landlock_create_ruleset", err)
 	}
-	r := &ruleset{int(fd), attr.Handled_access_fs}
+	r := &ruleset{fd, attr.HandledAccessFS}
 	for stream := range 3 {
 		r.allowStream(stream)
 	}
@@ -123,15 +123,12 @@ func machineRules(p *Policy) (*ruleset, error) {
 	return r, err
 }
 
-// enforce does nothing for a nil ruleset.
+// enforce confines the calling thread. It does nothing for a nil ruleset.
 func (r *ruleset) enforce() error {
 	if r == nil {
 		return nil
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(r.fd), 0, 0); errno != 0 {
-		return os.NewSyscallError("landlock_restrict_self", errno)
-	}
-	return nil
+	return os.NewSyscallError("landlock_restrict_self", landlock.LandlockRestrictSelf(r.fd, 0))
 }
 
 // allow follows no symlink, and takes no stat, which would hang on a dead mount.
@@ -161,19 +158,11 @@ func (r *ruleset) allowStream(fd int) {
 }
 
 func (r *ruleset) allowPort(port uint16) error {
-	const rulePort = 2
-	attr := struct{ rights, port uint64 }{unix.LANDLOCK_ACCESS_NET_CONNECT_TCP, uint64(port)}
-	return r.addRule(rulePort, unsafe.Pointer(&attr))
+	attr := landlock.NetPortAttr{AllowedAccess: landlock.AccessNetConnectTCP, Port: uint64(port)}
+	return os.NewSyscallError("landlock_add_rule", landlock.LandlockAddNetPortRule(r.fd, &attr, 0))
 }
 
 func (r *ruleset) add(fd int, rights uint64) error {
-	attr := unix.LandlockPathBeneathAttr{Allowed_access: rights & r.handled, Parent_fd: int32(fd)}
-	return r.addRule(unix.LANDLOCK_RULE_PATH_BENEATH, unsafe.Pointer(&attr))
-}
-
-func (r *ruleset) addRule(kind uintptr, attr unsafe.Pointer) error {
-	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(r.fd), kind, uintptr(attr), 0, 0, 0); errno != 0 {
-		return os.NewSyscallError("landlock_add_rule", errno)
-	}
-	return nil
+	attr := landlock.PathBeneathAttr{AllowedAccess: rights & r.handled, ParentFd: fd}
+	return os.NewSyscallError("landlock_add_rule", landlock.LandlockAddPathBeneathRule(r.fd, &attr, 0))
 }
