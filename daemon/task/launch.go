@@ -101,8 +101,11 @@ func (l *launch) run(ctx context.Context, options process.Options) (status int, 
 	if len(l.at) > 0 {
 		command.Argv, command.Dir, command.Env = l.argv(agent.Launch{Others: l.others(), API: l.api}), l.dir(), l.environment()
 		l.task.Place(l.at, l.confinement())
-		l.task.OnDial(l.supervisor.Dial)
-		defer l.task.OnDial(nil)
+		// Otherwise the task can serve nothing, and its delegator would reach the machine's own servers.
+		if l.supervisor.OwnNetwork() || l.terms.network == sandbox.Open {
+			l.task.OnDial(l.supervisor.Dial)
+			defer l.task.OnDial(nil)
+		}
 		l.task.OnPause(l.supervisor.Freeze)
 		defer l.task.OnPause(nil)
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"io"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -78,6 +79,26 @@ func TestPortsReachTheOwner(t *testing.T) {
 		}
 		w.Start("forward", "last", "3000").Fails("not running")
 		harness.Must(w.T, harness.Absent(w.At("ran"))())
+	})
+}
+
+// With Landlock alone the task shares the machine's loopback, but may not use it.
+func TestForwardingDoesNotWidenTheSandbox(t *testing.T) {
+	onRoutes(t, []string{"mount"}, func(w *trial) {
+		s := newSite(w.T)
+		for network, reached := range map[string]bool{"--allow-host=public.test": false, "--no-network": false, "--open-network": true} {
+			task := w.start("echo started; exec sleep 600", []string{"--landlock-only", network})
+			task.Says("started")
+			response, err := http.Get("http://" + strings.TrimSpace(w.Start("forward", "last", s.port).Succeeds()))
+			if err == nil {
+				_ = response.Body.Close()
+			}
+			if (err == nil) != reached {
+				w.T.Errorf("with %s, a request to the executor's own server gives the error %v", network, err)
+			}
+			w.Start("cancel", "last").Succeeds()
+			task.Wait()
+		}
 	})
 }
 
