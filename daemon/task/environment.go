@@ -51,6 +51,10 @@ func (l *launch) environment() []string {
 	values := map[string]string{"GIT_OPTIONAL_LOCKS": "0"} // "git status" then needs no round trip, and never gets in the owner's way
 	for _, entry := range l.env {
 		name, value, _ := strings.Cut(entry, "=")
+		// The user's options for these must not take the place of those that lead to the proxy and the caches.
+		if l.policy != nil && (name == "MAVEN_OPTS" || name == "GRADLE_OPTS") {
+			value = strings.TrimSpace(values[name] + " " + value)
+		}
 		values[name] = value
 	}
 	values["PATH"] += string(filepath.ListSeparator) + filepath.Join(l.own, "bin")

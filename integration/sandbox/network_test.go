@@ -114,6 +114,11 @@ func TestLandlockAloneLeadsThroughTheProxy(t *testing.T) {
 		"200 200\n403 403\n403 403", "--landlock-only", "--allow-host", "public.test:"+s.port)
 }
 
+func TestJavaOptionsKeepTheProxy(t *testing.T) {
+	underRun(t).expect(`for options in "$MAVEN_OPTS" "$GRADLE_OPTS"; do echo "$options" | grep -o 'https.proxyHost\|Xmx.*' | xargs; done`,
+		"https.proxyHost Xmx1g\nhttps.proxyHost Xmx2g", "--env", "MAVEN_OPTS=-Xmx1g", "--env", "GRADLE_OPTS=-Xmx2g")
+}
+
 func TestSandboxNoNetwork(t *testing.T) {
 	harness.NeedPrograms(t, "bash")
 	onEachRoute(t, func(w *trial) {

@@ -46,7 +46,7 @@ func shortfall(kind Kind, network Network, abi int) string {
 	if kind == Namespaces {
 		return ""
 	}
-	text := "With Landlock alone, a task can still see that a file outside exists and change its mode and times, and reach any host on its proxy's port"
+	text := "With Landlock alone, a task can still see that a file outside exists and change its mode and times, read your processes' command lines, and reach any host on its proxy's port"
 	switch {
 	case abi < abiScopes:
 		text += ", and signal your processes and use their Unix sockets"
