@@ -59,11 +59,7 @@ func answerCommand() *cli.Command {
 }
 
 func decide(c *cli.Context, arguments int, decision protocol.Decision) error {
-	args, err := exactly(c, arguments)
-	if err != nil {
-		return err
-	}
-	daemon, err := connect()
+	daemon, args, err := connectWith(c, arguments)
 	if err != nil {
 		return err
 	}

@@ -33,10 +33,7 @@ func listCaches(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.Bool("json") {
-		return display.JSON(task.Caches(home))
-	}
-	return display.Caches(task.Caches(home))
+	return show(c, task.Caches(home), display.Caches)
 }
 
 func clearCaches(c *cli.Context) error {

@@ -8,11 +8,7 @@ func checkpointCommand() *cli.Command {
 		Usage:       "name the present state of a running lease, for \"undo --to\" and \"replay --to\"",
 		Description: "Example: awcp-mount checkpoint last tests-pass",
 		Action: func(c *cli.Context) error {
-			args, err := exactly(c, 2)
-			if err != nil {
-				return err
-			}
-			daemon, err := connect()
+			daemon, args, err := connectWith(c, 2)
 			if err != nil {
 				return err
 			}

@@ -79,12 +79,12 @@ func attend(stopped context.Context, c *cli.Context, daemon *client.Client, id s
 	if c.Bool("json") {
 		stdout = os.Stderr
 	}
-	show, ask := display.Events(stdout), prompt.Announce
+	relay, ask := display.Events(stdout), prompt.Announce
 	if inForeground() && term.IsTerminal(int(os.Stdin.Fd())) {
 		ask = prompt.Inline(c.Context, daemon)
 	}
 	return daemon.Wait(c.Context, id, func(event protocol.Event) {
-		show(event)
+		relay(event)
 		ask(event)
 	})
 }

@@ -13,11 +13,7 @@ import (
 
 // leaseNamed returns the lease that is a command's only argument.
 func leaseNamed(c *cli.Context) (*client.Client, protocol.Delegation, error) {
-	args, err := exactly(c, 1)
-	if err != nil {
-		return nil, protocol.Delegation{}, err
-	}
-	daemon, err := connect()
+	daemon, args, err := connectWith(c, 1)
 	if err != nil {
 		return nil, protocol.Delegation{}, err
 	}
@@ -56,10 +52,7 @@ func onPaths(action func(c *cli.Context, daemon *client.Client, id string, paths
 }
 
 func showLease(c *cli.Context, lease protocol.Delegation) error {
-	if c.Bool("json") {
-		return display.JSON(lease)
-	}
-	return display.Status(lease)
+	return show(c, lease, display.Status)
 }
 
 // patiently shows that the command is at work until work returns, which must print nothing.

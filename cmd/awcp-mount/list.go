@@ -20,20 +20,14 @@ func listCommand() *cli.Command {
 }
 
 // listing fetches a list from the daemon, and shows it.
-func listing[T any](c *cli.Context, fetch func(*client.Client, context.Context) ([]T, error), show func([]T) error) error {
-	if _, err := exactly(c, 0); err != nil {
-		return err
-	}
-	daemon, err := connect()
+func listing[T any](c *cli.Context, fetch func(*client.Client, context.Context) ([]T, error), forPeople func([]T) error) error {
+	daemon, _, err := connectWith(c, 0)
 	if err != nil {
 		return err
 	}
 	items, err := fetch(daemon, c.Context)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case c.Bool("json"):
-		return display.JSON(items)
 	}
-	return show(items)
+	return show(c, items, forPeople)
 }

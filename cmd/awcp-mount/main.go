@@ -105,6 +105,24 @@ func locate() (home, program string, err error) {
 	return home, program, err
 }
 
+// connectWith is connect for a command that takes exactly n arguments, which it also returns.
+func connectWith(c *cli.Context, n int) (*client.Client, []string, error) {
+	args, err := exactly(c, n)
+	if err != nil {
+		return nil, nil, err
+	}
+	daemon, err := connect()
+	return daemon, args, err
+}
+
+// show prints a value for a program if --json asks for that, and otherwise for people.
+func show[V any](c *cli.Context, value V, forPeople func(V) error) error {
+	if c.Bool("json") {
+		return display.JSON(value)
+	}
+	return forPeople(value)
+}
+
 // connect returns a client that starts the daemon on demand.
 func connect() (*client.Client, error) {
 	home, program, err := locate()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
 	"github.com/awcp-mount/awcp-mount/daemon"
+	"github.com/awcp-mount/awcp-mount/daemon/mcpserver"
 )
 
 func mcpCommand() *cli.Command {
@@ -52,10 +53,10 @@ func serveMCP(c *cli.Context) error {
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		display.Notice("awcp-mount: waiting for an MCP client on standard input; put this command in the client's configuration. Ctrl-D ends it.")
 	}
-	return daemon.ServeMCP(c.Context, leases, options)
+	return mcpserver.Serve(c.Context, leases, options)
 }
 
-func mcpOptions(c *cli.Context) (options daemon.MCPOptions, err error) {
+func mcpOptions(c *cli.Context) (options mcpserver.Config, err error) {
 	options.Version, options.Dirs = version(), c.StringSlice("allow-dir")
 	options.Peers = slices.DeleteFunc(strings.Split(strings.Join(c.StringSlice("peers"), ","), ","), func(peer string) bool { return strings.TrimSpace(peer) == "" })
 	switch {

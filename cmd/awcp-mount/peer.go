@@ -50,11 +50,7 @@ func listPeers(c *cli.Context) error {
 }
 
 func removePeer(c *cli.Context) error {
-	args, err := exactly(c, 1)
-	if err != nil {
-		return err
-	}
-	daemon, err := connect()
+	daemon, args, err := connectWith(c, 1)
 	if err != nil {
 		return err
 	}

@@ -32,11 +32,8 @@ func trust(c *cli.Context) error {
 		return err
 	}
 	all, err := daemon.Trust(c.Context, request)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case c.Bool("json"):
-		return display.JSON(all)
 	}
-	return display.Trust(all)
+	return show(c, all, display.Trust)
 }

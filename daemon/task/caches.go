@@ -5,8 +5,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/cache"
-	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/sandbox"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/toolchain"
 )

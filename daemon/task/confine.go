@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/taskdir"
-	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/sandbox"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/toolchain"
 	"github.com/awcp-mount/awcp-mount/protocol"

@@ -9,9 +9,9 @@ import (
 	"sync"
 
 	"github.com/awcp-mount/awcp-mount/daemon/executor"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/taskdir"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/agent"
-	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/process"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/sandbox"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/toolchain"

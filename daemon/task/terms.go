@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/agent"
-	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/proxy"
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/sandbox"
 )

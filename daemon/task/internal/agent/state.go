@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 )
 
 // State is the folder where a program keeps its settings. They can name commands

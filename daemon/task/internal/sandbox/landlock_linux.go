@@ -9,7 +9,7 @@ import (
 	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 
-	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 )
 
 // Only go-landlock's system calls are used. Its Config would follow symlinks to the file that a rule

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 )
 
 type mountKind int

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 )
 
 // A Kind is a way to enforce a Policy.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 )
 
 // seatbeltBase lets programs start, look up users and check certificates. It leaves out the keychain's services.

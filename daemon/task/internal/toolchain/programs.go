@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 )
 
 // addPathFolder shows a folder of PATH, and the installations that it and its symlinks lead to.

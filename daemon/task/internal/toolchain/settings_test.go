@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/awcp-mount/awcp-mount/daemon/task/internal/paths"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 )
 
 // A toolchain's paths may start with ~ or hold $VARIABLE. One whose variable is unset does not count.

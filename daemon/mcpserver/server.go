@@ -15,12 +15,17 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-// Config is daemon.MCPOptions.
+// Config bounds what a model may ask for.
 type Config struct {
-	Home    string
-	Peers   []string
-	Dirs    []string
+	// Home is that of the daemon.
+	Home string
+	// Peers are URLs, names or pairing strings. The default is a local executor on its usual port, then those paired.
+	Peers []string
+	// Dirs may be lent, as may the MCP client's roots. A leading ~ is the user's home.
+	Dirs []string
+	// Request is what each delegation starts from. Its terms, which need a TTL, and its snapshot mode can only be tightened.
 	Request protocol.Request
+	// Version is the program's, which the client is told.
 	Version string
 }
 
@@ -32,7 +37,7 @@ type server struct {
 	executors executors
 }
 
-// Serve returns when standard input or ctx ends.
+// Serve speaks on standard input and output, until the input or ctx ends. The leases are the daemon's, and go on.
 func Serve(ctx context.Context, daemon *client.Client, config Config) (err error) {
 	s := &server{daemon: daemon, loosest: config.Request}
 	if s.executors, err = configuredExecutors(config.Home, config.Peers); err != nil {

@@ -1,4 +1,4 @@
-// Package paths compares and resolves the absolute paths that a task's policy is made of.
+// Package paths compares and resolves absolute paths.
 package paths
 
 import (

@@ -9,17 +9,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 const askForDir = "the user can add --allow-dir DIR to this MCP server's arguments"
 
+// allowedDirs expands ~, since a client's configuration passes through no shell.
 func allowedDirs(dirs []string) (allowed []string, err error) {
 	for _, dir := range dirs {
 		if dir == "" {
 			return nil, errors.New("an --allow-dir is empty; write . for the current directory")
 		}
-		if dir, err = filepath.Abs(expandHome(dir)); err != nil {
+		if dir, err = filepath.Abs(paths.Expand(dir)); err != nil {
 			return nil, err
 		}
 		if _, err := os.Stat(dir); err != nil {
@@ -28,14 +30,6 @@ func allowedDirs(dirs []string) (allowed []string, err error) {
 		allowed = append(allowed, dir)
 	}
 	return allowed, nil
-}
-
-// expandHome does what a shell would have, since a client's configuration passes through none.
-func expandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return home + path[1:]
-	}
-	return path
 }
 
 // A folder is a real path that lies within the bounds.
@@ -69,8 +63,8 @@ func (c *call) folder(path, cwd string) (folder, error) {
 	if len(tops) == 0 {
 		return folder{}, refuse(askForDir, "no folder may be lent, since the client has named no roots")
 	}
-	if path = expandHome(path); !filepath.IsAbs(path) {
-		path = filepath.Join(expandHome(cwd), path)
+	if path = paths.Expand(path); !filepath.IsAbs(path) {
+		path = filepath.Join(paths.Expand(cwd), path)
 	}
 	if !filepath.IsAbs(path) {
 		if len(c.roots) != 1 && len(tops) != 1 {
