@@ -2,15 +2,18 @@ package undo
 
 import (
 	"archive/zip"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 func (r *rig) at(rel string) string { return filepath.Join(r.src, rel) }
@@ -191,4 +194,21 @@ func TestDamagedRecordsAreSetAside(t *testing.T) {
 	if _, err := journal.Verify(t.Context(), r.config); err == nil || !strings.Contains(err.Error(), "set aside") {
 		t.Errorf("verify says: %v", err)
 	}
+}
+
+func TestDeeplyNestedFoldersComeBack(t *testing.T) {
+	r := newRig(t)
+	var dirs []string
+	for dir := "d"; len(dirs) < testenv.Size(100, 1200); dir += "/d" {
+		dirs = append(dirs, dir)
+		r.own(dir+"/f", "deep")
+	}
+	r.lend()
+	for _, dir := range slices.Backward(dirs) {
+		r.must(errors.Join(r.task().Remove(dir+"/f"), r.task().Remove(dir)))
+	}
+	if undone := r.undo(""); undone.Changes.Added != len(dirs) || len(undone.Left) > 0 {
+		t.Errorf("%d files came back, and %d paths were left", undone.Changes.Added, len(undone.Left))
+	}
+	r.holds(dirs[len(dirs)-1]+"/f", "deep")
 }
