@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,9 +16,25 @@ import (
 // Files get their times from a clock that may be this far behind.
 const clockTick = 20 * time.Millisecond
 
-// Others returns the other leases that share a directory with this one and have
-// recorded anything since it began. The newest is first.
-func (r *Reader) Others() []Config {
+// Others yields the journals of the other leases that share a directory with this one, have recorded
+// anything since it began, and can be read. The last to begin is first. Each is closed after its turn.
+func (r *Reader) Others() iter.Seq[*Reader] {
+	return func(yield func(*Reader) bool) {
+		for _, config := range r.others() {
+			other, err := Read(config)
+			if err != nil {
+				continue
+			}
+			more := yield(other)
+			other.Close()
+			if !more {
+				return
+			}
+		}
+	}
+}
+
+func (r *Reader) others() []Config {
 	if r.config.Others == nil {
 		return nil
 	}
@@ -75,7 +92,7 @@ func newAuthors(own *Reader) *authors {
 // of returns who left a name as it was found at some time.
 func (a *authors) of(root Root, seen witness.Entry, at int64) (author, bool) {
 	if !a.current {
-		for _, other := range a.own.Others() {
+		for _, other := range a.own.others() {
 			a.read(other)
 		}
 		a.current = true

@@ -20,6 +20,8 @@ type history struct {
 	checkpoints []checkpoint
 	// end is the checkpoint after the last mutation that was no undo's.
 	end Checkpoint
+	// workedAt is when the last of those that changed a source began.
+	workedAt int64
 	// uncut is set if there has been a mutation since the last checkpoint.
 	uncut     bool
 	pending   *mutation

@@ -84,6 +84,9 @@ func (h *history) conclude(end *record) {
 	if h.uncut = true; m.Actor != protocol.ActorUndo {
 		h.end = now.segment + 1
 	}
+	if m.Actor != protocol.ActorUndo && !m.Root.Copy {
+		h.workedAt = m.At
+	}
 	if victim := m.victim(); victim.regular() && m.Actor == protocol.ActorTask {
 		if start, end := m.destroys(); start < min(end, victim.last().file.Size) {
 			h.collide(m.record, witness.Entry{Path: victim.Path(), File: m.victimEntry().file()}, victim, protocol.NoticeOverwritten)
@@ -150,24 +153,6 @@ func (h *history) create(m *mutation, made *entry, now mark) {
 	h.bind(m.Root, n, made.file())
 	m.subject.slot.put(n, now)
 	h.succeed(m, n, m.subject.slot)
-}
-
-// passing reports whether a file has been made since the last checkpoint, and stands in for no older one.
-func (h *history) passing(n *Node) bool { return n.succeeds == 0 && !h.frozen(n.versions[0]) }
-
-// vacate notes that a mutation takes a file, which may be nil, from a slot.
-func (h *history) vacate(s *Slot, n *Node) {
-	if n.regular() && !h.passing(n) {
-		s.vacatedBy = n.Lineage()
-	}
-}
-
-// succeed makes a new file the next version of the one that has left its slot. That is how
-// editors save: they rename the new over the old, or remove or rename the old and then write the new.
-func (h *history) succeed(m *mutation, n *Node, s *Slot) {
-	if m.Actor != protocol.ActorUndo && n.regular() && h.passing(n) && s.vacatedBy != 0 {
-		n.succeeds, h.latest[s.vacatedBy] = s.vacatedBy, n
-	}
 }
 
 func (h *history) edit(m *mutation, file witness.File, failed bool, now mark) {

@@ -127,6 +127,12 @@ func (r *Reader) Records() int64 { return r.chain.records }
 // Time returns when a checkpoint was made, in nanoseconds.
 func (r *Reader) Time(c Checkpoint) int64 { return r.history.checkpoint(c).at }
 
+// Newer reports whether this lease's task or an apply has changed a source more recently than another's.
+func (r *Reader) Newer(than *Reader) bool { return r.history.workedAt > than.history.workedAt }
+
+// Lease returns the id of the journal's lease.
+func (r *Reader) Lease() string { return r.config.Lease }
+
 // Place returns where a path of a source is on this machine.
 func (r *Reader) Place(root Root, path string) string {
 	if _, known := r.dirs[root]; !known {

@@ -70,6 +70,7 @@ type Node struct {
 	versions []*version
 	slots    map[string]*Slot // of a directory: the names that anything is known of
 	names    []*Slot          // that hold it now
+	home     *Slot            // that held it first
 	mutated  bool
 
 	// These are as last seen.
@@ -133,9 +134,6 @@ func (n *Node) slot(name string) *Slot {
 
 // ID numbers the node within its journal.
 func (n *Node) ID() uint64 { return n.id }
-
-// Lineage is shared by a file and those that were saved in its place, as editors do.
-func (n *Node) Lineage() uint64 { return cmp.Or(n.succeeds, n.id) }
 
 // Now describes the file as it was last seen.
 func (n *Node) Now() witness.File { return n.last().file }
@@ -273,7 +271,7 @@ func (s *Slot) put(n *Node, m mark) {
 		old.losses, old.stirred = append(old.losses, l), m.segment+1
 	}
 	if n != nil {
-		n.names = append(n.names, s)
+		n.names, n.home = append(n.names, s), cmp.Or(n.home, s)
 		n.regain(s)
 	}
 	if last := len(s.holdings) - 1; last > 0 && s.holdings[last].segment == m.segment && s.holdings[last].found == m.found {

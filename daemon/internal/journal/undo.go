@@ -66,8 +66,8 @@ func (u *Undo) Witness(root Root) witness.Journal {
 // Planned says that the undo has decided what to do at some paths. From now on it is refused any file that someone
 // else changes. Room for its records is set aside, so that a full disk cannot stop it between two steps.
 func (u *Undo) Planned(paths []string) error {
-	// A path takes up to six mutations of two records each, which name it and its directory.
-	const perPath, perByte = 4 << 10, 16
+	// A path takes up to four mutations without content, whose records name it and its directory.
+	const perPath, perByte = 2500, 8
 	u.planned, u.headroom = u.chain.records, 0
 	for _, path := range paths {
 		u.headroom += perPath + perByte*int64(len(path))

@@ -53,7 +53,7 @@ func (r *rig) tryUndo(to string) (protocol.Undone, *rig) {
 		return undone, nil
 	}
 	i := slices.IndexFunc(*r.leases, func(other *rig) bool { return strings.Contains(err.Error(), other.config.Lease) })
-	if i <= slices.Index(*r.leases, r) || r.Records() != records {
+	if i < 0 || !(*r.leases)[i].Newer(r.Reader) || r.Records() != records {
 		r.Fatalf("the undo of %s gives %v, and %d records", r.config.Lease, err, r.Records()-records)
 	}
 	r.shows("after a refused undo", r.src, before)
@@ -192,7 +192,9 @@ type interleaving struct {
 	told  []string
 }
 
-func (w *interleaving) tell(words ...any) { w.told = append(w.told, strings.Join(strings.Fields(fmt.Sprintln(words...)), " ")+"\n") }
+func (w *interleaving) tell(words ...any) {
+	w.told = append(w.told, strings.Join(strings.Fields(fmt.Sprintln(words...)), " ")+"\n")
+}
 
 // write changes a file as a lease, or with none as the owner, who sometimes goes back to an earlier text.
 func (w *interleaving) write(by *rig, turn int) {

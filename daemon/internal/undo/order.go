@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
@@ -12,32 +13,37 @@ import (
 
 // A claim is a path that an undo needs for itself. With below, it needs a directory there to be empty.
 type claim struct {
-	changeset.Place
+	path  string
 	below bool
 }
 
 // checkOrder refuses an undo if a newer lease has to be undone first. It changes nothing, and records nothing.
 // A repository is no reason: nearly every task changes its index, and an undo knows how to spare one.
 func checkOrder(history *journal.Reader, to journal.Checkpoint, filter changeset.Filter) error {
-	newer := slices.DeleteFunc(history.Others(), func(other journal.Config) bool { return other.Began.UnixNano() < history.Time(0) })
-	if len(newer) == 0 {
-		return nil
+	claims := sync.OnceValue(func() map[string]claim { return claimsOf(history, to, filter) })
+	for other := range history.Others() {
+		if !other.Newer(history) {
+			continue
+		}
+		if held := heldBy(other, claims()); len(held) > 0 {
+			return protocol.Errorf(protocol.InvalidRequest, "nothing was undone, since the newer lease %s has changed %q too", other.Lease(), claims()[slices.Min(held)].path).
+				WithHint("undo that one first, with \"awcp-mount undo " + other.Lease() + "\"; or name the paths to undo, or add --keep-both")
+		}
 	}
+	return nil
+}
+
+// claimsOf returns what an undo needs, by its places on this machine.
+func claimsOf(history *journal.Reader, to journal.Checkpoint, filter changeset.Filter) map[string]claim {
 	changes, claims := history.Outstanding(to), map[string]claim{}
 	sources := changeset.Renames(changes)
 	for i, c := range changes {
 		_, moved := sources[i]
 		if filter.Selects(c.Resource, c.Path) && !changeset.InGit(c.Path) && (!c.Before.IsDir() || !c.After.IsDir()) {
-			claims[history.Place(journal.Root{Resource: c.Resource}, c.Path)] = claim{changeset.Place{Resource: c.Resource, Path: c.Path}, c.After.IsDir() && !moved}
+			claims[history.Place(journal.Root{Resource: c.Resource}, c.Path)] = claim{c.Path, c.After.IsDir() && !moved}
 		}
 	}
-	for _, other := range newer {
-		if held := heldBy(other, claims); len(held) > 0 {
-			return protocol.Errorf(protocol.InvalidRequest, "nothing was undone, since the newer lease %s has changed %q too", other.Lease, claims[slices.Min(held)].Path).
-				WithHint("undo that one first, with \"awcp-mount undo " + other.Lease + "\"; or name the paths to undo, or add --keep-both")
-		}
-	}
-	return nil
+	return claims
 }
 
 // nameLeases says of each path that was left which other lease's undo would change it, if any.
@@ -52,25 +58,20 @@ func nameLeases(history *journal.Reader, left []protocol.Left) {
 	if len(claims) == 0 {
 		return
 	}
-	for _, other := range history.Others() {
+	for other := range history.Others() {
 		for _, place := range heldBy(other, claims) {
-			items[place].Lease = other.Lease
+			items[place].Lease = other.Lease()
 			delete(claims, place)
 		}
 	}
 }
 
-// heldBy returns the claims, by their places on this machine, at which an undo of another lease would now change
-// something. So a lease is in nobody's way once it has been undone, or once its work has been overwritten.
-func heldBy(other journal.Config, claims map[string]claim) []string {
-	history, err := journal.Read(other)
-	if err != nil {
-		return nil // it could not be undone first
-	}
-	defer history.Close()
+// heldBy returns the places of the claims at which an undo of a lease would now change something.
+// So a lease is in nobody's way once it has been undone, or once its work has been overwritten.
+func heldBy(history *journal.Reader, claims map[string]claim) []string {
 	held := map[string]bool{}
 	for _, root := range history.Sources() {
-		contested := map[string]string{}
+		contested := map[string]string{} // places, by path
 		for _, c := range history.Outstanding(0) {
 			if place := claimed(claims, history.Place(root, c.Path)); place != "" && c.Resource == root.Resource && !journal.Equal(c.Before, c.After) {
 				contested[c.Path] = place

@@ -118,7 +118,7 @@ func makePlans(record *journal.Undo, all []*restorer, filter changeset.Filter) e
 	}
 	if err := record.Planned(paths); err != nil {
 		return protocol.ErrorOf(fmt.Errorf("the journal has no room to record the undo: %w", err), protocol.SetupFailed).
-			WithHint("free some space under $AWCP_HOME, and undo again")
+			WithHint("free some space under $AWCP_HOME, or undo a few paths at a time")
 	}
 	return nil
 }

@@ -12,6 +12,8 @@ const notices = {
   maxJournal: 'The journal was full at',
   overwritten: 'The task overwrote your change to',
   overtaken: 'You overwrote the task’s change to',
+  bothChanged: 'Check that both your edit and the task’s are in',
+  otherLease: 'Collided with another lease in',
   host: 'Refused on the network, unless named with --allow-host',
 };
 
@@ -19,8 +21,10 @@ const fact = (label, value) => value && h('div', {}, h('dt', {}, label), h('dd',
 const passage = (label, value) => value && h('div.wide', {}, h('dt', {}, label), h('dd.prose', {}, value));
 
 function noticed(lease) {
+  // A collision with another lease is not the owner's, whatever its kind.
+  const kindOf = (notice) => (notice.lease ? 'otherLease' : notice.kind);
   return Object.entries(notices).flatMap(([kind, words]) => {
-    const about = (lease.notices ?? []).filter((notice) => notice.kind === kind && notice.path);
+    const about = (lease.notices ?? []).filter((notice) => kindOf(notice) === kind && notice.path);
     return about.length ? h('p', {}, `${words}: `, about.map((notice, i) => [i && ', ', subject(lease, notice)])) : [];
   });
 }

@@ -19,7 +19,7 @@ const kinds = {
   Requests: (entry) => mark(entry) === 'asking',
   Checkpoints: (entry) => entry.action === 'checkpoint',
   'Refusals and collisions': (entry) => mark(entry) === 'trouble',
-  'By the task': (entry) => entry.actor === 'task',
+  'By the task': (entry) => entry.actor === 'task' && !entry.lease,
   'By you': (entry) => entry.actor !== 'task',
 };
 
@@ -29,7 +29,7 @@ const what = (lease, entry, maxText) => [
   subject(lease, entry),
   entry.value !== undefined && [h('meter', { value: entry.value }), ` ${percent(entry.value)}`],
   entry.text && [(entry.path || entry.value !== undefined) && ' · ', entry.text.slice(0, maxText)],
-  h('span.quiet', {}, [entry.size && size(entry.size), entry.copy && 'in the copy', entry.error].map((note) => note && ` · ${note}`)),
+  h('span.quiet', {}, [entry.size && size(entry.size), entry.copy && 'in the copy', entry.lease && `lease ${entry.lease}`, entry.error].map((note) => note && ` · ${note}`)),
 ];
 
 export function timelineTab(act, signal) {

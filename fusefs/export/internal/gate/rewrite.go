@@ -6,6 +6,7 @@ import (
 	"io"
 	"syscall"
 
+	"github.com/awcp-mount/awcp-mount/fusefs/export/internal/confine"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
@@ -52,25 +53,30 @@ func (m *mutation) rewrite() error {
 	if err != nil {
 		return unchanged{err}
 	}
-	if err = m.reserve(); err == nil {
-		err = m.writePieces(was.Size, m.op.Size)
-	}
-	if err != nil {
-		// The truncation also frees what was reserved past the end. A write may have cleared the set-id bits.
-		if was.Mode&wire.SetID != 0 {
-			defer m.Open.Chmod(was.Mode) //nolint:errcheck // The first error is the one to report.
-		}
-		if cmp.Or(m.Open.Truncate(was.Size), m.Open.SetTimes(nil, &was.Mtime)) != nil {
-			return err
-		}
-		return unchanged{err}
-	}
 	return m.changeContent(func() error {
+		err := m.reserve()
+		if err == nil {
+			err = m.writePieces(was.Size, m.op.Size)
+		}
+		if err != nil {
+			return m.takeBack(was, err)
+		}
 		if err := m.writePieces(0, was.Size); err != nil {
 			return err
 		}
 		return m.Open.Truncate(m.op.Size)
 	})
+}
+
+// takeBack ends a rewrite that failed before it overwrote anything. The truncation also frees what was reserved past the end.
+func (m *mutation) takeBack(was confine.Stat, cause error) error {
+	if cmp.Or(m.Open.Truncate(was.Size), m.Open.SetTimes(nil, &was.Mtime)) != nil {
+		return cause
+	}
+	if was.Mode&wire.SetID != 0 && m.Open.Chmod(was.Mode) != nil { // the attempt has cleared those bits
+		return cause
+	}
+	return unchanged{cause}
 }
 
 // reserve allocates the blocks that are to be written, where the filesystem can.

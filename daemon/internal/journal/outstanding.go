@@ -34,15 +34,10 @@ func Equal(a, b *changeset.File) bool {
 	if !alike(a, b) || !a.Regular() || changeset.SameContent(a, b) {
 		return alike(a, b)
 	}
-	was, err := a.Open()
-	if err != nil {
+	was, wasErr := a.Digest()
+	is, isErr := b.Digest()
+	if wasErr != nil || isErr != nil {
 		return a.Mtime == b.Mtime
 	}
-	defer was.Close()
-	is, err := b.Open()
-	if err != nil {
-		return a.Mtime == b.Mtime
-	}
-	defer is.Close()
-	return equal(was, is)
+	return was == is
 }
