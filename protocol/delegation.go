@@ -47,7 +47,7 @@ type Terms struct {
 	// Strict is an addition, as in Handle.
 	Strict bool   `json:"strict,omitempty"`
 	Grants Grants `json:"grants,omitzero"`
-	// Review has the task work on a private copy, whose changes wait to be applied.
+	// Review has the task work in a private fork, whose changes wait to be applied.
 	Review bool `json:"review,omitempty"`
 	// MinTrust, from 0 to 1, makes the lease a review unless the peer has an established Trust of that score in each writable resource.
 	MinTrust *float64 `json:"minTrust,omitempty"`

@@ -30,7 +30,7 @@ func (t Transport) Validate() error {
 type Handle struct {
 	Transport Transport `json:"transport"`
 
-	// Frozen is an addition, for Mount and SSHFS: the writable resources are served from a private copy.
+	// Frozen is an addition, for Mount and SSHFS: the writable resources are served from a private fork.
 	Frozen bool `json:"frozen,omitempty"`
 
 	// For Mount: the certificate of the key in Accept.

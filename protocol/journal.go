@@ -61,7 +61,7 @@ type Entry struct {
 	// Action is create, link, remove, rename, exchange, write, truncate, allocate, setattr, or one of the above.
 	Action   string `json:"action"`
 	Resource string `json:"resource,omitempty"`
-	// Copy is set if it happened in the private copy of a review.
+	// Copy is set if it happened in the fork of a review.
 	Copy    bool   `json:"copy,omitempty"`
 	Path    string `json:"path,omitempty"`
 	NewPath string `json:"newPath,omitempty"`

@@ -50,7 +50,7 @@ func leaseFlags(ttl string) []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "ttl", Value: ttl, Usage: "end the lease after `DURATION`, such as 30m or 2h"},
 		&cli.BoolFlag{Name: "read-only", Usage: "refuse all changes", DisableDefaultText: true},
-		&cli.BoolFlag{Name: "review", Usage: "lend a private copy, whose changes wait for \"apply\"", DisableDefaultText: true},
+		&cli.BoolFlag{Name: "review", Usage: "lend a private fork, whose changes wait for \"apply\"", DisableDefaultText: true},
 		strictFlag(),
 		&cli.StringSliceFlag{Name: "hide", Usage: "keep what matches `GLOB`, as in .gitignore, from the task"},
 		&cli.StringSliceFlag{Name: "protect", Usage: "make what matches `GLOB` read-only"},

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,7 +30,8 @@ type heir struct {
 	plain, paired string
 }
 
-func inherit(t *testing.T, fixture string) heir {
+// inherit makes the edits, which are pairs of a pattern and its replacement, in each lease's record.
+func inherit(t *testing.T, fixture string, edits ...string) heir {
 	t.Helper()
 	h := heir{World: harness.NewBareWorld(t), plain: harness.FreeAddress(), paired: harness.FreeAddress()}
 	h.moves = strings.NewReplacer("/mnt/", h.Dir+"/", "127.0.0.1:10200", h.plain, "127.0.0.1:10201", h.paired)
@@ -37,7 +39,7 @@ func inherit(t *testing.T, fixture string) heir {
 	harness.Must(t, err)
 	h.Launch(h.Command("tar", "--no-same-owner", "-xpzf", fixture)).Succeeds()
 	harness.Put(t, h.Path("home/peers.json"), h.read("home/peers.json"))
-	h.moveRecords("home/leases.db")
+	h.moveRecords("home/leases.db", edits...)
 	h.moveRecords("home/trust.db")
 	h.StartDaemon("--retention", "876000h")
 	return h
@@ -53,7 +55,7 @@ func (h heir) read(name string) string {
 func (h heir) id(project string) string { return strings.TrimSpace(h.read("said/" + project + ".id")) }
 
 // moveRecords changes only what no copy keeps: paths, ports and the inodes of the sources.
-func (h heir) moveRecords(name string) {
+func (h heir) moveRecords(name string, edits ...string) {
 	h.T.Helper()
 	db, err := bolt.Open(h.Path(name), 0o600, nil)
 	harness.Must(h.T, err)
@@ -69,6 +71,9 @@ func (h heir) moveRecords(name string) {
 			var st syscall.Stat_t
 			if found := source.FindStringSubmatch(record); found != nil && syscall.Stat(found[1], &st) == nil {
 				record = inodes.ReplaceAllString(record, fmt.Sprintf(`"inodes":[%d]`, st.Ino))
+			}
+			for edit := range slices.Chunk(edits, 2) {
+				record = regexp.MustCompile(edit[0]).ReplaceAllString(record, edit[1])
 			}
 			err = errors.Join(err, bucket.Put([]byte(id), []byte(record)))
 		}
@@ -132,6 +137,17 @@ func TestWhatEachReleaseStoredStillOpens(t *testing.T) {
 	}
 }
 
+func TestStoredWorkFindsRestoredSources(t *testing.T) {
+	inherit(t, "testdata/stored/v1.tar.gz", `"inodes":\[\d+]`, `"inodes":[1]`).usesWork()
+}
+
+// That release left a review so if it could not pack the copy.
+func TestStoredReviewThatWasNeverPacked(t *testing.T) {
+	h := inherit(t, "testdata/stored/v1.tar.gz", `("review":true.*)"snapshots":`, `$1"unstaged":true,"dropped":`, `"snapshots":(.*"review":true)`, `"unstaged":true,"dropped":$1`)
+	harness.Must(t, harness.Exists(filepath.Join(h.Home, "leases", h.id("review"), "review.zip"))())
+	h.usesWork()
+}
+
 func (h heir) readsHistory() {
 	daemon, err := client.New(h.Home, h.Binary)
 	harness.Must(h.T, err)
@@ -155,6 +171,8 @@ func (h heir) usesWork() {
 	for _, project := range []string{"archive", "review"} {
 		h.Start("apply", h.id(project)).Succeeds()
 		harness.Must(h.T, harness.SameTrees(h.Path("after"), h.Path(project)))
+		h.Start("undo", h.id(project)).Succeeds()
+		harness.Must(h.T, harness.SameTrees(h.Path(project+".before"), h.Path(project)))
 	}
 	h.Start("undo", h.id("ended")).Succeeds()
 	harness.Must(h.T, harness.SameTrees(h.Path("ended.before"), h.Path("ended")))

@@ -79,6 +79,9 @@ func (f diskFile) SetTimes(atime, mtime *wire.Time) error {
 // Allocate is not offered; programs then write zeros themselves.
 func (*File) Allocate(wire.Flags, int64, int64) error { return unix.ENOTSUP }
 
+// WatchMappings does nothing: macOS moves a file's times when it writes a mapped page out.
+func (*File) WatchMappings() {}
+
 func syncFilesystem(fd int) error {
 	if err := unix.Sync(); err != nil {
 		return err

@@ -112,4 +112,8 @@ func (f *File) Allocate(flags wire.Flags, offset, size int64) error {
 	return retry(func() error { return unix.Fallocate(f.fd, mode, offset, size) })
 }
 
+// WatchMappings makes the next write through any mapping move the file's times. Only the first write to a
+// clean page does that, so this starts to write out those that are dirty.
+func (f *File) WatchMappings() { _ = unix.SyncFileRange(f.fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) }
+
 func syncFilesystem(fd int) error { return unix.Syncfs(fd) }

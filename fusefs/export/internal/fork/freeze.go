@@ -182,6 +182,7 @@ func (f *freezing) copy(ctx context.Context, i int) error {
 	defer from.Close()
 	for try, st := 1, from.Opened; ; try++ {
 		began := wire.Now()
+		from.WatchMappings()
 		if err := copyContent(ctx, from.Content, attributesOf(st), contentPath(f.base, r.ref)); err != nil {
 			return &fs.PathError{Op: "copy", Path: rel, Err: err}
 		}
