@@ -17,7 +17,7 @@ func (m *Machine) addPathFolder(dir string) {
 		return
 	}
 	// A project or a home that is on PATH gives its programs, and nothing else.
-	whole := !m.tooWide(resolved) && !paths.Exists(filepath.Join(resolved, ".git"))
+	whole := !m.tooWide(resolved) && !isRepository(resolved)
 	if whole {
 		m.show(dir)
 		m.examineAbove(resolved)
@@ -57,11 +57,13 @@ func leavesSystem(link string) bool {
 	return !paths.Within(link, "/usr", "/bin", "/sbin", "/lib")
 }
 
-// AddProgram shows a program, and its installation.
+func isRepository(dir string) bool { return paths.Exists(filepath.Join(dir, ".git")) }
+
+// AddProgram shows a program, and its installation. Of a project it shows nothing more.
 func (m *Machine) AddProgram(path string) {
 	if resolved, trusted := m.trace(path); trusted && isProgram(resolved) {
 		m.Read = append(m.Read, path)
-		if dir := filepath.Dir(resolved); filepath.Base(dir) == "bin" {
+		if dir := filepath.Dir(resolved); filepath.Base(dir) == "bin" && !isRepository(filepath.Dir(dir)) {
 			m.show(dir)
 		}
 		m.examineAbove(resolved)
