@@ -94,21 +94,41 @@ func TestPATHBringsToolchainsAndNoCredentials(t *testing.T) {
 	w.program(home+"/conda/bin/mamba", `cat "$HOME/conda/etc/data"`)
 	w.program(home+"/apps/linked/bin/linked", `cat "$HOME/apps/linked/lib/data"`)
 	w.program(home+"/other/script", "echo script")
+	w.program(home+"/project/bin/deploy", "echo deploy")
 	for name, content := range map[string]string{".rustup/settings.toml": "rust\n", "conda/etc/data": "conda\n", "conda/conda-meta/history": "", "apps/linked/lib/data": "linked\n"} {
 		harness.Put(t, home+"/"+name, content)
 	}
-	closed := []string{".cargo/credentials.toml", "conda/.condarc", ".local/share/keyrings/login", "other/.git/config", "other/notes", ".ssh/key", "apps/notes"}
+	closed := []string{".cargo/credentials.toml", "conda/.condarc", ".local/share/keyrings/login", "other/.git/config", "other/notes", ".ssh/key", "apps/notes", "project/.git/config", "project/bin/key"}
 	for _, name := range closed {
 		harness.Put(t, home+"/"+name, "secret")
 	}
 	// An earlier task may have left links in the project, which is on PATH while its virtualenv is active.
-	w.Sh(home, "mkdir .local/bin; ln -s ../../apps/linked/bin/linked ../../.ssh/key .local/bin; ln -s "+home+"/.ssh "+w.At("planted"))
+	w.Sh(home, "mkdir .local/bin; ln -s ../../apps/linked/bin/linked ../../project/bin/deploy ../../.ssh/key .local/bin; ln -s "+home+"/.ssh "+w.At("planted"))
 	w.program(w.At("bin/git"), "touch "+w.Path("escaped"))
 	path := []string{w.At("planted"), w.At("bin"), home, home + "/.pyenv/shims", home + "/.cargo/bin", home + "/conda/bin", home + "/.local/bin", home + "/other", "/usr/bin", "/bin"}
 	w.env = append(w.env, "PATH="+strings.Join(path, ":"), "RUSTUP_HOME=", "SSL_CERT_DIR="+w.At("planted"))
-	w.expect(`python3; rustup; mamba; linked; script; for name in `+strings.Join(closed, " ")+`; do denied "cat ~/$name"; done`, "pyenv\nrust\nconda\nlinked\nscript")
+	w.expect(`python3; rustup; mamba; linked; script; deploy; for name in `+strings.Join(closed, " ")+`; do denied "cat ~/$name"; done`, "pyenv\nrust\nconda\nlinked\nscript\ndeploy")
 	harness.Must(t, harness.Absent(w.Path("escaped"))())
 	w.expect("cat ~/.cargo/credentials.toml ~/conda/.condarc", "secretsecret", "--readable", "~/.cargo/credentials.toml", "--readable", home+"/conda")
+}
+
+// A write that succeeded in the task's own home or cache instead would be lost with no word.
+func TestNamedFoldersAreWhatTheFlagsSay(t *testing.T) {
+	w := underRun(t)
+	output, artifacts := w.Mkdir("user/data/output"), w.Mkdir("user/.m2/repository/mine")
+	w.output(`touch ~/data/output/made ~/.m2/repository/mine/made ~/.m2/repository/cached; denied "touch ~/data/lost"`,
+		"--readable", w.Path("user/data"), "--writable", output, "--writable", artifacts)
+	harness.Must(t, harness.Exists(output+"/made")())
+	harness.Must(t, harness.Exists(artifacts+"/made")())
+	harness.Must(t, harness.Absent(w.Path("user/.m2/repository/cached"))())
+}
+
+func TestGitReadsInALinkedWorktree(t *testing.T) {
+	harness.NeedPrograms(t, "git")
+	w := underRun(t)
+	w.Sh(w.Mkdir("main"), "git init -q; git commit -q --allow-empty -m first; git worktree add -q -b linked "+w.Src)
+	w.start("git status", nil).Fails("not a git repository")
+	w.expect("git status -sb; git log --format=%s", "## linked\nfirst", "--readable", w.Path("main/.git"))
 }
 
 func TestTheEnvironmentIsAnAllowList(t *testing.T) {

@@ -104,7 +104,7 @@ func (l layout) taken(path string) bool {
 
 // addWritable cannot go around what is closed, as addReadable does: new files would land in the view, and be lost.
 func (l layout) addWritable(path string, closed []string) {
-	if l.taken(path) {
+	if _, outer := l.enclosing(path); l.taken(path) && outer.place.Use != Kept {
 		return
 	}
 	l[path] = mount{kind: writable, from: path}
@@ -141,17 +141,26 @@ func (l layout) addReadable(reads, closed []string) {
 				l[part] = mount{kind: symlink, from: target}
 			}
 		})
+		// A folder that is shown in parts is read-only too.
+		if paths.Holds(path, avoided...) && !slices.Contains(avoided, path) {
+			l.fence(path)
+		}
 	}
 }
 
-// fenceLent makes the folder above a resource read-only, where it is only there to lead to it.
-// A file that the task wrote to ../ would otherwise vanish with no word.
+// fenceLent fences the folder above each resource, where it is only there to lead to it.
 func (l layout) fenceLent() {
 	for _, path := range slices.Sorted(maps.Keys(l)) {
-		parent := filepath.Dir(path)
-		if at, m := l.enclosing(parent); l[path].place.Use == Lent && m.place.Use == Private && at != parent && !l.leadsToCache(parent) {
-			l[parent] = mount{kind: folder}
+		if l[path].place.Use == Lent {
+			l.fence(filepath.Dir(path))
 		}
+	}
+}
+
+// fence makes a folder read-only if it lies in a private one. A file that the task wrote there would vanish with no word.
+func (l layout) fence(dir string) {
+	if at, m := l.enclosing(dir); m.place.Use == Private && at != dir && !l.leadsToCache(dir) {
+		l[dir] = mount{kind: folder}
 	}
 }
 
