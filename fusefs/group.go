@@ -14,21 +14,22 @@ type Group []*Mount
 // than its mount shows. Git's index then matches only with core.checkStat=minimal.
 func (g Group) ForeignOwner() bool { return slices.ContainsFunc(g, (*Mount).foreignOwner) }
 
-// Settle settles each mount.
+// Settle returns once the sources have every change made in the mounts, and the mounts show every change made at the sources.
 func (g Group) Settle(ctx context.Context) error {
 	for _, m := range g {
-		if err := m.Settle(ctx); err != nil {
+		if err := m.settle(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Unmount drains all mounts until ctx ends, and only then closes them. It reports what they could not deliver.
+// Unmount drains all mounts until ctx ends, and only then closes them. What they
+// could not deliver is rescued, and reported in a *RescueError.
 func (g Group) Unmount(ctx context.Context) (err error) {
 	var drains sync.WaitGroup
 	for _, m := range g {
-		drains.Go(func() { m.Drain(ctx) })
+		drains.Go(func() { m.deliver(ctx) })
 	}
 	drains.Wait()
 	for _, m := range g {

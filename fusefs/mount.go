@@ -38,13 +38,13 @@ type Options struct {
 	SFTP *SFTP
 	// RescueDir is made if some of the task's changes cannot reach the source. Each mount needs one of its own.
 	RescueDir string
-	// LocalDir is made if the lease has local folders, and holds their content until Close. Mounts
+	// LocalDir is made if the lease has local folders, and holds their content until Unmount. Mounts
 	// may share it, and each clears away what killed ones have left. Keep it out of the task's reach.
 	LocalDir string
 	// Strict makes every call wait for the source, and takes locks there.
 	Strict     bool
 	AllowOther bool
-	// Patience, if set, ends a Drain in which the source takes nothing for that long.
+	// Patience, if set, ends an Unmount in which the source takes nothing for that long.
 	Patience time.Duration
 	Meter    Meter
 }
@@ -161,8 +161,8 @@ func (m *Mount) foreignOwner() bool {
 	return terms.UID != uint32(os.Geteuid()) || terms.GID != uint32(os.Getegid())
 }
 
-// Settle returns once the source has every change made in the mount, and the mount shows every change made at the source.
-func (m *Mount) Settle(ctx context.Context) error {
+// settle returns once the source has every change made in the mount, and the mount shows every change made at the source.
+func (m *Mount) settle(ctx context.Context) error {
 	// A write that waits for its owner's approval keeps a page locked, and is not waited for.
 	const pagesLimit = 2 * time.Second
 	written := make(chan struct{})
@@ -181,9 +181,9 @@ func (m *Mount) Settle(ctx context.Context) error {
 	return nil
 }
 
-// Drain unmounts, and waits until the source has made every change durable.
+// deliver unmounts, and waits until the source has made every change durable.
 // What it has not when ctx ends is rescued.
-func (m *Mount) Drain(ctx context.Context) {
+func (m *Mount) deliver(ctx context.Context) {
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
@@ -210,7 +210,7 @@ func (m *Mount) Drain(ctx context.Context) {
 	}
 }
 
-// Close ends the mount. Without a Drain before it, whatever is still queued is rescued.
+// Close ends the mount at once. Whatever is still queued is rescued.
 // It returns a *RescueError if any change during the mount's life did not reach the source.
 func (m *Mount) Close() error {
 	m.replica.Abort(errors.New("the mount is closed"))

@@ -24,7 +24,7 @@ func (e *Executor) admit(ctx context.Context, invite *protocol.Invite) (*protoco
 			return nil, err
 		}
 	}
-	longest := protocol.Millis(e.config.Retention.Milliseconds())
+	longest := protocol.Millis(maxRetention.Milliseconds())
 	j := &job{
 		executor: e, invite: invite, key: sshca.NewKey(), inbox: newInbox(), starts: make(chan *protocol.Start, 1),
 		record: record{

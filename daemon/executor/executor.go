@@ -30,7 +30,9 @@ const (
 	// stateDir is in the work directory. No id can have its name.
 	stateDir = ".state"
 
-	sweepEvery = time.Minute
+	// maxRetention bounds how long a result waits to be acknowledged.
+	maxRetention = 7 * 24 * time.Hour
+	sweepEvery   = time.Minute
 )
 
 // A Task is one delegation, ready to be worked on.
@@ -105,8 +107,6 @@ type Config struct {
 	Modes []protocol.AccessMode
 	// StartLimit is how long an accepted invitation is kept for a delegator that shows no sign of life. It defaults to a minute.
 	StartLimit time.Duration
-	// Retention bounds how long a result waits to be acknowledged. It defaults to 7 days.
-	Retention time.Duration
 }
 
 // An Executor is safe for concurrent use.
@@ -136,7 +136,7 @@ func New(config Config) (*Executor, error) {
 	config.RescueDir = cmp.Or(config.RescueDir, filepath.Join(config.WorkDir, ".rescue"))
 	config.Sandbox = cmp.Or(config.Sandbox, &protocol.SandboxProfile{AllowNetwork: true, AllowExec: true})
 	config.MaxTasks, config.MaxTTL = cmp.Or(config.MaxTasks, 5), cmp.Or(config.MaxTTL, time.Hour)
-	config.StartLimit, config.Retention = cmp.Or(config.StartLimit, time.Minute), cmp.Or(config.Retention, 7*24*time.Hour)
+	config.StartLimit = cmp.Or(config.StartLimit, time.Minute)
 	if err := os.MkdirAll(filepath.Join(config.WorkDir, stateDir, "tasks"), 0o700); err != nil {
 		return nil, fmt.Errorf("make the work directory: %w", err)
 	}
