@@ -38,6 +38,9 @@ func about(verb, path string, err error) error {
 	if err == nil {
 		return nil
 	}
+	if inner, named := err.(*fs.PathError); named { //nolint:errorlint // Only the outermost would repeat the path.
+		err = inner.Err
+	}
 	return &fs.PathError{Op: verb, Path: path, Err: err}
 }
 

@@ -23,7 +23,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-var sequences = flag.Int("sequences", 0, "how many random sequences each test plays (default 40, or 8 with -short)")
+var sequences = flag.Int("sequences", 0, "how many random sequences each test plays (default 40, or 4 with -short)")
 
 // A player makes random changes, of which many fail. It uses few names, so that they meet.
 type player struct {
