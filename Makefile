@@ -47,7 +47,7 @@ FUZZTIME ?= 1m
 soak:
 	@sh integration/setup.sh
 	$(SOAK) $(TEST) ./...
-	$(SOAK) ./daemon/internal/journal -sequences 1500
+	$(SOAK) ./daemon/internal/undo -sequences 1500
 	$(SOAK) ./integration/mount -run 'LikeADisk|BothSidesConverge' -sequences 2500
 	$(SOAK) ./integration/faults -run UntarThroughCutsAndKills -storms 10
 	$(SOAK) ./integration/lease -run LeakNothing -leases 1000
