@@ -61,8 +61,6 @@ type file struct {
 
 func (f *file) isDir() bool { return f != nil && f.Mode.IsDir() }
 
-func (f *file) regular() bool { return f != nil && f.Mode.IsRegular() }
-
 // same reports whether two files, which may be nil, have the same type and content.
 func same(a, b *file) bool {
 	if a == nil || b == nil {

@@ -77,7 +77,9 @@ func (p project) open(name string, writable bool) *confine.Root {
 	return root
 }
 
-func read(file io.ReaderAt) string { return string(must(io.ReadAll(io.NewSectionReader(file, 0, 1<<30)))) }
+func read(file io.ReaderAt) string {
+	return string(must(io.ReadAll(io.NewSectionReader(file, 0, 1<<30))))
+}
 
 // describe gives each path's mode, and its content or target.
 func describe(root *confine.Root) map[string]string {
