@@ -21,6 +21,11 @@ func (d *Dir) Freeze(ctx context.Context, into Fork, progress func(share float64
 	return fork.Freeze(ctx, fork.Source{Root: d.root, Ignored: d.gate.Grant.Ignored}, fork.Dirs(into), progress)
 }
 
+// Beside makes a fork that begins as f did. It must have the same Base.
+func (f Fork) Beside(ctx context.Context, into Fork) error {
+	return fork.Beside(ctx, fork.Dirs(f), fork.Dirs(into))
+}
+
 func openRoot(dir string, of *Fork, writable bool) (*confine.Root, error) {
 	root, err := confine.Open(dir)
 	if err != nil || of == nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"time"
 
@@ -17,9 +16,7 @@ import (
 
 // A Target is a directory to apply changes to. Its methods are those of export.Dir.
 type Target interface {
-	Look(path string) (witness.File, error)
-	Names(path string) ([]string, error)
-	Open(path string) (*os.File, error)
+	Reader
 	Edit(path string) (*export.File, error)
 	Create(path string, content io.Reader) error
 	Rewrite(path string, want io.ReaderAt, size int64) error

@@ -22,6 +22,7 @@ const (
 	basesDir  = "bases" // in the home
 	layersDir = "layers"
 	// nowhereDir is empty. It stands in for a source that is gone, so that the task's own files can still be read.
+	// It is made last, and so also tells that the forks are whole.
 	nowhereDir = "nowhere"
 )
 
@@ -49,24 +50,39 @@ func (f fork) open(ctx context.Context, progress Progress) error {
 	if err := f.live.open(ctx, progress); err != nil || exists(f.path(nowhereDir)) {
 		return err
 	}
-	err := f.inspect(func(sources *export.Export) error {
-		for i, resource := range f.record.Environment.Resources {
-			dirs := f.dirs(i)
-			if dirs == nil {
-				continue
-			}
-			if err := dirs.Remove(); err != nil { // an earlier process may have begun
-				return err
-			}
-			if err := sources.Dir(resource.Name).Freeze(ctx, *dirs, func(share float64) { progress("copying", share) }); err != nil {
-				return err
-			}
-		}
-		return os.Mkdir(f.path(nowhereDir), 0o700) // it comes last, and so tells that the forks are whole
+	return f.finishOpening(ctx, f.freeze(ctx, progress))
+}
+
+func (f fork) freeze(ctx context.Context, progress Progress) error {
+	return f.inspect(func(sources *export.Export) error {
+		return f.each(func(i int, dirs export.Fork) error {
+			return sources.Dir(f.record.Environment.Resources[i].Name).Freeze(ctx, dirs, func(share float64) { progress("copying", share) })
+		})
 	})
+}
+
+// each has begin make the fork of each writable resource.
+func (f fork) each(begin func(resource int, dirs export.Fork) error) error {
+	for i := range f.record.Environment.Resources {
+		dirs := f.dirs(i)
+		if dirs == nil {
+			continue
+		}
+		if err := dirs.Remove(); err != nil { // an earlier process may have begun
+			return err
+		}
+		if err := begin(i, *dirs); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishOpening marks the forks as whole, or else explains why they are not.
+func (f fork) finishOpening(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
-		return nil
+		return os.Mkdir(f.path(nowhereDir), 0o700)
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	}

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"io"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -139,14 +138,12 @@ func telling(f *changeset.File) bool { return f.Regular() && f.Size > 0 && f.Siz
 
 // compare takes either version of a changed file for alike, since the change may have been applied or undone.
 func (e *evidence) compare(view *export.View, c changeset.Change) {
-	seen, err := view.Look(c.Path)
-	if err != nil {
+	file, _ := changeset.At(view, c.Path)
+	if file == nil {
 		if c.Before != nil && c.After != nil {
 			e.missing++
 		}
 		return
 	}
-	file := changeset.Describe(seen)
-	file.Open = func() (io.ReadCloser, error) { return view.Open(c.Path) }
 	e.count(true, changeset.Same(file, c.Before) || changeset.Same(file, c.After))
 }

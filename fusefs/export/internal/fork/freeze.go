@@ -68,7 +68,21 @@ func Freeze(ctx context.Context, source Source, dirs Dirs, progress func(share f
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(os.Link(latestPath, dirs.listPath()), os.MkdirAll(filepath.Join(dirs.Layer, contentDir), 0o700)); err != nil {
+	return begin(latestPath, dirs)
+}
+
+// Beside makes a fork with the base of another, and an empty layer. That other must not be removed meanwhile.
+func Beside(ctx context.Context, other, dirs Dirs) error {
+	lock, err := lockBase(ctx, dirs.Base)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return begin(other.listPath(), dirs)
+}
+
+func begin(list string, dirs Dirs) error {
+	if err := cmp.Or(os.Link(list, dirs.listPath()), os.MkdirAll(filepath.Join(dirs.Layer, contentDir), 0o700)); err != nil {
 		return err
 	}
 	return syncAll(dirs.Base, filepath.Dir(dirs.Base))
