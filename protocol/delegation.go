@@ -40,6 +40,8 @@ type Limits struct {
 
 // Terms are what the owner decides about any lease.
 type Terms struct {
+	// Name is an addition. It stands for the lease's id within its project, and is stored as CleanName gives it.
+	Name string `json:"name,omitempty"`
 	// TTL defaults to an hour.
 	TTL Seconds `json:"ttlSeconds,omitempty"`
 	// AccessMode defaults to ReadWrite. ReadOnly overrides each resource's mode.
@@ -78,6 +80,7 @@ type Delegation struct {
 	ActiveLease         *Lease       `json:"activeLease,omitempty"`
 	// Transport and the rest of this group are additions.
 	Transport Transport `json:"transport,omitempty"`
+	Name      string    `json:"name,omitempty"`
 	Grants    Grants    `json:"grants,omitzero"`
 	Notices   []Notice  `json:"notices,omitempty"`
 	Review    bool      `json:"review,omitempty"`

@@ -28,6 +28,7 @@ func delegateCommand() *cli.Command {
 			&cli.BoolFlag{Name: "detach", Usage: "print the lease's id once the task has started, and return", DisableDefaultText: true},
 			publishFlag(),
 			jsonFlag(),
+			nameFlag(),
 		}, leaseFlags("1h"), requestFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "listen", Usage: "for sshfs, serve on `ADDR`", DefaultText: "a free port towards the peer"},
 		}),

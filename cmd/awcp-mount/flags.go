@@ -45,7 +45,11 @@ func minTrustFlag() cli.Flag {
 	return &cli.StringFlag{Name: "min-trust", Usage: "make it a review unless the peer's trust is at least `SCORE`, such as 0.8 or 80%"}
 }
 
-// leaseFlags are those that leaseTerms reads, besides minTrustFlag.
+func nameFlag() cli.Flag {
+	return &cli.StringFlag{Name: "name", Usage: "call the lease `NAME`, which then works wherever its ID does"}
+}
+
+// leaseFlags are those that leaseTerms reads, besides nameFlag and minTrustFlag.
 func leaseFlags(ttl string) []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "ttl", Value: ttl, Usage: "end the lease after `DURATION`, such as 30m or 2h"},
@@ -70,6 +74,12 @@ func leaseTerms(c *cli.Context) (protocol.Terms, error) {
 	terms := protocol.Terms{TTL: protocol.Seconds(ttl.Seconds()), AccessMode: protocol.ReadWrite, Strict: c.Bool("strict"), Review: c.Bool("review")}
 	if c.Bool("read-only") {
 		terms.AccessMode = protocol.ReadOnly
+	}
+	if c.IsSet("name") {
+		var nameErr error
+		if terms.Name, nameErr = protocol.CleanName(c.String("name")); nameErr != nil {
+			return terms, exit{statusUsage, nameErr}
+		}
 	}
 	var writeErr, deletesErr, journalErr, trustErr, portErr error
 	terms.Publish, portErr = publishedPorts(c)

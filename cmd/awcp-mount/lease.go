@@ -46,8 +46,19 @@ func onPaths(action func(c *cli.Context, daemon *client.Client, id string, paths
 		if err != nil {
 			return err
 		}
+		lease, err := patiently(c, func() (protocol.Delegation, error) {
+			lease, err := daemon.Get(c.Context, args[0])
+			// A project that has moved has no lease under its new path. The daemon makes sure that --in names the same project.
+			if protocol.CodeOf(err) == protocol.NotFound && c.IsSet("in") {
+				return daemon.In().Get(c.Context, args[0])
+			}
+			return lease, err
+		})
+		if err != nil {
+			return err
+		}
 		dir, _ := os.Getwd() // without one, paths are relative to the source
-		return action(c, daemon, args[0], protocol.Selection{Paths: args[1:], Dir: dir})
+		return action(c, daemon, lease.ID, protocol.Selection{Paths: args[1:], Dir: dir})
 	}
 }
 

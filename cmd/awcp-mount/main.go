@@ -2,11 +2,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -123,11 +125,20 @@ func show[V any](c *cli.Context, value V, forPeople func(V) error) error {
 	return forPeople(value)
 }
 
-// connect returns a client that starts the daemon on demand.
+// connect returns a client that starts the daemon on demand, and that finds leases from the working directory.
 func connect() (*client.Client, error) {
 	home, program, err := locate()
 	if err != nil {
 		return nil, err
 	}
-	return client.New(home, program)
+	daemon, err := client.New(home, program)
+	if err != nil {
+		return nil, err
+	}
+	// If the directory has been removed, the shell still knows where it was.
+	dir, _ := os.Getwd()
+	if dir = cmp.Or(dir, os.Getenv("PWD")); filepath.IsAbs(dir) {
+		daemon = daemon.In(dir)
+	}
+	return daemon, nil
 }

@@ -33,6 +33,7 @@ func runCommand() *cli.Command {
 			agentFlag(),
 			&cli.StringFlag{Name: "prompt", Usage: "give the agent the one task `TEXT`", DefaultText: "standard input, unless it is a terminal"},
 			minTrustFlag(), publishFlag(),
+			nameFlag(),
 		}, leaseFlags("24h"), sandboxFlags()),
 		Action: func(c *cli.Context) error {
 			status, err := run(c)

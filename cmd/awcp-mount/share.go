@@ -16,7 +16,7 @@ func shareCommand() *cli.Command {
 		Name: "share", ArgsUsage: "DIR",
 		Usage:       "lend DIR to whoever has the ticket, until stopped",
 		Description: "The ticket holds a private key: pass it on as you would a password.\n\nExample: awcp-mount share --listen :2222 --ticket project.ticket ./project",
-		Flags: append(leaseFlags("24h"),
+		Flags: append(leaseFlags("24h"), nameFlag(),
 			&cli.StringFlag{Name: "ticket", Usage: "write the ticket to `FILE`"},
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:0", Usage: "serve on `ADDR`"},
 			&cli.StringFlag{Name: "advertise", Usage: "put `ADDR` in the ticket, if the mount cannot reach --listen directly"},

@@ -6,7 +6,7 @@ func statusCommand() *cli.Command {
 	return &cli.Command{
 		Name: "status", ArgsUsage: "ID",
 		Usage:       "show one lease",
-		Description: "An ID may be a unique prefix, or \"last\".\n\nExample: awcp-mount status last",
+		Description: "An ID may be a unique prefix, a lease's --name, or \"last\" for this project's latest lease.\n\nExample: awcp-mount status last",
 		Flags:       []cli.Flag{jsonFlag()},
 		Action: func(c *cli.Context) error {
 			_, lease, err := leaseNamed(c)

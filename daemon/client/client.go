@@ -2,7 +2,7 @@
 //
 // Leases outlive the daemon, so a call that waits goes on waiting while the
 // daemon is restarted. Where a method takes an id, it also takes a unique prefix
-// of one, or "last". A failure that the daemon reports is a *protocol.Error.
+// of one, a lease's name, or "last". A failure that the daemon reports is a *protocol.Error.
 package client
 
 import (
@@ -26,6 +26,7 @@ import (
 type Client struct {
 	home, program string
 	http          *http.Client
+	dirs          []string
 }
 
 // New returns a client of the daemon in homeDir. program is the awcp-mount
@@ -46,11 +47,22 @@ func New(homeDir, program string) (*Client, error) {
 	return &Client{home: homeDir, program: program, http: socket.Client(homeDir, token)}, nil
 }
 
+// In returns a client for someone who stands in dirs, which are absolute. Inside a project,
+// "last" and a name then mean a lease of that project. Without dirs, they may mean any.
+func (c *Client) In(dirs ...string) *Client {
+	located := *c
+	located.dirs = dirs
+	return &located
+}
+
 type none struct{}
 
 func send[B any](ctx context.Context, c *Client, method, route string, body B) (*http.Response, error) {
 	if err := c.ensureDaemon(ctx); err != nil {
 		return nil, err
+	}
+	if strings.HasPrefix(route, leaseRoute("")) && len(c.dirs) > 0 {
+		route += "?" + url.Values{"dir": c.dirs}.Encode()
 	}
 	request, err := httpapi.NewRequest(ctx, method, socket.URL+route, body)
 	if err != nil {
@@ -93,6 +105,13 @@ func leaseRoute(id string) string { return "/delegation/" + url.PathEscape(id) }
 func (c *Client) Delegate(ctx context.Context, request protocol.Request) (string, error) {
 	type started struct {
 		DelegationID string `json:"delegationId"`
+	}
+	if request.Continue != "" {
+		earlier, err := c.Get(ctx, request.Continue)
+		if err != nil {
+			return "", err
+		}
+		request.Continue = earlier.ID
 	}
 	reply, err := call[started](ctx, c, http.MethodPost, "/delegate", request)
 	if refusal, ok := errors.AsType[*httpapi.Refusal](err); ok {

@@ -21,16 +21,16 @@ func (d *Delegator) Delegate(ctx context.Context, request protocol.Request) (str
 	if err == nil {
 		err = d.approve(ctx, r)
 	}
-	if err == nil {
-		err = d.work(func() error { return d.records.Put(r.ID, &r) })
-	}
 	if err != nil {
 		return "", err
 	}
 	started := make(chan struct{})
-	l, err := d.enrol(r, func(l *lease) (*protocol.Result, error) { return l.delegate(request.Auth, started) })
-	if err != nil || request.NoWait {
-		return r.ID, err
+	l, err := d.create(r, func(l *lease) (*protocol.Result, error) { return l.delegate(request.Auth, started) })
+	if err != nil {
+		return "", err
+	}
+	if request.NoWait {
+		return r.ID, nil
 	}
 	select {
 	case <-started:

@@ -47,7 +47,7 @@ type Config struct {
 }
 
 // A Delegator is safe for concurrent use. Where a method takes an id, it also
-// takes a unique prefix of one, or "last".
+// takes a unique prefix of one, a lease's name, or "last".
 type Delegator struct {
 	config     Config
 	ca         *sshca.CA
@@ -61,6 +61,7 @@ type Delegator struct {
 	workers sync.WaitGroup
 
 	pairing sync.Mutex
+	naming  sync.Mutex // held from the check of a new lease's name until it is in the index
 
 	mu     sync.Mutex
 	leases []*entry // oldest first

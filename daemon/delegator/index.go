@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 	"weak"
@@ -19,7 +18,8 @@ import (
 // An entry is all that stays in memory of a lease that has ended and is not in
 // use. The rest is read from the store again, so that history takes little memory.
 type entry struct {
-	id string
+	id    string
+	label atomic.Pointer[label]
 	// held keeps a lease that is open, or whose record is ahead of the store.
 	held atomic.Pointer[lease]
 	// due is when the retention is over, in Unix milliseconds, or zero while the lease is open.
@@ -43,6 +43,7 @@ func (l *lease) keep(stored bool) {
 			held = nil
 		}
 	}
+	l.entry.label.Store(r.label())
 	l.entry.held.Store(held)
 }
 
@@ -111,28 +112,6 @@ func (d *Delegator) workspaces() (all []*workspace.Workspace) {
 		}
 	}
 	return all
-}
-
-func (d *Delegator) find(id string) (*lease, error) {
-	id = strings.ToLower(strings.TrimSpace(id))
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if id == "last" && len(d.leases) > 0 {
-		return d.load(d.leases[len(d.leases)-1])
-	}
-	var found []*entry
-	for _, e := range d.leases {
-		if id != "" && (strings.HasPrefix(e.id, id) || strings.HasPrefix(e.id, idPrefix+id)) {
-			found = append(found, e)
-		}
-	}
-	switch len(found) {
-	case 0:
-		return nil, protocol.Errorf(protocol.NotFound, "there is no lease %.140q", id).WithHint("\"awcp-mount list\" shows them all")
-	case 1:
-		return d.load(found[0])
-	}
-	return nil, protocol.Errorf(protocol.InvalidRequest, "%d leases begin with %q", len(found), id).WithHint("give more of the id")
 }
 
 // List returns every lease, newest first.

@@ -14,10 +14,7 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-const (
-	idPrefix   = "dlg_"
-	defaultTTL = protocol.Seconds(3600)
-)
+const defaultTTL = protocol.Seconds(3600)
 
 // A record is all that is stored of a lease. Only its Delegation is ever shown.
 type record struct {
@@ -70,11 +67,14 @@ func (d *Delegator) newRecord(resources []protocol.Resource, task protocol.Task,
 		resources[i].Type, resources[i].Mode = cmp.Or(resource.Type, protocol.Filesystem), cmp.Or(resource.Mode, protocol.ReadWrite)
 	}
 	lent, err := workspace.NewRecord(d.config.Home, protocol.Delegation{
-		ID: idPrefix + randomHex(16), State: protocol.StateCreated, Task: task, Grants: terms.Grants, Review: terms.Review,
+		ID: protocol.IDPrefix + randomHex(16), State: protocol.StateCreated, Task: task, Grants: terms.Grants, Review: terms.Review,
 		Environment: protocol.Environment{Resources: resources},
 		LeaseConfig: protocol.LeaseConfig{TTL: cmp.Or(terms.TTL, defaultTTL), AccessMode: cmp.Or(terms.AccessMode, protocol.ReadWrite)},
 		Retention:   protocol.Millis(d.config.Retention.Milliseconds()), CreatedAt: protocol.Now(), UpdatedAt: protocol.Now(),
 	})
+	if err == nil && terms.Name != "" {
+		lent.Name, err = protocol.CleanName(terms.Name)
+	}
 	lent.MaxJournal = terms.MaxJournal
 	r := record{Record: lent, Strict: terms.Strict, AskTimeout: terms.AskTimeout, MinTrust: terms.MinTrust, Publish: terms.Publish}
 	return r, cmp.Or(err, r.LeaseConfig.Validate(), r.Environment.Validate())

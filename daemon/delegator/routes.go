@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -34,7 +36,26 @@ func (d *Delegator) Handler(token string) http.Handler {
 	routes.HandleFunc("POST /peers", d.postPeer)
 	routes.HandleFunc("GET /peers/{name}", d.getPeer)
 	routes.HandleFunc("DELETE /peers/{name}", d.deletePeer)
-	return httpapi.Guard(token, routes)
+	return httpapi.Guard(token, d.inProject(routes))
+}
+
+// inProject serves a request for a lease, if it says with ?dir= where its sender stands, as one for that lease's full id.
+func (d *Delegator) inProject(routes http.Handler) http.Handler {
+	const prefix = "/delegation/"
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		dirs := r.URL.Query()["dir"]
+		if route, ofLease := strings.CutPrefix(r.URL.EscapedPath(), prefix); ofLease && len(dirs) > 0 {
+			escaped, _, _ := strings.Cut(route, "/")
+			id, _ := url.PathUnescape(escaped) // EscapedPath is always valid
+			l := d.lookUp(w, id, dirs...)
+			if l == nil {
+				return
+			}
+			r = r.Clone(r.Context())
+			r.URL.Path, r.URL.RawPath = prefix+l.id+strings.TrimPrefix(r.URL.Path, prefix+id), ""
+		}
+		routes.ServeHTTP(w, r)
+	})
 }
 
 // statusOf follows the reference: what has a code is the caller's to mend.
@@ -122,7 +143,11 @@ func (d *Delegator) getDelegations(w http.ResponseWriter, _ *http.Request) {
 
 // named returns the lease in a request's path, or answers the request and returns nil.
 func (d *Delegator) named(w http.ResponseWriter, r *http.Request) *lease {
-	l, err := d.find(r.PathValue("id"))
+	return d.lookUp(w, r.PathValue("id"))
+}
+
+func (d *Delegator) lookUp(w http.ResponseWriter, id string, dirs ...string) *lease {
+	l, err := d.find(id, dirs...)
 	if err != nil && protocol.CodeOf(err) == "" {
 		httpapi.Fail(w, statusOf(err), err)
 	} else if err != nil {

@@ -79,9 +79,7 @@ func (d *Delegator) newShare(r record, h *hold) (l *lease, err error) {
 	}
 	r.State, r.Address = protocol.StateRunning, h.listener.Addr().String()
 	r.activate()
-	if err = d.records.Put(r.ID, &r); err == nil {
-		l, err = d.enrol(r, func(l *lease) (*protocol.Result, error) { return l.share(h) })
-	}
+	l, err = d.create(r, func(l *lease) (*protocol.Result, error) { return l.share(h) })
 	if err != nil {
 		_ = h.listener.Close()
 	}
@@ -93,7 +91,7 @@ func (d *Delegator) resumeShare(id string, asked record, h *hold) (*lease, error
 	if err != nil {
 		return nil, err
 	}
-	if r := l.current(); !r.State.Final() && r.Listen == asked.Listen && r.SameSources(&asked.Record) && r.LeaseConfig == asked.LeaseConfig && r.Strict == asked.Strict &&
+	if r := l.current(); !r.State.Final() && r.Name == asked.Name && r.Listen == asked.Listen && r.SameSources(&asked.Record) && r.LeaseConfig == asked.LeaseConfig && r.Strict == asked.Strict &&
 		r.Review == (asked.Review || r.ReviewReason != "") && reflect.DeepEqual(r.MinTrust, asked.MinTrust) && reflect.DeepEqual(r.Rules, asked.Rules) {
 		if r.Concluded != nil || l.handOver(h) { // with the first, the holder only waits for the end
 			return l, nil

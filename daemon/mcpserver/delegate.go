@@ -16,6 +16,7 @@ const cancelLimit = 10 * time.Second
 type delegateArgs struct {
 	Description    string                `json:"description" jsonschema:"the task in a few words"`
 	Prompt         string                `json:"prompt" jsonschema:"the full instructions"`
+	Name           string                `json:"name,omitempty" jsonschema:"a short name that serves as delegation_id"`
 	PeerURL        string                `json:"peer_url,omitempty" jsonschema:"a listed peer's URL or name; by default the first that accepts"`
 	WorkspaceDir   string                `json:"workspace_dir,omitempty" jsonschema:"the folder to lend"`
 	Resources      []resourceArgs        `json:"resources,omitempty" jsonschema:"several folders, in place of workspace_dir"`
@@ -60,6 +61,7 @@ func (c *call) delegate(ctx context.Context, args delegateArgs) (report, error) 
 		request.Auth = &protocol.Auth{Type: string(cmp.Or(args.AuthType, "bearer")), Credential: args.AuthCredential}
 	}
 	request.Task, request.NoWait = protocol.Task{Description: args.Description, Prompt: args.Prompt}, !args.Background
+	request.Name = args.Name
 	var passedOver []string
 	for ; ; candidates = candidates[1:] {
 		request.ExecutorURL = candidates[0].configured

@@ -90,7 +90,7 @@ func (c *call) reaches(lease protocol.Delegation) bool {
 // lease is the only way from a model's id to a lease.
 func (c *call) lease(ctx context.Context, id string) (protocol.Delegation, error) {
 	if id = strings.TrimSpace(id); protocol.CheckID(id) == nil {
-		lease, err := c.daemon.Get(ctx, id)
+		lease, err := c.daemon.In(slices.Concat(c.roots, c.dirs)...).Get(ctx, id)
 		if (err == nil && c.reaches(lease)) || (err != nil && protocol.CodeOf(err) != protocol.NotFound) {
 			return lease, err
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 type leaseArgs struct {
-	ID string `json:"delegation_id" jsonschema:"as delegate returned it"`
+	ID string `json:"delegation_id" jsonschema:"as delegate returned it, or the name"`
 }
 
 type outputArgs struct {

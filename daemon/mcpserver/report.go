@@ -12,6 +12,7 @@ import (
 // A report is a lease as a model is shown it.
 type report struct {
 	ID         string             `json:"delegation_id"`
+	Name       string             `json:"name,omitempty"`
 	State      protocol.State     `json:"state" jsonschema:"completed, error, cancelled and expired are final"`
 	PeerURL    string             `json:"peer_url,omitempty"`
 	Transport  protocol.Transport `json:"transport,omitempty"`
@@ -48,7 +49,7 @@ func (c *call) reportOf(ctx context.Context, lease protocol.Delegation, offset u
 func reportOf(lease protocol.Delegation, offset uint) report {
 	var b bounds
 	r := report{
-		ID: lease.ID, State: lease.State, PeerURL: lease.PeerURL, Transport: protocol.Transport(clip(string(lease.Transport), maxLine)),
+		ID: lease.ID, Name: lease.Name, State: lease.State, PeerURL: lease.PeerURL, Transport: protocol.Transport(clip(string(lease.Transport), maxLine)),
 		Error: bounded(lease.Error), Changes: b.changes(lease.Changes),
 	}
 	if lease.Result != nil {

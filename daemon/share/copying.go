@@ -15,7 +15,7 @@ func (s *Share) showCopying(ctx context.Context, description string) (done func(
 	copied.Store(new(0.0))
 	follow := func() {
 		// A share tells its id only once it is served. Taking another for it would merely draw the wrong bar.
-		lease, err := s.daemon.Get(ctx, "last")
+		lease, err := s.daemon.In().Get(ctx, protocol.Last)
 		if err != nil || lease.State.Final() || lease.PeerURL != "" || lease.Task.Description != description {
 			return
 		}

@@ -21,7 +21,7 @@ func TestMCPDelegateDiffUndo(t *testing.T) {
 	w := harness.NewWorld(t)
 	w.Sh(w.Src, "echo old > file; echo secret > .env")
 	m := startModel(w, w.StartExecutor().URL)
-	r := m.succeeds("delegate", toolTask("echo new > file; echo done"))
+	r := m.succeeds("delegate", toolTask("echo new > file; echo done", "name", "Fix"))
 	if r.Transport != protocol.Mount || strings.TrimSpace(r.Summary) != "done" || r.Changes.Modified != 1 || len(r.Notices) != 1 {
 		t.Errorf("the result is %+v", r)
 	}
@@ -29,7 +29,12 @@ func TestMCPDelegateDiffUndo(t *testing.T) {
 	if patch := m.succeeds("delegate_diff", r.args()).Patch; !strings.Contains(patch, "-old\n+new\n") {
 		t.Errorf("the patch is %q", patch)
 	}
-	m.succeeds("delegate_undo", r.args())
+	// The name and "last" mean nothing outside the allowed folders.
+	w.StartIn(".", "run", "--name", "fix", w.Mkdir("other"), "--", "true").Succeeds()
+	if last := m.succeeds("delegate_output", toolArgs{"delegation_id": "last"}); last.ID != r.ID {
+		t.Errorf("the last lease is %s, want %s", last.ID, r.ID)
+	}
+	m.succeeds("delegate_undo", toolArgs{"delegation_id": "fix"})
 	harness.Must(t, harness.Holds(w.At("file"), "old\n")())
 
 	if r = m.fails("delegate", toolTask("echo half > file; exit 3"), "TASK_FAILED"); r.Changes.Modified != 1 {

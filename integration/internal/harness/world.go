@@ -180,6 +180,15 @@ func (w *World) Start(args ...string) *Process {
 	return w.Launch(w.Command(w.Binary, args...))
 }
 
+// StartIn starts the product in a folder of the world.
+func (w *World) StartIn(dir string, args ...string) *Process {
+	w.T.Helper()
+	cmd := w.Command(w.Binary, args...)
+	cmd.Dir = w.Path(dir)
+	cmd.Env = append(cmd.Env, "PWD="+cmd.Dir)
+	return w.Launch(cmd)
+}
+
 // Shell starts a script in dir. Any command that fails ends it.
 func (w *World) Shell(dir, script string) *Process {
 	w.T.Helper()

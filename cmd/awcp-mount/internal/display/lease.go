@@ -42,6 +42,7 @@ func Status(l protocol.Delegation) error {
 		}
 	}
 	row("Lease", l.ID)
+	row("Name", l.Name)
 	row("State", state(l))
 	row("Task", l.Task.Description)
 	row("Continues", l.Continues)
