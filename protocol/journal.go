@@ -158,6 +158,8 @@ type ApplyRequest struct {
 	Selection
 	Reason string `json:"reason,omitempty"`
 	In     Moved  `json:"in,omitempty"`
+	// Branch names a new git branch that gets the whole result, in place of the working tree.
+	Branch string `json:"branch,omitempty"`
 }
 
 // Moved says where a lease's sources are now, if they have been moved or copied.

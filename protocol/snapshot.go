@@ -47,8 +47,9 @@ type Snapshot struct {
 	LocalPath string `json:"localPath,omitempty"`
 	// AppliedCount is an addition: how many of the changes were applied by path, unless all have been since.
 	AppliedCount int `json:"appliedCount,omitempty"`
-	// Conflicts is an addition.
-	Conflicts []Conflict `json:"conflicts,omitempty"`
+	// Conflicts and Refs are additions. Refs holds the first thousand.
+	Conflicts []Conflict  `json:"conflicts,omitempty"`
+	Refs      []RefChange `json:"refs,omitempty"`
 }
 
 // SnapshotMetadata describes what a snapshot changes.
@@ -56,12 +57,4 @@ type SnapshotMetadata struct {
 	FileCount int `json:"fileCount"`
 	// ChangedFiles holds the first thousand, as RESOURCE/PATH.
 	ChangedFiles []string `json:"changedFiles,omitempty"`
-}
-
-// A Conflict is a file that both the owner and the task changed. The owner's version keeps its place.
-type Conflict struct {
-	Resource string `json:"resource"`
-	Path     string `json:"path"`
-	// SavedAs is the path of the task's version. It is empty if the task deleted the file.
-	SavedAs string `json:"savedAs,omitempty"`
 }

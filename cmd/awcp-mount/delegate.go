@@ -67,7 +67,7 @@ func delegate(c *cli.Context) error {
 	if display.Ending(lease); lease.Error != nil {
 		return lease.Error
 	}
-	return err
+	return failIf(conflictsOf(lease) > 0, err)
 }
 
 // attend shows a task's output until it ends, and cancels it when stopped ends.

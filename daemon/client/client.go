@@ -161,6 +161,11 @@ func (c *Client) Apply(ctx context.Context, id string, request protocol.ApplyReq
 	return act(ctx, c, id, http.MethodPost, "/snapshots/last/apply", request)
 }
 
+// Preview returns what Apply would do, and changes no file.
+func (c *Client) Preview(ctx context.Context, id string, request protocol.ApplyRequest) (protocol.Preview, error) {
+	return repeat[protocol.Preview](ctx, c, http.MethodPost, leaseRoute(id)+"/snapshots/last/preview", request)
+}
+
 // Discard drops a lease's pending snapshot.
 func (c *Client) Discard(ctx context.Context, id string, request protocol.DiscardRequest) (protocol.Delegation, error) {
 	return act(ctx, c, id, http.MethodPost, "/snapshots/last/discard", request)

@@ -29,6 +29,7 @@ func (d *Delegator) Handler(token string) http.Handler {
 	routes.HandleFunc("POST /delegation/{id}/recover", d.postRecover)
 	routes.HandleFunc("GET /delegation/{id}/snapshots", d.getSnapshots)
 	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/apply", d.postApply)
+	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/preview", d.postPreview)
 	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/discard", d.postDiscard)
 	d.routeHistory(routes)
 	d.routeSupervision(routes)
@@ -207,6 +208,13 @@ func (d *Delegator) postApply(w http.ResponseWriter, r *http.Request) {
 	if request, ok := httpapi.Parse[protocol.ApplyRequest](w, r); ok {
 		_, err := d.Apply(r.PathValue("id"), r.PathValue("snapshot"), request)
 		answer(w, httpapi.OK{OK: true}, err)
+	}
+}
+
+func (d *Delegator) postPreview(w http.ResponseWriter, r *http.Request) {
+	if request, ok := httpapi.Parse[protocol.ApplyRequest](w, r); ok {
+		preview, err := d.Preview(r.PathValue("id"), r.PathValue("snapshot"), request)
+		answer(w, preview, err)
 	}
 }
 

@@ -1,6 +1,8 @@
 package delegator
 
 import (
+	"strings"
+
 	"github.com/awcp-mount/awcp-mount/daemon/internal/trust"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -13,13 +15,24 @@ func (d *Delegator) Apply(id, snapshotID string, request protocol.ApplyRequest) 
 		if err := l.workspace.Locate(request.In); err != nil {
 			return err
 		}
-		if err := l.workspace.Apply(request.Selection); err != nil {
+		if err := l.workspace.Apply(request.Selection, strings.TrimSpace(request.Branch)); err != nil {
 			return err
 		}
 		r := l.current()
 		l.feedback(protocol.ActionApply, request.Reason, trust.Event{Withheld: r.withheld(), Places: r.conflicts()})
 		return nil
 	})
+}
+
+// Preview returns what Apply would do, and changes no file.
+func (d *Delegator) Preview(id, snapshotID string, request protocol.ApplyRequest) (preview protocol.Preview, err error) {
+	_, err = d.settle(id, snapshotID, request.Reason, func(l *lease) (err error) {
+		if err = l.workspace.Locate(request.In); err == nil {
+			preview, err = l.workspace.Preview(request.Selection, strings.TrimSpace(request.Branch))
+		}
+		return err
+	})
+	return preview, err
 }
 
 // Discard drops a lease's pending snapshot. snapshotID may be "last".

@@ -31,6 +31,7 @@ type snapshot struct {
 	Status    protocol.SnapshotStatus `json:"status"`
 	FileCount int                     `json:"file_count"`
 	Conflicts []protocol.Conflict     `json:"conflicts,omitempty"`
+	Refs      []protocol.RefChange    `json:"refs,omitempty" jsonschema:"what applying did to branches and tags"`
 }
 
 // reportOf adds what a task that has not ended is waiting for.
@@ -60,8 +61,9 @@ func reportOf(lease protocol.Delegation, offset uint) report {
 	}
 	r.Notices = shorten(&b, gravestFirst(lease.Notices), func(n *protocol.Notice) []*string { return []*string{&n.Path, &n.SavedAs} })
 	for _, s := range lease.Snapshots {
-		conflicts := shorten(&b, s.Conflicts, func(c *protocol.Conflict) []*string { return []*string{&c.Path, &c.SavedAs} })
-		r.Snapshots = append(r.Snapshots, snapshot{s.ID, s.Status, s.Metadata.FileCount, conflicts})
+		conflicts := shorten(&b, s.Conflicts, func(c *protocol.Conflict) []*string { return []*string{&c.Path, &c.SavedAs, &c.Branch} })
+		refs := shorten(&b, s.Refs, func(c *protocol.RefChange) []*string { return []*string{&c.Repository, &c.Name, &c.KeptAs} })
+		r.Snapshots = append(r.Snapshots, snapshot{s.ID, s.Status, s.Metadata.FileCount, conflicts, refs})
 	}
 	note := func(applies bool, text string) {
 		if applies {

@@ -38,8 +38,10 @@ func TestReviewLeavesTheSourceUntilApply(t *testing.T) {
 	w.Prints(w.Src, harness.ListTree, edited)
 	w.Prints(layerDir(w), "cat content/*", "task\ntask\ntask")
 
-	w.Start("apply", "last").Succeeds()
-	w.Prints(w.Src, "cat both mine late both.awcp-conflict-* theirs new; ls dir", "owner\nowner\nowner\ntask\ntask\ntask")
+	if status := w.Start("apply", "last").Wait(); status != 1 {
+		t.Errorf("exit status %d after a conflict", status)
+	}
+	w.Prints(w.Src, "cut -c-7 both mine late theirs new; ls dir", "<<<<<<<\nowner\n=======\ntask\n>>>>>>>\nowner\nowner\ntask\ntask")
 	w.SnapshotIs(protocol.SnapshotApplied)
 	harness.Must(t, harness.Absent(layerDir(w))())
 }

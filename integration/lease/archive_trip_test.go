@@ -63,12 +63,11 @@ func TestArchiveConflictsAreKeptAndReported(t *testing.T) {
 	w.Sh(w.Src, "for f in both deleted owners tasks; do echo base > $f; done")
 	task := w.DelegateCopy(w.StartExecutor().URL, "echo task | tee both > tasks; rm deleted; "+w.UntilResumed())
 	task.Says("paused")
-	w.Sh(w.Src, "echo owner | tee both deleted > owners")
+	w.Sh(w.Src, "echo owner | tee deleted > owners; printf 'owner\\0' > both")
 	w.Resume()
-	task.Succeeds()
-	task.Says(`conflict: the task deleted "deleted"`)
+	task.Fails(`conflict: the task deleted "deleted"`)
 	saved := task.Says(`both changed "both" in workspace; the task's version is "(.*)"`)
-	if got := w.Sh(w.Src, "grep -r . | sort"); got != saved+":task\nboth:owner\ndeleted:owner\nowners:owner\ntasks:task" {
+	if got := w.Sh(w.Src, "grep -ar . | tr -d '\\0' | sort"); got != saved+":task\nboth:owner\ndeleted:owner\nowners:owner\ntasks:task" {
 		t.Errorf("the source has:\n%s", got)
 	}
 	w.Start("status", "last").Says("Conflict .*" + saved)

@@ -92,6 +92,23 @@ func restore(before, after *Entry) *Entry {
 	return after
 }
 
+// Listing returns one resource of the archive, whose manifest is given.
+func (a *Archive) Listing(manifest Manifest, resource string) changeset.Tree {
+	byDir := map[string][]string{}
+	for name := range manifest {
+		byDir[path.Dir(name)] = append(byDir[path.Dir(name)], name)
+	}
+	return func(dir string) (files map[string]*changeset.File, err error) {
+		files = map[string]*changeset.File{}
+		for _, name := range byDir[path.Join(resource, dir)] {
+			if files[path.Base(name)], err = a.version(name, manifest[name]); err != nil {
+				return nil, err
+			}
+		}
+		return files, nil
+	}
+}
+
 // version describes an entry, which may be nil, of an archive, which may be nil too.
 func (a *Archive) version(name string, entry *Entry) (v *changeset.File, err error) {
 	if entry == nil {

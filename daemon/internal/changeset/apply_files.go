@@ -103,10 +103,12 @@ func (a *applier) replace(c Change, at string, ours *present) error {
 	return a.target.Rename(draft, at, true)
 }
 
+const conflictMark = ".awcp-conflict-"
+
 // beside notes a conflict over rel, and returns a name next to at that is free or holds the version already.
 func (a *applier) beside(rel, at string, version *File) (string, *present, error) {
 	dir, name := path.Split(at)
-	suffix := ".awcp-conflict-" + a.tag
+	suffix := conflictMark + a.tag
 	if room := zipfile.MaxName - len(suffix) - len("-1000"); len(name) > room {
 		// Long names may differ only in what is cut off, and macOS takes no half of a letter.
 		mark := fmt.Sprintf("~%.4x", sha256.Sum256([]byte(name)))

@@ -5,7 +5,8 @@
 package git
 
 import (
-	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,8 @@ const inherited = `^(extensions\.(objectformat|refstorage)|core\.(autocrlf|eol|f
 // A Scratch is a repository of our own. Its work tree is empty until the caller fills it.
 type Scratch struct {
 	GitDir, WorkTree string
+	// EmptyTree is the name of the tree that has nothing in it.
+	EmptyTree string
 	// Env adds to git's environment.
 	Env []string
 }
@@ -50,7 +53,7 @@ func Status(err error) int {
 func Command(dir string, args ...string) *exec.Cmd {
 	cmd := exec.Command("git", args...)
 	cmd.Dir, cmd.Env = dir, append(withoutGit(os.Environ()), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1",
-		"GIT_CEILING_DIRECTORIES="+filepath.Dir(dir), "GIT_NO_REPLACE_OBJECTS=1", "GIT_ALLOW_PROTOCOL=", "LC_ALL=C")
+		"GIT_CEILING_DIRECTORIES="+filepath.Dir(dir), "GIT_NO_REPLACE_OBJECTS=1", "GIT_REF_PARANOIA=0", "GIT_ALLOW_PROTOCOL=", "LC_ALL=C")
 	return cmd
 }
 
@@ -60,22 +63,60 @@ func withoutGit(env []string) []string {
 
 // Run runs a command from Command, and returns what it printed unless that has been sent elsewhere.
 func Run(cmd *exec.Cmd) (string, error) {
-	var out, said bytes.Buffer
+	var out, said bounded
 	if cmd.Stderr = &said; cmd.Stdout == nil {
 		cmd.Stdout = &out
 	}
 	err := cmd.Run()
+	if out.Len() > maxOutput {
+		return "", fmt.Errorf("git %s prints more than %d MiB", cmd.Args[1], maxOutput>>20)
+	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		err = &Failure{cmd.Args[1], exit.ExitCode(), strings.TrimSpace(said.String())}
 	}
 	return out.String(), err
 }
 
-// Settings returns those that git has for a repository, and whose names match a pattern.
-func Settings(gitDir, pattern string) (map[string]string, error) {
-	cmd := exec.Command("git", "config", "-z", "--get-regexp", pattern)
-	cmd.Dir, cmd.Env = "/", append(os.Environ(), "GIT_DIR="+gitDir)
-	listed, err := Run(cmd)
+// maxOutput stops a command that lists a tree of a few objects which name each other a billion times.
+const maxOutput = 512 << 20
+
+type bounded struct{ strings.Builder }
+
+func (b *bounded) Write(p []byte) (int, error) {
+	if b.Len() > maxOutput {
+		return 0, io.ErrShortWrite
+	}
+	return b.Builder.Write(p)
+}
+
+// Inspect runs a command that only reads in the owner's own repository, with the owner's settings.
+func Inspect(gitDir string, args ...string) (string, error) {
+	cmd := exec.Command("git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
+	cmd.Dir, cmd.Env = "/", append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "GIT_") && !strings.HasPrefix(entry, "GIT_CONFIG_")
+	}), "GIT_DIR="+gitDir)
+	return Run(cmd)
+}
+
+// AtLeast reports whether git has a version, or a later one.
+func AtLeast(major, minor int) bool {
+	said, _ := Run(Command("/", "version"))
+	version := make([]int, 2)
+	_, _ = fmt.Sscanf(said, "git version %d.%d", &version[0], &version[1])
+	return slices.Compare(version, []int{major, minor}) >= 0
+}
+
+// List joins items for a command that takes each with a NUL at its end.
+func List(items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return strings.Join(items, "\x00") + "\x00"
+}
+
+// settingsOf returns those that git has for a repository, and whose names match a pattern.
+func settingsOf(gitDir, pattern string) (map[string]string, error) {
+	listed, err := Inspect(gitDir, "config", "-z", "--get-regexp", pattern)
 	settings := map[string]string{}
 	for _, setting := range Fields(listed) {
 		name, value, valued := strings.Cut(setting, "\n")
@@ -98,18 +139,24 @@ func Fields(output string) []string {
 // excluded patterns. Without a repository there, it is like a new one.
 func New(dir, ownersGitDir string) (*Scratch, error) {
 	s := &Scratch{GitDir: filepath.Join(dir, "git"), WorkTree: filepath.Join(dir, "work")}
-	settings, err := Settings(ownersGitDir, inherited)
+	settings, err := settingsOf(ownersGitDir, inherited)
 	if err != nil {
 		return nil, err
 	}
-	config := "[core]\nrepositoryformatversion = 1\nlogallrefupdates = true\nhookspath = " + os.DevNull + "\n[splitindex]\nsharedindexexpire = never\n" +
+	config := "[core]\nrepositoryformatversion = 1\nlogallrefupdates = true\nhookspath = " + os.DevNull + "\nsplitindex = false\nuntrackedcache = false\n" +
 		"[user]\nname = awcp-mount\nemail = awcp-mount@localhost\n"
 	for name, value := range settings {
 		section, key, _ := strings.Cut(name, ".")
 		config += fmt.Sprintf("[%s]\n%s = %s\n", section, key, quote(value))
 	}
-	excluded, _ := os.ReadFile(filepath.Join(ownersGitDir, "info", "exclude"))
-	files := map[string]string{"config": config, "HEAD": "ref: refs/heads/main\n", "info/exclude": string(excluded)}
+	if s.EmptyTree = fmt.Sprintf("%x", sha1.Sum([]byte("tree 0\x00"))); settings["extensions.objectformat"] == "sha256" {
+		s.EmptyTree = fmt.Sprintf("%x", sha256.Sum256([]byte("tree 0\x00")))
+	}
+	files := map[string]string{"config": config, "HEAD": "ref: refs/heads/main\n"}
+	for _, name := range []string{"info/exclude", "info/attributes"} {
+		rules, _ := os.ReadFile(filepath.Join(ownersGitDir, name))
+		files[name] = string(rules)
+	}
 	if objects := filepath.Join(ownersGitDir, "objects"); exists(objects) {
 		files["objects/info/alternates"] = quote(objects) + "\n"
 	}

@@ -140,7 +140,7 @@ func (p *Past) fate() string {
 		fate = fmt.Sprintf("%s, except for %d that the owner has undone.", strings.TrimSuffix(fate, "."), n)
 	}
 	if n := len(snapshot.Conflicts); n > 0 {
-		fate += fmt.Sprintf(" In %d conflicts the owner's version kept its place.", n)
+		fate += fmt.Sprintf(" In %d places they were in conflict with the owner's.", n)
 	}
 	return fate
 }

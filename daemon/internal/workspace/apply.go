@@ -1,13 +1,10 @@
 package workspace
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
@@ -15,14 +12,43 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-// Apply merges the selected changes of the staged change set into the sources. The owner's own
-// changes survive. The snapshot lists any conflicts, and stays pending while it has changes left.
-func (w *Workspace) Apply(selection protocol.Selection) error {
+// Apply merges the selected changes of the staged change set into the sources, or onto a new branch if one is named. The
+// owner's own changes survive. The snapshot lists any conflicts, and stays pending while it has changes left.
+func (w *Workspace) Apply(selection protocol.Selection, branch string) error {
 	r := w.config.Record()
-	if !r.Pending() {
-		return protocol.Errorf(protocol.InvalidRequest, "the snapshot has been %s already", r.Snapshots[0].Status)
+	if err := r.checkApplicable(selection, branch); err != nil {
+		return err
 	}
-	return w.apply(func(changes []changeset.Change) (positions, error) { return r.choose(changes, selection) })
+	return w.apply(branch, func(changes []changeset.Change) (positions, error) { return r.choose(changes, selection) })
+}
+
+func (r *Record) checkApplicable(selection protocol.Selection, branch string) error {
+	switch {
+	case !r.Pending():
+		return protocol.Errorf(protocol.InvalidRequest, "the snapshot has been %s already", r.Snapshots[0].Status)
+	case branch != "" && len(selection.Paths) > 0:
+		return protocol.Errorf(protocol.InvalidRequest, "a branch gets the whole result, and not some paths").WithHint("leave out the paths, or the branch")
+	}
+	return nil
+}
+
+// Preview returns what Apply would do, and changes nothing.
+func (w *Workspace) Preview(selection protocol.Selection, branch string) (preview protocol.Preview, err error) {
+	r := w.config.Record()
+	if err := r.checkApplicable(selection, branch); err != nil {
+		return preview, err
+	}
+	err = w.kind().changes(func(changes []changeset.Change) error {
+		chosen, err := r.choose(changes, selection)
+		if err != nil {
+			return err
+		}
+		return w.withPlans(changes, chosen, branch, func(planned plans) error {
+			preview = planned.preview()
+			return nil
+		})
+	})
+	return preview, err
 }
 
 // choose returns the selected changes and the new directories above them, less those that have been applied.
@@ -54,52 +80,52 @@ func selects(filter changeset.Filter, c changeset.Change) bool {
 	return filter.Selects(c.Resource, c.Path) || filter.Selects(c.Resource, string([]rune(c.Path)))
 }
 
-func (w *Workspace) apply(choose func([]changeset.Change) (positions, error)) error {
-	return w.kind().changes(func(changes []changeset.Change) error {
+func (w *Workspace) apply(branch string, choose func([]changeset.Change) (positions, error)) error {
+	err := w.kind().changes(func(changes []changeset.Change) error {
 		chosen, err := choose(changes)
 		if err != nil {
 			return err
 		}
-		if err := w.applyChosen(changes, chosen); err != nil {
-			err = errors.Join(err, w.config.Amend(func(r *Record) { r.Applying = nil }))
+		return w.withPlans(changes, chosen, branch, func(planned plans) error {
+			// If this process dies, the next one applies the same again.
+			err := w.config.Amend(func(r *Record) { r.Applying, r.Branch, r.Vetted, r.Refused = chosen, branch, true, planned.refused })
+			if err == nil {
+				err = w.carryOut(planned, changes, chosen)
+			}
+			if _, explained := errors.AsType[*protocol.Error](err); err == nil || (explained && protocol.CodeOf(err) == protocol.InvalidRequest) {
+				return err
+			}
 			return protocol.ErrorOf(fmt.Errorf("the result could not be applied whole: %w", err), protocol.TransportError).
 				WithHint("it stays staged, and discarding it undoes nothing; mend that, and run \"awcp-mount apply " + w.config.Record().ID + "\"")
-		}
-		return nil
+		})
 	})
+	if err != nil && len(w.config.Record().Applying) > 0 {
+		err = errors.Join(err, w.config.Amend(func(r *Record) { r.Applying, r.Branch = nil, "" }))
+	}
+	return err
 }
 
-func (w *Workspace) applyChosen(changes []changeset.Change, chosen positions) error {
-	refused, err := w.refused(changes)
-	if err != nil {
-		return err
-	}
-	// If this process dies, the next one applies the same again.
-	if err := w.config.Amend(func(r *Record) { r.Applying, r.Vetted, r.Refused = chosen, true, refused }); err != nil {
-		return err
-	}
+func (w *Workspace) carryOut(planned plans, changes []changeset.Change, chosen positions) error {
 	r := w.config.Record()
-	snapshot, applied := r.Snapshots[0], positions(slices.Sorted(slices.Values(slices.Concat(r.Applied, chosen))))
-	snapshot.Conflicts, snapshot.AppliedCount = slices.Clip(snapshot.Conflicts), 0
-	byResource, left := map[string][]changeset.Change{}, false
+	snapshot := r.Snapshots[0]
+	if err := w.Extend(func(j *journal.Journal) error { return w.merge(j, planned, &snapshot) }); err != nil {
+		return err
+	}
+	applied, left := positions(slices.Sorted(slices.Values(slices.Concat(r.Applied, planned.taken(changes, chosen))))), false
+	snapshot.AppliedCount = 0
 	for i, c := range changes {
-		if refused.has(i) {
-			continue
-		}
-		if chosen.has(i) {
-			byResource[c.Resource] = append(byResource[c.Resource], c)
-		}
-		if c.Substantial() && applied.has(i) {
+		switch {
+		case planned.refused.has(i) || !c.Substantial():
+		case applied.has(i):
 			snapshot.AppliedCount++
-		} else if c.Substantial() {
+		default:
 			left = true
 		}
 	}
-	if err := w.Extend(func(j *journal.Journal) error { return w.merge(j, byResource, &snapshot) }); err != nil {
-		return err
-	}
 	if left {
-		return w.config.Amend(func(r *Record) { r.Snapshots, r.Applied, r.Applying = []protocol.Snapshot{snapshot}, applied, nil })
+		return w.config.Amend(func(r *Record) {
+			r.Snapshots, r.Applied, r.Applying, r.Branch = []protocol.Snapshot{snapshot}, applied, nil, ""
+		})
 	}
 	snapshot.Status, snapshot.AppliedAt, snapshot.AppliedCount = protocol.SnapshotApplied, protocol.Now(), 0
 	return w.retire(snapshot)
@@ -122,24 +148,18 @@ func (w *Workspace) refused(changes []changeset.Change) (refused positions, err 
 	return refused, err
 }
 
-func (w *Workspace) merge(j *journal.Journal, byResource map[string][]changeset.Change, snapshot *protocol.Snapshot) (err error) {
+func (w *Workspace) merge(j *journal.Journal, planned plans, snapshot *protocol.Snapshot) (err error) {
 	sources, err := w.openSources(j.Witnesses(protocol.ActorApply))
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, sources.Close()) }()
-	earlier, tag := snapshot.Conflicts, strings.TrimPrefix(snapshot.ID, snapshotPrefix)
-	for _, resource := range slices.Sorted(maps.Keys(byResource)) {
-		conflicts, err := changeset.Apply(context.Background(), sources.Dir(resource), byResource[resource], changeset.KeepBoth, tag)
+	for _, plan := range planned.each {
+		conflicts, err := plan.Apply(sources.Dir(plan.resource))
 		if err != nil {
 			return err
 		}
-		for _, conflict := range conflicts {
-			// Each apply below a directory that went beside its place meets that conflict again.
-			if conflict.Resource = resource; !slices.Contains(earlier, conflict) {
-				snapshot.Conflicts = append(snapshot.Conflicts, conflict)
-			}
-		}
+		snapshot.Conflicts, snapshot.Refs = plan.addConflicts(snapshot.Conflicts, conflicts), plan.addRefs(snapshot.Refs)
 	}
 	return nil
 }

@@ -127,6 +127,11 @@ func (f fork) changes(use func([]changeset.Change) error) error {
 	return use(changes)
 }
 
+func (f fork) around(resource int) (changeset.Tree, func(), error) {
+	at, _ := f.place(resource)
+	return treeAt(at)
+}
+
 // versionOf leaves out sockets and FIFOs, which mean nothing once the task is gone.
 func versionOf(v *export.Version, identities map[witness.Key]uint64) *changeset.File {
 	if v == nil || v.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {

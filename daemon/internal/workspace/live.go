@@ -29,4 +29,13 @@ func (l live) place(resource int) (export.Resource, bool) { return l.record.sour
 // changes has none, since they are at the source already.
 func (live) changes(use func([]changeset.Change) error) error { return use(nil) }
 
+func (l live) around(resource int) (changeset.Tree, func(), error) {
+	return treeAt(l.record.source(resource))
+}
+
+func treeAt(at export.Resource) (changeset.Tree, func(), error) {
+	view, release, err := export.OpenView(at.Dir, at.Fork)
+	return changeset.TreeOf(view), release, err
+}
+
 func (live) close() error { return nil }

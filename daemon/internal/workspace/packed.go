@@ -61,6 +61,18 @@ func (p packed) changes(use func([]changeset.Change) error) error {
 	return p.readResult(resultFile, true, use)
 }
 
+func (p packed) around(resource int) (changeset.Tree, func(), error) {
+	base, err := archive.LoadManifest(p.path(manifestFile))
+	if err != nil {
+		return nil, nil, err
+	}
+	sent, err := archive.Open(p.SentPath(), base.Size())
+	if err != nil {
+		return nil, nil, err
+	}
+	return sent.Listing(base, p.record.Environment.Resources[resource].Name), func() { sent.Close() }, nil
+}
+
 // readResult compares an archive with the manifest of what the task was given, whose content is there if that was sent.
 func (l live) readResult(name string, wasSent bool, use func([]changeset.Change) error) error {
 	base, err := archive.LoadManifest(l.path(manifestFile))

@@ -38,6 +38,8 @@ type staging struct {
 	// Applying holds the changes that are being applied, and Applied those that have been.
 	Applying positions `json:"applying,omitempty"`
 	Applied  positions `json:"applied,omitempty"`
+	// Branch is where Applying is going, if not to the working tree.
+	Branch string `json:"applyingTo,omitempty"`
 }
 
 // positions are places in a change set, in rising order. Unlike a path, they survive JSON.

@@ -103,7 +103,7 @@ func (w *Workspace) FollowPolicy() error {
 	case r.SnapshotPolicy.Mode == protocol.SnapshotDiscard:
 		return w.Discard()
 	case r.SnapshotPolicy.Mode == protocol.SnapshotAuto && r.Snapshots[0].Recommended:
-		return w.Apply(protocol.Selection{})
+		return w.Apply(protocol.Selection{}, "")
 	}
 	return nil
 }
@@ -160,7 +160,7 @@ func (w *Workspace) Unapplied() (places []changeset.Place, share float64, err er
 func (w *Workspace) Recover() error {
 	switch r := w.config.Record(); {
 	case len(r.Applying) > 0:
-		return w.apply(func([]changeset.Change) (positions, error) { return r.Applying, nil })
+		return w.apply(r.Branch, func([]changeset.Change) (positions, error) { return r.Applying, nil })
 	case r.Unstaged && len(r.Snapshots) == 0:
 		snapshots, _ := w.Stage(nil) // apply will tell of a failure
 		return w.config.Amend(func(r *Record) { r.Snapshots, r.Unstaged = snapshots, len(snapshots) > 0 })

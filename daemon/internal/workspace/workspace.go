@@ -26,6 +26,7 @@ const (
 	exportDir        = "export"
 	ownExportDir     = "own-export"
 	privateExportDir = "review-export"
+	mergeDir         = "merge"
 )
 
 // Config ties a workspace to its lease.
@@ -61,6 +62,8 @@ type kind interface {
 	place(resource int) (at export.Resource, private bool)
 	// changes calls use with the change set that the task has left.
 	changes(use func([]changeset.Change) error) error
+	// around returns a resource as the task had it, except perhaps at the paths that it changed.
+	around(resource int) (tree changeset.Tree, release func(), err error)
 	// close removes all that open made, and the change set.
 	close() error
 }
@@ -184,7 +187,7 @@ func (w *Workspace) Present(notices []protocol.Notice) []protocol.Notice {
 
 // Tidy removes the files that only an open lease, or work that awaits the owner, needs.
 func (w *Workspace) Tidy() error {
-	err := w.remove(exportDir, ownExportDir, privateExportDir)
+	err := w.remove(exportDir, ownExportDir, privateExportDir, mergeDir)
 	if r := w.config.Record(); r.Pending() {
 		return err
 	}

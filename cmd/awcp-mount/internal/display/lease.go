@@ -75,6 +75,9 @@ func Status(l protocol.Delegation) error {
 	}
 	for _, snapshot := range l.Snapshots {
 		row("Snapshot", fmt.Sprintf("%s, %s", snapshot.Status, changed(snapshot)))
+		for _, sentence := range describeRefs(l, snapshot.Refs) {
+			row("Git", sentence)
+		}
 		for _, conflict := range snapshot.Conflicts {
 			row("Conflict", describeConflict(conflict))
 		}
@@ -101,18 +104,14 @@ func changed(snapshot protocol.Snapshot) string {
 	return text
 }
 
-func describeConflict(c protocol.Conflict) string {
-	if c.SavedAs == "" {
-		return fmt.Sprintf("the task deleted %q in %s, which you had changed; it is kept", c.Path, c.Resource)
-	}
-	return fmt.Sprintf("you and the task both changed %q in %s; the task's version is %q", c.Path, c.Resource, c.SavedAs)
-}
-
 // snapshot tells what is left for the owner to do about a lease's result.
 func snapshot(l protocol.Delegation) {
 	for _, snapshot := range l.Snapshots {
 		if snapshot.Status == protocol.SnapshotPending {
 			Notice("awcp-mount: the result is staged, with %s; run \"awcp-mount apply %[2]s\" or \"awcp-mount discard %[2]s\"", changed(snapshot), l.ID[:shortID])
+		}
+		for _, sentence := range describeRefs(l, snapshot.Refs) {
+			Notice("awcp-mount: git: %s", sentence)
 		}
 		for _, conflict := range snapshot.Conflicts {
 			Notice("awcp-mount: conflict: %s", describeConflict(conflict))

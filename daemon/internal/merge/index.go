@@ -1,0 +1,132 @@
+package merge
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/git"
+	"github.com/awcp-mount/awcp-mount/protocol"
+)
+
+// mergeIndex carries what the owner has staged onto the branch's new tip, and adds what the task has staged where that fits.
+// Whatever is not staged in the end is still in the working tree.
+func (r *repository) mergeIndex() error {
+	s, was := r.owner, r.owner.commit()
+	now := cmp.Or(r.tips[s.head], was)
+	theirs := maps.Clone(r.task.staged)
+	maps.DeleteFunc(theirs, func(rel string, e entry) bool { return e.unmerged || e == r.start.staged[rel] })
+	if now == was && len(theirs) == 0 {
+		return nil
+	}
+	ours, err := s.treeWith(s.treeOf(was), s.staged)
+	if err != nil {
+		return err
+	}
+	carried, clean, err := s.settle(s.treeOf(was), ours, s.treeOf(now), s.treeOf(now))
+	if err == nil && !clean {
+		err = r.keepStaged(ours)
+	}
+	if err != nil {
+		return err
+	}
+	base := s.treeOf(r.task.commit())
+	staged, err := s.treeWith(base, theirs)
+	if err != nil {
+		return err
+	}
+	merged, _, err := s.settle(base, carried, staged, carried)
+	if err != nil {
+		return err
+	}
+	changed, err := s.differences("diff-tree", ours, merged)
+	if err != nil {
+		return err
+	}
+	r.roots = append(r.roots, changed.blobs()...)
+	return cmp.Or(setEntries(s.Scratch, changed.lines()), r.keepSparse(changed))
+}
+
+// keepStaged puts the owner's index in a commit, before some of it gives way to the task's commits.
+func (r *repository) keepStaged(tree string) error {
+	commit, err := r.commitTree(tree, r.owner.commit(), "Staged before a task's commits were applied")
+	r.stagedKept = true
+	r.note(protocol.RefUnstaged, r.owner.head, r.keep("staged", commit))
+	return err
+}
+
+// keepSparse marks the changed entries that the task's sparse checkout left out. They would look deleted otherwise.
+func (r *repository) keepSparse(changed entries) error {
+	listed, err := r.task.Run("ls-files", "-t", "-z")
+	var skipped strings.Builder
+	for _, line := range git.Fields(listed) {
+		if rel, sparse := strings.CutPrefix(line, "S "); sparse && cmp.Or(changed[rel].mode, absent) != absent {
+			skipped.WriteString(rel + "\x00")
+		}
+	}
+	if err == nil && skipped.Len() > 0 {
+		_, err = r.owner.Feed(strings.NewReader(skipped.String()), "update-index", "--skip-worktree", "-z", "--stdin")
+	}
+	return err
+}
+
+// listIndex returns each path's lines in the index, as update-index reads them.
+func (s *side) listIndex() (map[string]string, error) {
+	listed, err := s.Run("ls-files", "--stage", "-z")
+	lines := map[string]string{}
+	for _, line := range git.Fields(listed) {
+		_, rel, _ := strings.Cut(line, "\t")
+		lines[rel] += line + "\x00"
+	}
+	return lines, err
+}
+
+// removal is the line that takes all of a path's entries out of an index.
+func (s *side) removal(rel string) string {
+	return entries{rel: {mode: absent, object: strings.Repeat("0", len(s.EmptyTree))}}.lines()
+}
+
+// markUnmerged puts the three versions of each tracked file that has conflict markers in the index, as a merge of git's own
+// does. Then "git status" lists it, and "git mergetool" opens it. An entry that the owner has staged stays.
+func (r *repository) markUnmerged(clashes []clash) error {
+	s := r.owner
+	tracked, err := s.listIndex()
+	if err != nil {
+		return err
+	}
+	var lines string
+	for _, c := range clashes {
+		rel := below(r.workTree, c.path)
+		mode, _, _ := strings.Cut(tracked[rel], " ")
+		_, staged := s.staged[rel]
+		if !strings.HasPrefix(mode, "100") || (staged && !r.stagedKept) || s.staged[rel].unmerged {
+			continue
+		}
+		lines += s.removal(rel)
+		for i, version := range []string{c.base, c.ours, c.theirs} {
+			if version == "" {
+				continue
+			}
+			blob, err := s.Run("hash-object", "-w", "--path", rel, version)
+			if err != nil {
+				return err
+			}
+			r.roots, lines = append(r.roots, blob), lines+fmt.Sprintf("%s %s %d\t%s\x00", mode, blob, i+1, rel)
+		}
+	}
+	return setEntries(s.Scratch, lines)
+}
+
+// renames returns where the index has the files that a commit has elsewhere, by their paths in that commit.
+func (s *side) renames(commit string) (map[string]string, error) {
+	listed, err := s.Run("diff-index", "--cached", "-z", "--name-status", "--find-renames", "--diff-filter=R", s.treeOf(commit), "--")
+	moved := map[string]string{}
+	for fields := range slices.Chunk(git.Fields(listed), 3) {
+		if err == nil {
+			moved[fields[1]] = fields[2]
+		}
+	}
+	return moved, err
+}

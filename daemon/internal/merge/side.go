@@ -1,0 +1,176 @@
+package merge
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/git"
+)
+
+// detached stands for the branch where HEAD has none.
+const detached = "HEAD"
+
+// A side is a repository as the task found it, as the task left it, or as the owner has it, copied into a scratch one.
+type side struct {
+	*git.Scratch
+	tree changeset.Tree
+	// top lists the git directory, and copied has the files that were taken from it.
+	top, copied map[string]*changeset.File
+	// refs has the object of each ref that is not symbolic, and others those of them that are no commit.
+	refs             map[string]string
+	symbolic, others map[string]bool
+	head             string
+	// staged is how the index differs from HEAD.
+	staged entries
+	// stash has the commit of each entry, newest first.
+	stash []string
+}
+
+func (s *side) commit() string { return s.refs[s.head] }
+
+func (s *side) unchangedFrom(start *side) bool {
+	return s.head == start.head && maps.Equal(s.refs, start.refs) && maps.Equal(s.staged, start.staged) &&
+		slices.Equal(s.stash, start.stash) && s.inOperation() == start.inOperation()
+}
+
+// isState matches what says where a repository's refs are, and what is staged.
+var isState = regexp.MustCompile(`^(HEAD|packed-refs|shallow|index|sharedindex\.[0-9a-f]+|refs(/.*)?|reftable(/.*)?|logs(/refs(/stash)?)?)$`)
+
+func state(rel string) bool { return isState.MatchString(rel) && !strings.HasSuffix(rel, ".lock") }
+
+// isObject matches where objects are. Any other file there could lead git to another store.
+var isObject = regexp.MustCompile(`^objects(/[0-9a-f]{2}(/[0-9a-f]+)?|/pack(/[^/]+\.(pack|idx))?)?$`)
+
+// openSides reports false if the task has had, or has left, no repository.
+func (r *repository) openSides() (found bool, err error) {
+	start := r.plan.request.Start
+	task := start.After(r.plan.request.All)
+	if top, err := task(r.gitDir); err != nil || !top["HEAD"].Regular() {
+		return false, err
+	}
+	if r.task, err = r.newSide(task); err != nil {
+		return false, err
+	}
+	if r.start, err = r.newSide(start); err != nil {
+		return false, err
+	}
+	r.start.Env = append(r.start.Env, "GIT_OBJECT_DIRECTORY="+filepath.Join(r.task.GitDir, "objects"))
+	// A name says what is in the file, so git can borrow any that the owner has.
+	lacking := func(rel string) bool {
+		seen, err := r.plan.request.Source.Look(path.Join(r.gitDir, rel))
+		_, copyErr := os.Lstat(filepath.Join(r.task.GitDir, rel))
+		return isObject.MatchString(rel) && (seen.Mode.IsDir() || err != nil) && (copyErr != nil || len(rel) <= len("objects/pack"))
+	}
+	for _, tree := range []changeset.Tree{task, start} {
+		if _, err := r.copyFiles(tree, r.gitDir, r.task.GitDir, lacking); err != nil {
+			return false, err
+		}
+	}
+	if err := cmp.Or(r.task.read(r.bare()), r.start.read(r.bare()), r.openOwner()); err != nil {
+		return false, err
+	}
+	r.elsewhere, err = r.checkedOutElsewhere()
+	return true, cmp.Or(err, r.bring(r.neededObjects()))
+}
+
+func (r *repository) openOwner() (err error) {
+	if r.owner != nil {
+		return nil
+	}
+	r.tips = map[string]string{}
+	if r.owner, err = r.newSide(changeset.TreeOf(r.plan.request.Source)); err != nil {
+		return err
+	}
+	return r.owner.read(r.bare())
+}
+
+func (r *repository) newSide(tree changeset.Tree) (*side, error) {
+	dir, err := r.plan.scratch()
+	if err != nil {
+		return nil, err
+	}
+	s := &side{tree: tree, refs: map[string]string{}, symbolic: map[string]bool{}, others: map[string]bool{}}
+	if s.Scratch, err = git.New(dir, filepath.Join(r.plan.request.Dir, r.gitDir)); err != nil {
+		return nil, err
+	}
+	if s.top, err = tree(r.gitDir); err != nil {
+		return nil, err
+	}
+	s.copied, err = r.copyFiles(tree, r.gitDir, s.GitDir, state)
+	return s, err
+}
+
+func (s *side) read(bare bool) error {
+	listed, err := s.Run("for-each-ref", "--format=%(refname) %(objectname) %(objecttype) %(symref)")
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(listed) {
+		if fields := strings.Split(strings.TrimSuffix(line, "\n"), " "); fields[3] != "" {
+			s.symbolic[fields[0]] = true
+		} else {
+			s.refs[fields[0]], s.others[fields[0]] = fields[1], fields[2] != "commit"
+		}
+	}
+	if s.head, err = s.Run("symbolic-ref", "--quiet", "HEAD"); git.Status(err) == 1 {
+		s.head = detached
+		s.refs[detached], err = s.Run("rev-parse", "--verify", "HEAD^{commit}")
+	}
+	if err == nil && s.refs["refs/stash"] != "" {
+		listed, err = s.Run("rev-list", "--walk-reflogs", "refs/stash")
+		s.stash = slices.Compact(append([]string{s.refs["refs/stash"]}, strings.Fields(listed)...))
+	}
+	if err != nil || bare {
+		return err
+	}
+	s.staged, err = s.stagedOn(s.commit())
+	return err
+}
+
+// stagedOn returns how the index differs from a commit, which may be none.
+func (s *side) stagedOn(commit string) (entries, error) {
+	return s.differences("diff-index", "--cached", "--ita-invisible-in-index", s.treeOf(commit))
+}
+
+// neededObjects returns those of the other two sides that the merge looks at.
+func (r *repository) neededObjects() []string {
+	needed := slices.Concat(r.task.stash, r.task.staged.blobs(), []string{r.task.commit(), r.start.commit()})
+	for name, tip := range r.task.refs {
+		if tip != r.start.refs[name] && !isRemote(name) {
+			needed = append(needed, tip, r.start.refs[name])
+		}
+	}
+	return needed
+}
+
+// bring copies objects, and all that they lead to, from the task's side to the owner's. Git checks each, and finds its name anew.
+func (r *repository) bring(objects []string) error {
+	pack, err := os.CreateTemp(r.plan.request.Scratch, "")
+	if err != nil {
+		return err
+	}
+	defer pack.Close()
+	packing := r.task.Command("pack-objects", "--revs", "--local", "--delta-base-offset", "--quiet", "--stdout")
+	packing.Stdin, packing.Stdout = r.beyondOwners(objects), pack
+	if _, err := git.Run(packing); err != nil {
+		return err
+	}
+	if _, err = pack.Seek(0, 0); err == nil {
+		_, err = r.owner.Feed(pack, "index-pack", "--stdin", "--fsck-objects")
+	}
+	return errors.Join(err, os.Remove(pack.Name()))
+}
+
+// beyondOwners lists objects for pack-objects, less what the owner's refs lead to.
+func (r *repository) beyondOwners(objects []string) *strings.Reader {
+	objects = slices.DeleteFunc(slices.Clone(objects), func(object string) bool { return object == "" })
+	return strings.NewReader(strings.Join(slices.Concat(objects, []string{"--not"}, slices.Collect(maps.Values(r.owner.refs))), "\n") + "\n")
+}
