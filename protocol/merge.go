@@ -47,6 +47,7 @@ const (
 	RefRewritten   RefChangeKind = "rewritten"   // the task rewrote it, and KeptAs is how it was
 	RefKept        RefChangeKind = "kept"        // the owner's stays, and KeptAs is the task's
 	RefUncommitted RefChangeKind = "uncommitted" // KeptAs has a commit of what the task left uncommitted there
+	RefElsewhere   RefChangeKind = "elsewhere"   // it has the task's work, and the owner's files do not
 	RefUnstaged    RefChangeKind = "unstaged"    // its new commits replace some of what the owner had staged, which KeptAs has
 )
 

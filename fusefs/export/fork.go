@@ -26,6 +26,9 @@ func (f Fork) Beside(ctx context.Context, into Fork) error {
 	return fork.Beside(ctx, fork.Dirs(f), fork.Dirs(into))
 }
 
+// IsGitLock reports whether a file is one that git keeps while it is at work, and that no copy should have.
+func IsGitLock(path string) bool { return fork.IsGitLock(path) }
+
 func openRoot(dir string, of *Fork, writable bool) (*confine.Root, error) {
 	root, err := confine.Open(dir)
 	if err != nil || of == nil {

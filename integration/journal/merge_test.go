@@ -274,6 +274,33 @@ func TestApplyMergesText(t *testing.T) {
 	})
 }
 
+func TestTwoResultsAreAppliedAndUndoneInTurn(t *testing.T) {
+	harness.NeedPrograms(t, "git")
+	w := harness.NewWorld(t)
+	w.Sh(w.Src, gitWords+newRepository)
+	w.Review(gitWords+"put f 2 first; save first", "--name", "first").Succeeds()
+	w.Review(gitWords+"put f 18 second; save second", "--name", "second").Succeeds()
+	states := map[string]string{}
+	for _, name := range []string{"first", "second"} {
+		states[name] = w.Sh(w.Src, wholeState)
+		w.Start("apply", name).Succeeds()
+	}
+	w.Prints(w.Src, gitWords+"log; state; git grep -hc '^[a-z]' HEAD -- f", "second first base\nmain\n2")
+	w.Start("undo", "first").Fails("newer lease")
+	for _, name := range []string{"second", "first"} {
+		w.Start("undo", name).Succeeds()
+		w.Prints(w.Src, "git fsck --no-dangling; "+wholeState, states[name])
+	}
+}
+
+func TestNoCopyHasTheLocksOfTheOwnersGit(t *testing.T) {
+	harness.NeedPrograms(t, "git")
+	w := harness.NewWorld(t)
+	w.Sh(w.Src, gitWords+newRepository+"touch .git/index.lock .git/refs/heads/main.lock Cargo.lock")
+	w.Review(gitWords + "add a; test -e Cargo.lock").Succeeds()
+	w.DelegateCopy(w.StartExecutor().URL, gitWords+"add a; test -e Cargo.lock", "--review").Succeeds()
+}
+
 func TestApplyRunsNothingThatATaskLeft(t *testing.T) {
 	harness.NeedPrograms(t, "git")
 	w := harness.NewWorld(t)

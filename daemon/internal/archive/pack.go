@@ -21,6 +21,7 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/zipfile"
+	"github.com/awcp-mount/awcp-mount/fusefs/export"
 )
 
 type packer struct {
@@ -34,7 +35,7 @@ type packer struct {
 }
 
 // Pack writes an archive of the resources to path: of what differs from base,
-// or of everything if base is nil. FIFOs, sockets and devices are left out.
+// or of everything if base is nil. FIFOs, sockets, devices and git's locks are left out.
 // progress is written each byte of content. Pack describes all that it saw,
 // and returns the archive's SHA-256 in hex.
 func Pack(ctx context.Context, path string, resources map[string]Tree, base Manifest, progress io.Writer) (Manifest, string, error) {
@@ -77,7 +78,7 @@ func Sync(path string) error {
 func (p *packer) add(ctx context.Context, resource string, tree Tree) error {
 	err := Walk(tree, ".", func(rel string, info fs.FileInfo) error {
 		name, entry := path.Join(resource, rel), entryOf(info)
-		if !entry.carried() || ctx.Err() != nil {
+		if !entry.carried() || (!info.IsDir() && export.IsGitLock(rel)) || ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if before := p.base[name]; before != nil && before.Mode == entry.Mode && before.Mtime == entry.Mtime {

@@ -67,12 +67,15 @@ func Run(cmd *exec.Cmd) (string, error) {
 	if cmd.Stderr = &said; cmd.Stdout == nil {
 		cmd.Stdout = &out
 	}
-	err := cmd.Run()
+	err, name := cmd.Run(), cmd.Args[1]
+	if name == "-c" {
+		name = cmd.Args[3]
+	}
 	if out.Len() > maxOutput {
-		return "", fmt.Errorf("git %s prints more than %d MiB", cmd.Args[1], maxOutput>>20)
+		return "", fmt.Errorf("git %s prints more than %d MiB", name, maxOutput>>20)
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = &Failure{cmd.Args[1], exit.ExitCode(), strings.TrimSpace(said.String())}
+		err = &Failure{name, exit.ExitCode(), strings.TrimSpace(said.String())}
 	}
 	return out.String(), err
 }

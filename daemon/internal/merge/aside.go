@@ -58,15 +58,19 @@ func (r *repository) putWorkAside() error {
 		return err
 	}
 	aside := r.sideBranch(r.task.head)
-	switch _, inConflict := r.tips[aside]; {
+	_, inConflict := r.tips[aside]
+	switch {
 	case tip != r.task.commit():
+		r.tips[aside] = tip
 		r.note(protocol.RefUncommitted, r.task.head, aside)
 	case r.task.head == detached && !inConflict:
-		r.note(protocol.RefKept, detached, aside)
+		r.tips[aside] = tip
 	default:
-		return nil
+		aside = r.task.head
 	}
-	r.tips[aside] = tip
+	if !inConflict {
+		r.note(protocol.RefElsewhere, aside, "")
+	}
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -82,6 +83,11 @@ func outOfReach(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
 }
 
+// IsGitLock reports whether a file is one that git keeps while it is at work. In a copy, nothing would ever remove it.
+func IsGitLock(path string) bool {
+	return strings.HasSuffix(path, ".lock") && strings.Contains("/"+path, "/.git/")
+}
+
 func (s *scanner) read(d *scanned) error {
 	if err := s.list(d); outOfReach(err) && d.path != "." {
 		d.rows, d.below, d.unreadable = nil, nil, true
@@ -126,6 +132,7 @@ func (s *scanner) list(d *scanned) error {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return err
+		case !st.Mode.IsDir() && strings.HasSuffix(name, ".lock") && IsGitLock(entry.Path()):
 		default:
 			if d.rows = append(d.rows, row{attributes: attributesOf(st), name: name}); st.Mode.IsDir() {
 				d.below = append(d.below, &scanned{path: entry.Path(), ignored: d.ignored})
