@@ -97,6 +97,8 @@ type Delegation struct {
 	Paused bool `json:"paused,omitempty"`
 	// Changes is set once the lease has ended.
 	Changes *Changes `json:"changes,omitempty"`
+	// Work is set when a lease is asked for, or listed.
+	Work Work `json:"work,omitempty"`
 	// Recoverable is set if the lease ended without the result of its task, which the executor may still have.
 	Recoverable bool `json:"recoverable,omitempty"`
 

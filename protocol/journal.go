@@ -148,9 +148,11 @@ type UndoRequest struct {
 	// To is a checkpoint. It defaults to CheckpointStart.
 	To string `json:"to,omitempty"`
 	// KeepBoth puts the earlier version beside each file that has to be left.
-	KeepBoth bool   `json:"keepBoth,omitempty"`
-	Reason   string `json:"reason,omitempty"`
-	In       Moved  `json:"in,omitempty"`
+	KeepBoth bool `json:"keepBoth,omitempty"`
+	// DryRun asks only what the undo would do.
+	DryRun bool   `json:"dryRun,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	In     Moved  `json:"in,omitempty"`
 }
 
 // An ApplyRequest asks a delegator to merge staged changes into the source.
@@ -173,6 +175,8 @@ type DiscardRequest struct {
 
 // Undone is the result of an undo.
 type Undone struct {
+	// Folders are those that the undo worked in.
+	Folders []string `json:"folders"`
 	// Checkpoint is the one to go back to in order to undo this undo. It is empty if nothing was changed.
 	Checkpoint string `json:"checkpoint,omitempty"`
 	// Changes are those that the undo made.

@@ -55,7 +55,7 @@ The exit status is 0 for success, 1 for failure and 2 for wrong arguments; "run"
 // showHelp answers a line that names no command.
 func showHelp(c *cli.Context) error {
 	if c.Args().Present() {
-		return usage(c, "there is no command %q", c.Args().First())
+		return noCommand(c)
 	}
 	return cli.ShowAppHelp(c)
 }

@@ -11,12 +11,27 @@ import (
 
 func listCommand() *cli.Command {
 	return &cli.Command{
-		Name: "list", ArgsUsage: " ",
+		Name: "list", ArgsUsage: "[DIR]",
 		Usage:       "list leases, newest first",
-		Description: "Example: awcp-mount list --json",
+		Description: "With DIR, only those that lent it, a folder in it, or one around it.\n\nExample: awcp-mount list .",
 		Flags:       []cli.Flag{jsonFlag()},
-		Action:      func(c *cli.Context) error { return listing(c, (*client.Client).List, display.List) },
+		Action:      listLeases,
 	}
+}
+
+func listLeases(c *cli.Context) error {
+	if len(arguments(c)) == 0 {
+		return listing(c, (*client.Client).List, display.List)
+	}
+	daemon, args, err := connectWith(c, 1)
+	if err != nil {
+		return err
+	}
+	leases, err := daemon.ListIn(c.Context, args[0])
+	if err != nil {
+		return err
+	}
+	return show(c, leases, display.List)
 }
 
 // listing fetches a list from the daemon, and shows it.

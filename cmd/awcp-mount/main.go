@@ -75,6 +75,9 @@ func newApp() *cli.App {
 		app.Commands = append(app.Commands, role.commands...)
 	}
 	for _, command := range app.Commands {
+		if len(command.Subcommands) > 0 {
+			command.Before = checkSubcommand
+		}
 		for _, c := range append([]*cli.Command{command}, command.Subcommands...) {
 			c.OnUsageError, c.HideHelpCommand = app.OnUsageError, true
 		}

@@ -17,6 +17,7 @@ func undoCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "to", Usage: "go back to `CHECKPOINT`", Value: protocol.CheckpointStart},
 			&cli.BoolFlag{Name: "keep-both", Usage: "put the earlier version beside each file that you have changed since", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "dry-run", Usage: "only say what would be undone", DisableDefaultText: true},
 			inFlag(), reasonFlag(), jsonFlag(),
 		},
 		Action: onPaths(undo),
@@ -29,14 +30,16 @@ func undo(c *cli.Context, daemon *client.Client, id string, paths protocol.Selec
 		return err
 	}
 	undone, err := patiently(c, func() (protocol.Undone, error) {
-		return daemon.Undo(c.Context, lease.ID, protocol.UndoRequest{Selection: paths, To: c.String("to"), KeepBoth: c.Bool("keep-both"), Reason: c.String("reason"), In: moved(c)})
+		return daemon.Undo(c.Context, lease.ID, protocol.UndoRequest{
+			Selection: paths, To: c.String("to"), KeepBoth: c.Bool("keep-both"), DryRun: c.Bool("dry-run"), Reason: c.String("reason"), In: moved(c),
+		})
 	})
 	switch {
 	case err != nil:
 	case c.Bool("json"):
 		err = display.JSON(undone)
 	default:
-		err = display.Undone(lease, undone)
+		err = display.Undone(lease, undone, c.Bool("dry-run"))
 	}
 	if err == nil && len(undone.Left) > 0 {
 		return exit{statusFailed, nil}

@@ -13,11 +13,13 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/home"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/httpapi"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/socket"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -128,6 +130,21 @@ func (c *Client) List(ctx context.Context) ([]protocol.Delegation, error) {
 	return reply.Delegations, err
 }
 
+// ListIn is List for the leases that lent dir, a folder in it, or one around it.
+func (c *Client) ListIn(ctx context.Context, dir string) ([]protocol.Delegation, error) {
+	dir = paths.Resolve(dir)
+	leases, err := c.List(ctx)
+	leases = slices.DeleteFunc(leases, func(lease protocol.Delegation) bool {
+		return !slices.ContainsFunc(lease.Environment.Resources, func(lent protocol.Resource) bool {
+			return paths.Within(lent.Source, dir) || (paths.Within(dir, lent.Source) && paths.Exists(dir))
+		})
+	})
+	if err == nil && len(leases) == 0 && !paths.Exists(dir) {
+		err = protocol.Errorf(protocol.WorkspaceNotFound, "there is no folder %q, and no lease has lent one there", dir).WithHint("check the path")
+	}
+	return leases, err
+}
+
 // Get returns one lease.
 func (c *Client) Get(ctx context.Context, id string) (protocol.Delegation, error) {
 	return repeat[protocol.Delegation](ctx, c, http.MethodGet, leaseRoute(id), none{})
@@ -166,9 +183,14 @@ func (c *Client) Preview(ctx context.Context, id string, request protocol.ApplyR
 	return repeat[protocol.Preview](ctx, c, http.MethodPost, leaseRoute(id)+"/snapshots/last/preview", request)
 }
 
-// Discard drops a lease's pending snapshot.
+// Discard drops a lease's pending snapshot. It fails on one that has been applied, where the route, like the reference's, does not.
 func (c *Client) Discard(ctx context.Context, id string, request protocol.DiscardRequest) (protocol.Delegation, error) {
-	return act(ctx, c, id, http.MethodPost, "/snapshots/last/discard", request)
+	lease, err := act(ctx, c, id, http.MethodPost, "/snapshots/last/discard", request)
+	if err == nil && lease.AppliedSnapshotID != "" {
+		err = protocol.Errorf(protocol.InvalidRequest, "the work of the lease %s has been applied already, so nothing is left to discard", lease.ID).
+			WithHint("\"awcp-mount undo " + lease.ID + "\" takes it back")
+	}
+	return lease, err
 }
 
 // Renew makes a running lease last for ttl from now, or for its first TTL again if that is zero.

@@ -16,21 +16,8 @@ const minPrefix = 4
 // A label is what a lease is found by, besides its id.
 type label struct {
 	name string
-	// folders are the writable sources, or all if none is. A project that was only lent to be read does not own the lease.
+	// folders leave out a project that was only lent to be read, which does not own the lease.
 	folders []string
-}
-
-func (r *record) label() *label {
-	var all, writable []string
-	for _, resource := range r.Environment.Resources {
-		if all = append(all, resource.Source); resource.Mode == protocol.ReadWrite {
-			writable = append(writable, resource.Source)
-		}
-	}
-	if len(writable) == 0 {
-		writable = all
-	}
-	return &label{r.Name, writable}
 }
 
 func (e *entry) folders() []string { return e.label.Load().folders }
@@ -136,7 +123,7 @@ func (d *Delegator) create(r record, run driver) (l *lease, err error) {
 
 // checkNameIsFree lets a name pass to a new lease only from one that the owner is done with, or that the new one continues.
 func (d *Delegator) checkNameIsFree(r *record) error {
-	holders, _ := near(named(d.entries(), r.Name), r.label().folders)
+	holders, _ := near(named(d.entries(), r.Name), r.Folders())
 	if len(holders) == 0 {
 		return nil
 	}

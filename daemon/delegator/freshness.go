@@ -60,7 +60,7 @@ func (c *contacts) freshness() *protocol.Freshness {
 
 // shown returns the lease's record, with what is only true of this moment.
 func (l *lease) shown() protocol.Delegation {
-	shown := l.current().Delegation
+	shown := new(l.current()).Shown()
 	if s := l.served.Load(); s != nil && !shown.State.Final() {
 		shown.Freshness = s.contacts.freshness()
 		if n, known := s.InFlight(); known && shown.Freshness.Connected {

@@ -67,6 +67,10 @@ func (d *Delegator) Undo(id string, request protocol.UndoRequest) (undone protoc
 	err = d.work(func() (err error) {
 		l.settling.Lock()
 		defer l.settling.Unlock()
+		if request.DryRun {
+			undone, err = l.workspace.ForecastUndo(request)
+			return err
+		}
 		var reverted protocol.Changes
 		undone, reverted, err = l.workspace.Undo(request)
 		r := l.current()

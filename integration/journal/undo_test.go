@@ -161,3 +161,29 @@ func TestJournalLeasesShareALargeFile(t *testing.T) {
 		})
 	}
 }
+
+func TestJournalDryRunSaysWhatTheUndoDoes(t *testing.T) {
+	w := harness.NewWorld(t)
+	w.Sh(w.Src, variedTree)
+	w.Task(variedTask).Succeeds()
+	w.Sh(w.Src, "echo mine >> text; echo mine > new/mine")
+	w.Sh(w.Dir, "mv src moved")
+	before, chain := harness.Portray(t, w.Path("moved")), sizeOf(chainFile(w))
+	undo := func(flags ...string) string {
+		p := w.Start(append([]string{"undo", "last", "--in", "moved", "--keep-both"}, flags...)...)
+		if p.Wait() != 1 {
+			t.Errorf("want status 1 of %v", p)
+		}
+		return p.Stdout.String()
+	}
+	foretold := undo("--dry-run")
+	w.Shows(w.Path("moved"), before, "after a dry run")
+	if sizeOf(chainFile(w)) != chain || w.Status("last").Environment.First().Source != w.Src {
+		t.Error("the dry run has been recorded")
+	}
+	done, _, _ := strings.Cut(undo(), "To undo this")
+	want := strings.NewReplacer("Undone", "Would undo", "Left", "Would leave", "version is", "version would be").Replace(done)
+	if foretold != want || !strings.HasPrefix(done, "Undone in "+w.Path("moved")+": ") {
+		t.Errorf("the dry run said\n%s\nand the undo\n%s", foretold, done)
+	}
+}

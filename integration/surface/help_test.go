@@ -110,3 +110,16 @@ func TestCompletion(t *testing.T) {
 		harness.Must(t, harness.Absent(w.Path("ran"))())
 	}
 }
+
+func TestAMistypedCommandGetsASuggestion(t *testing.T) {
+	w := harness.NewBareWorld(t)
+	for line, want := range map[string]string{
+		"stauts last": `(did you mean "status"?)`, "UNDO": `(did you mean "undo"?)`, "deleg --peer x": `(did you mean "delegate"?)`,
+		"peer lst": `(did you mean "list"?)`, "help aply": `(did you mean "apply"?)`, "frobnicate": `"frobnicate"; see`,
+	} {
+		p := w.Start(strings.Fields(line)...)
+		if w.Refuses(p, want); p.Wait() != 2 {
+			t.Errorf("want status 2 of %v", p)
+		}
+	}
+}

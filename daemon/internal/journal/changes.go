@@ -138,11 +138,11 @@ func (c *comparison) note(rel string, was, is *Node) {
 	i, j := -1, -1
 	if was != nil {
 		i = was.before(c.span)
-		change.Before = c.describe(was, i)
+		change.Before = c.describe(c.root, was, i)
 	}
 	if is != nil {
 		j = at(is.versions, c.to)
-		change.After = c.describe(is, j)
+		change.After = c.describe(c.root, is, j)
 	}
 	switch {
 	case was == nil && !is.mutated && !is.IsDir() && !c.root.Copy && is.versions[j].file.Ctime >= c.history.began: // the owner's, in a directory of the task's
@@ -155,12 +155,22 @@ func (c *comparison) note(rel string, was, is *Node) {
 	}
 }
 
-func (c *comparison) describe(n *Node, i int) *changeset.File {
+// Present describes a file as it was last seen.
+func (r *Reader) Present(root Root, n *Node) *changeset.File {
+	return r.describe(root, n, len(n.versions)-1)
+}
+
+// Restored describes a file as it is to be after an undo to a checkpoint.
+func (r *Reader) Restored(root Root, n *Node, to Checkpoint) *changeset.File {
+	return r.describe(root, n, n.reach(to))
+}
+
+func (r *Reader) describe(root Root, n *Node, i int) *changeset.File {
 	v := n.versions[i]
 	file := &changeset.File{Mode: v.file.Mode, Mtime: v.file.Mtime, Target: v.file.Target, Identity: n.id, Lineage: n.Lineage()}
 	if n.regular() {
 		file.Size, file.Edition = v.file.Size, int(v.edition)
-		file.Open = func() (io.ReadCloser, error) { return c.stream(c.root, n, i) }
+		file.Open = func() (io.ReadCloser, error) { return r.stream(root, n, i) }
 	}
 	return file
 }

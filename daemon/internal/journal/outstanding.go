@@ -10,9 +10,19 @@ import (
 // Outstanding returns the paths of the sources that were mutated after a checkpoint, and that
 // the records do not show to be as they were. It reads no file.
 func (r *Reader) Outstanding(from Checkpoint) []changeset.Change {
-	return slices.DeleteFunc(r.compare(false, since(from), false), func(c changeset.Change) bool {
-		return alike(c.Before, c.After) && (c.Before.IsDir() || c.Before.Mtime == c.After.Mtime || changeset.SameContent(c.Before, c.After))
-	})
+	return slices.DeleteFunc(r.compare(false, since(from), false), Settled)
+}
+
+// Settled reports whether the records show a path to be as it was. It reads no file.
+func Settled(c changeset.Change) bool {
+	return c.Before == c.After || (alike(c.Before, c.After) && (c.Before.IsDir() || c.Before.Mtime == c.After.Mtime || changeset.SameContent(c.Before, c.After)))
+}
+
+// Stands reports whether any of the lease's work outside git's directories is still in the sources.
+func (j *Journal) Stands() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.ContainsFunc(j.Outstanding(0), func(c changeset.Change) bool { return !changeset.InGit(c.Path) && !Equal(c.Before, c.After) })
 }
 
 // Reverted sums up how far undos have taken the sources from the end of the task's work.

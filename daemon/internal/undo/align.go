@@ -17,6 +17,17 @@ type tree struct {
 	to      journal.Checkpoint
 }
 
+// alignedTree is for an undo that is only thought of. It leaves a closed directory closed.
+func alignedTree(history *journal.Reader, root journal.Root, to journal.Checkpoint) (tree, error) {
+	view, err := history.View(root)
+	if err != nil {
+		return tree{}, err
+	}
+	t := tree{history, root, view, history.Lookup(root, ".").Holder(), to}
+	_, err = t.align(func(*journal.Node) {})
+	return t, err
+}
+
 // align makes the history's present the disk's, and reports whether that has opened more of the way back.
 // unlock is asked to open a directory that may not be searched.
 func (t tree) align(unlock func(dir *journal.Node)) (opened bool, err error) {

@@ -30,26 +30,36 @@ func (r *restorer) leftovers(request Request) (left []protocol.Left) {
 		}
 		left = append(left, item)
 	}
-	for _, repository := range slices.Sorted(maps.Keys(r.spared)) {
-		if r.spared[repository] == spareAll && request.Filter.Selects(r.root.Resource, repository) {
-			left = append(left, protocol.Left{Resource: r.root.Resource, Path: repository})
-		}
-	}
+	left = append(left, r.sparedWhole(r.root.Resource, request.Filter)...)
 	for _, path := range slices.Sorted(maps.Keys(r.failures)) {
 		left = append(left, protocol.Left{Resource: r.root.Resource, Path: path, Error: r.failures[path].Error()})
 	}
 	return left
 }
 
+// sparedWhole lists the repositories that are left as they are.
+func (p *plan) sparedWhole(resource string, filter changeset.Filter) (left []protocol.Left) {
+	for _, repository := range slices.Sorted(maps.Keys(p.spared)) {
+		if p.spared[repository] == spareAll && filter.Selects(resource, repository) {
+			left = append(left, protocol.Left{Resource: resource, Path: repository})
+		}
+	}
+	return left
+}
+
+func (t tree) nameBeside(rel string) string {
+	name := rel + ".awcp-before"
+	for n := 2; ; n++ {
+		if _, err := t.view.Look(name); err != nil {
+			return name
+		}
+		name = fmt.Sprintf("%s.awcp-before-%d", rel, n)
+	}
+}
+
 // putBeside writes the earlier version of a file that has to be left under a free name, and returns that.
 func (r *restorer) putBeside(c changeset.Change) (string, error) {
-	name := c.Path + ".awcp-before"
-	for n := 2; ; n++ {
-		if _, err := r.dir.Look(name); err != nil {
-			break
-		}
-		name = fmt.Sprintf("%s.awcp-before-%d", c.Path, n)
-	}
+	name := r.nameBeside(c.Path)
 	content, was, err := r.history.OpenOriginal(r.root, c.Before.Identity, r.to)
 	if err != nil {
 		return "", err

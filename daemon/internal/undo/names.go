@@ -25,11 +25,7 @@ type move struct {
 func (r *restorer) restoreNames() {
 	staged := r.stage()
 	order := slices.DeleteFunc(slices.Clone(r.order), func(s *journal.Slot) bool { return r.chosen[s].abandoned })
-	missing := map[*journal.Node]int{}
-	for _, s := range order {
-		missing[s.Wanted(r.to)]++
-	}
-	moves := r.clear(r.top, missing)
+	moves := r.clear(r.top, awaited(order, r.to))
 	for _, s := range order {
 		// Making the directory anew shows what the owner had removed with it.
 		if s.Holder() == nil && r.ensure(s.Dir()) && s.Wanted(r.to) != nil {
@@ -47,6 +43,15 @@ func (r *restorer) restoreNames() {
 			r.try(rel, func() error { return r.dir.Remove(rel) })
 		}
 	}
+}
+
+// awaited counts the slots that wait for each node.
+func awaited(order []*journal.Slot, to journal.Checkpoint) map[*journal.Node]int {
+	missing := map[*journal.Node]int{}
+	for _, s := range order {
+		missing[s.Wanted(to)]++
+	}
+	return missing
 }
 
 // stage makes the files that are to take another's place, before anything is removed for them.
@@ -98,16 +103,20 @@ func (r *restorer) clear(dir *journal.Node, missing map[*journal.Node]int) (move
 			if strings.HasPrefix(s.Name(), parkedPrefix) || r.park(s) {
 				moves = append(moves, move{n, s})
 			}
-		// A file that cannot go back to where it was must not vanish.
-		case !n.IsDir() && len(n.Names()) == 1 && (r.original[n] || r.history.Foreign(n, r.to)):
-		// Nor must one that nothing can take the place of.
-		case s.Withheld(r.to):
-		case r.spares(rel) != 0 && s.Wanted(r.to) == nil:
+		case r.mustStay(&r.plan, s, rel):
 		default:
 			r.try(rel, func() error { return unless(r.dir.Remove(rel), syscall.ENOTEMPTY) }, dir)
 		}
 	}
 	return moves
+}
+
+// mustStay reports whether the file in a chosen slot is kept, although no other slot waits for it.
+func (t tree) mustStay(p *plan, s *journal.Slot, rel string) bool {
+	// A file that cannot go back to where it was must not vanish. Nor must one that nothing can take the place of.
+	n := s.Holder()
+	stranded := !n.IsDir() && len(n.Names()) == 1 && (p.original[n] || t.history.Foreign(n, t.to))
+	return stranded || s.Withheld(t.to) || (p.spares(rel) != 0 && s.Wanted(t.to) == nil)
 }
 
 func unless(err, expected error) error {

@@ -105,12 +105,8 @@ func claimed(claims map[string]claim, place string) string {
 
 // wouldChange returns the slots that an undo of a whole lease would change.
 func wouldChange(history *journal.Reader, root journal.Root) map[*journal.Slot]bool {
-	view, err := history.View(root)
+	t, err := alignedTree(history, root, 0)
 	if err != nil {
-		return nil
-	}
-	t := tree{history, root, view, history.Lookup(root, ".").Holder(), 0}
-	if _, err := t.align(func(*journal.Node) {}); err != nil {
 		return nil
 	}
 	p, changes := t.makePlan(nil), map[*journal.Slot]bool{}
@@ -122,7 +118,7 @@ func wouldChange(history *journal.Reader, root journal.Root) map[*journal.Slot]b
 	}
 	for n := range p.files {
 		for _, s := range n.Names() {
-			changes[s] = changes[s] || (p.reverts(n, 0) && !history.AsWanted(root, view, s, 0))
+			changes[s] = changes[s] || (p.reverts(n, 0) && !history.AsWanted(root, t.view, s, 0))
 		}
 	}
 	return changes

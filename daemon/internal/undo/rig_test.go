@@ -8,11 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/bundle"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
@@ -153,11 +155,27 @@ func (r *rig) undo(to string, paths ...string) (undone protocol.Undone) {
 	for _, path := range paths {
 		request.Filter = append(request.Filter, changeset.Place{Resource: "w", Path: path})
 	}
+	foretold, killed := r.forecast(request), false
 	var err error
 	for r.survive(func() { undone, err = Run(r.Journal, request) }) {
+		killed = true
 	}
 	r.must(err)
+	failed := slices.ContainsFunc(undone.Left, func(l protocol.Left) bool { return l.Error != "" })
+	if diff := cmp.Diff(undone, foretold, cmpopts.IgnoreFields(undone, "Checkpoint"), cmpopts.EquateEmpty()); diff != "" && !killed && !failed {
+		r.Errorf("the undo to %q of %q, -done +foretold:\n%s\n%s", to, paths, diff, r.transcript())
+	}
 	return undone
+}
+
+func (r *rig) forecast(request Request) protocol.Undone {
+	r.Helper()
+	reader, err := journal.Read(r.config)
+	r.must(err)
+	defer reader.Close()
+	foretold, err := Forecast(reader, request)
+	r.must(err)
+	return foretold
 }
 
 func (r *rig) bundle() string {

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,6 +30,15 @@ type Request struct {
 	Open func(func(journal.Root) witness.Journal) (*export.Export, error)
 }
 
+// checkpoint returns the one to go back to, unless a newer lease is in the way.
+func (r Request) checkpoint(history *journal.Reader) (journal.Checkpoint, error) {
+	to, err := history.Find(cmp.Or(strings.TrimSpace(r.To), protocol.CheckpointStart))
+	if err != nil || r.KeepBoth {
+		return to, err
+	}
+	return to, checkOrder(history, to, r.Filter)
+}
+
 // Run brings the sources back to a checkpoint, as far as that overwrites nobody else's work.
 // If a newer lease is in the way, it changes nothing and names that lease.
 func Run(j *journal.Journal, request Request) (undone protocol.Undone, err error) {
@@ -37,7 +47,7 @@ func Run(j *journal.Journal, request Request) (undone protocol.Undone, err error
 		return undone, err
 	}
 	defer func() { err = errors.Join(err, record.End()) }()
-	to, err := record.Find(cmp.Or(strings.TrimSpace(request.To), protocol.CheckpointStart))
+	to, err := request.checkpoint(record.Reader)
 	if err != nil {
 		return undone, err
 	}
@@ -46,11 +56,6 @@ func Run(j *journal.Journal, request Request) (undone protocol.Undone, err error
 		return undone, err
 	}
 	defer func() { err = errors.Join(err, sources.Close()) }()
-	if !request.KeepBoth {
-		if err := checkOrder(record.Reader, to, request.Filter); err != nil {
-			return undone, err
-		}
-	}
 
 	var all []*restorer
 	for _, root := range record.Sources() {
@@ -107,18 +112,27 @@ func restore(record *journal.Undo, all []*restorer, filter changeset.Filter) err
 
 func makePlans(record *journal.Undo, all []*restorer, filter changeset.Filter) error {
 	var paths []string
+	matched := map[changeset.Place]bool{}
 	for _, r := range all {
 		r.plan = r.makePlan(filter)
 		paths = append(paths, r.paths()...)
+		maps.Copy(matched, r.matched)
 	}
-	for _, place := range filter {
-		if place.Path != "." && !slices.ContainsFunc(all, func(r *restorer) bool { return r.matched[place] }) {
-			return protocol.Errorf(protocol.NotFound, "the lease changed nothing at %q", place.Path).WithHint("\"awcp-mount diff --stat ID\" lists what it changed")
-		}
+	if err := checkMatched(filter, matched); err != nil {
+		return err
 	}
 	if err := record.Planned(paths); err != nil {
 		return protocol.ErrorOf(fmt.Errorf("the journal has no room to record the undo: %w", err), protocol.SetupFailed).
 			WithHint("free some space under $AWCP_HOME, or undo a few paths at a time")
+	}
+	return nil
+}
+
+func checkMatched(filter changeset.Filter, matched map[changeset.Place]bool) error {
+	for _, place := range filter {
+		if place.Path != "." && !matched[place] {
+			return protocol.Errorf(protocol.NotFound, "the lease changed nothing at %q", place.Path).WithHint("\"awcp-mount diff --stat ID\" lists what it changed")
+		}
 	}
 	return nil
 }

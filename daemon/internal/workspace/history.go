@@ -8,7 +8,6 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/patch"
-	"github.com/awcp-mount/awcp-mount/daemon/internal/undo"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -65,37 +64,4 @@ func (w *Workspace) Diff(request protocol.DiffRequest, out io.Writer) error {
 // Export writes the task's work as a bundle.
 func (w *Workspace) Export(out io.Writer) error {
 	return w.withSteps(true, func(steps []changeset.Step) error { return bundle.Write(out, steps) })
-}
-
-// checkUndoable refuses to undo a lease whose work is not at the source, or that is still at work.
-func (w *Workspace) checkUndoable() error {
-	switch r := w.config.Record(); {
-	case (r.Pending() && len(r.Applied) == 0) || (w.Private() && !r.State.Final()):
-		return protocol.Errorf(protocol.InvalidRequest, "the lease's work is staged, and none of it has reached the source").
-			WithHint("once it has ended, \"awcp-mount discard " + r.ID + "\" drops it")
-	case !r.State.Final() && !r.Paused:
-		return protocol.Errorf(protocol.InvalidRequest, "the lease %s is still %s", r.ID, r.State).WithHint("wait for it, pause it, or cancel it")
-	}
-	return nil
-}
-
-// Undo takes back what has reached the sources. reverted is what all undos so far have taken back.
-func (w *Workspace) Undo(request protocol.UndoRequest) (undone protocol.Undone, reverted protocol.Changes, err error) {
-	if err := w.checkUndoable(); err != nil {
-		return undone, reverted, err
-	}
-	if err := w.Locate(request.In); err != nil {
-		return undone, reverted, err
-	}
-	r := w.config.Record()
-	filter, err := r.filter(request.Selection)
-	if err != nil {
-		return undone, reverted, err
-	}
-	err = w.Extend(func(j *journal.Journal) (err error) {
-		undone, err = undo.Run(j, undo.Request{To: request.To, Filter: filter, KeepBoth: request.KeepBoth, Open: w.openSources})
-		reverted = j.Reverted()
-		return err
-	})
-	return undone, reverted, err
 }

@@ -25,6 +25,10 @@ type Record struct {
 	Inodes []uint64          `json:"inodes"`
 	Marks  []marks           `json:"marks,omitempty"`
 
+	// Undone is how far the last undo, at UndoneAt, left the work undone. It is empty if it left all of it standing.
+	Undone   protocol.Work `json:"undone,omitempty"`
+	UndoneAt protocol.Time `json:"undoneAt,omitzero"`
+
 	staging
 	// Unstaged is set, in layout 0, from when a review's copy was whole until it was packed.
 	Unstaged bool `json:"unstaged,omitempty"`
@@ -82,6 +86,47 @@ func (r *Record) Packed() bool { return r.Transport == protocol.Archive }
 // Pending reports whether a change set is staged.
 func (r *Record) Pending() bool {
 	return len(r.Snapshots) > 0 && r.Snapshots[0].Status == protocol.SnapshotPending
+}
+
+// Shown returns the lease as its owner is told of it.
+func (r *Record) Shown() protocol.Delegation {
+	shown := r.Delegation
+	shown.Work = r.work()
+	return shown
+}
+
+func (r *Record) work() protocol.Work {
+	if len(r.Snapshots) == 0 {
+		return r.Undone
+	}
+	switch s := r.Snapshots[0]; {
+	case r.Undone != "" && s.AppliedAt.After(r.UndoneAt.Time):
+		return protocol.WorkPartlyUndone
+	case r.Undone != "" && !r.Pending():
+		return r.Undone
+	case len(s.Conflicts) > 0:
+		return protocol.WorkConflicted
+	case s.AppliedCount > 0:
+		return protocol.WorkPartlyApplied
+	case r.Pending():
+		return protocol.WorkStaged
+	default:
+		return protocol.Work(s.Status)
+	}
+}
+
+// Folders returns the writable sources, or all if none is.
+func (r *Record) Folders() []string {
+	var all, writable []string
+	for _, resource := range r.Environment.Resources {
+		if all = append(all, resource.Source); resource.Mode == protocol.ReadWrite {
+			writable = append(writable, resource.Source)
+		}
+	}
+	if len(writable) == 0 {
+		return all
+	}
+	return writable
 }
 
 func (r *Record) index(resource string) int {

@@ -19,6 +19,19 @@ func name(l protocol.Delegation, resource, path string) string {
 	if len(l.Environment.Resources) > 1 {
 		path = resource + "/" + path
 	}
+	return plain(path)
+}
+
+func folders(dirs []string) string {
+	var names []string
+	for _, dir := range dirs {
+		names = append(names, plain(dir))
+	}
+	return english.WordSeries(names, "and")
+}
+
+// plain quotes a path that would not show as it is.
+func plain(path string) string {
 	if strings.ContainsFunc(path, func(r rune) bool { return !unicode.IsPrint(r) || r == '"' }) || path != strings.TrimSpace(path) {
 		return strconv.Quote(path)
 	}
@@ -109,16 +122,22 @@ func Ending(l protocol.Delegation) {
 	snapshot(l)
 }
 
-// Undone prints the result of an undo.
-func Undone(l protocol.Delegation, u protocol.Undone) error {
+// Undone prints the result of an undo, or what a dry run expects.
+func Undone(l protocol.Delegation, u protocol.Undone, dryRun bool) error {
 	var text strings.Builder
-	switch {
+	did, kept, is, listed := "Undone", "Left", "is", 10
+	if dryRun {
+		did, kept, is, listed = "Would undo", "Would leave", "would be", len(u.Changes.Paths)
+	}
+	switch where := folders(u.Folders); {
 	case ofUndo.tally(u.Changes) != "":
-		fmt.Fprintf(&text, "Undone: %s\n", ofUndo.listing(l, u.Changes, 10))
+		fmt.Fprintf(&text, "%s in %s: %s\n", did, where, ofUndo.listing(l, u.Changes, listed))
 	case u.Checkpoint != "" && len(u.Left) == 0:
-		text.WriteString("Undone: only times had changed.\n")
+		fmt.Fprintf(&text, "Undone in %s: only times had changed.\n", where)
 	case len(u.Left) == 0:
-		text.WriteString("Nothing to undo.\n")
+		fmt.Fprintf(&text, "Nothing to undo in %s.\n", where)
+	default:
+		fmt.Fprintf(&text, "In %s:\n", where)
 	}
 	const shown = 50
 	hint := false
@@ -130,12 +149,12 @@ func Undone(l protocol.Delegation, u protocol.Undone) error {
 		if left.Error != "" {
 			reason = left.Error
 		} else if hint = hint || left.SavedAs == ""; left.SavedAs != "" {
-			reason += "; the earlier version is " + name(l, left.Resource, left.SavedAs)
+			reason += "; the earlier version " + is + " " + name(l, left.Resource, left.SavedAs)
 		}
-		fmt.Fprintf(&text, "Left %s: %s\n", name(l, left.Resource, left.Path), strings.ReplaceAll(reason, "\n", " "))
+		fmt.Fprintf(&text, "%s %s: %s\n", kept, name(l, left.Resource, left.Path), strings.ReplaceAll(reason, "\n", " "))
 	}
 	if more := len(u.Left) - shown; more > 0 {
-		fmt.Fprintf(&text, "Left %s, which --json lists\n", english.Plural(more, "more path", ""))
+		fmt.Fprintf(&text, "%s %s, which --json lists\n", kept, english.Plural(more, "more path", ""))
 	}
 	if hint {
 		text.WriteString("--keep-both puts each earlier version beside yours.\n")

@@ -25,9 +25,9 @@ func List(leases []protocol.Delegation) error {
 		return err
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tSTATE\tBEGAN\tDIRECTORY\tTASK")
+	fmt.Fprintln(table, "ID\tNAME\tSTATE\tBEGAN\tDIRECTORY\tTASK")
 	for _, l := range leases {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", l.ID[:shortID], state(l), humanize.Time(l.CreatedAt.Time),
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", l.ID[:shortID], cmp.Or(l.Name, "-"), standing(l), humanize.Time(l.CreatedAt.Time),
 			line(l.Environment.Resources[0].Source, 80), line(l.Task.Description, 40))
 	}
 	return table.Flush()
@@ -44,6 +44,7 @@ func Status(l protocol.Delegation) error {
 	row("Lease", l.ID)
 	row("Name", l.Name)
 	row("State", state(l))
+	row("Work", string(l.Work))
 	row("Task", l.Task.Description)
 	row("Continues", l.Continues)
 	row("Peer", l.PeerURL)
@@ -94,6 +95,23 @@ func state(l protocol.Delegation) string {
 		return "paused"
 	}
 	return string(l.State)
+}
+
+// standing is the state, and what has become of the work. A task that completed needs no mention beside that.
+func standing(l protocol.Delegation) string {
+	switch {
+	case l.Work == "":
+		return state(l)
+	case l.State == protocol.StateCompleted:
+		return string(l.Work)
+	}
+	return state(l) + ", " + string(l.Work)
+}
+
+// Discarded prints that a lease's staged work is gone.
+func Discarded(l protocol.Delegation) error {
+	_, err := fmt.Printf("Discarded %s: %s\n", cmp.Or(l.Name, l.ID[:shortID]), changed(l.Snapshots[0]))
+	return err
 }
 
 func changed(snapshot protocol.Snapshot) string {

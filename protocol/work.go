@@ -1,0 +1,16 @@
+package protocol
+
+// Work is an addition. It says what has become of the changes of a lease that has ended.
+// It is empty for those of a live mount that still stand, and if there are none.
+type Work string
+
+// What can become of a lease's changes.
+const (
+	WorkStaged        Work = "staged"
+	WorkApplied       Work = "applied"
+	WorkPartlyApplied Work = "partly applied"
+	WorkConflicted    Work = "conflicted"
+	WorkDiscarded     Work = "discarded"
+	WorkUndone        Work = "undone"
+	WorkPartlyUndone  Work = "partly undone"
+)
