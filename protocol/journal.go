@@ -1,5 +1,7 @@
 package protocol
 
+import "strings"
+
 // All in this file is an addition.
 
 // An Actor is who did what a journal records.
@@ -114,6 +116,29 @@ type Changes struct {
 	Git int `json:"git"`
 	// Paths holds the first few hundred, deletions first.
 	Paths []Change `json:"paths,omitempty"`
+	// Ignored is how many of a task's changes git ignores. They are counted above, and are not in Paths. IgnoredIn says where the first few are.
+	Ignored   int           `json:"ignored,omitempty"`
+	IgnoredIn []IgnoredPath `json:"ignoredIn,omitempty"`
+}
+
+// An IgnoredPath is a file or a directory that git ignores, with the number of changes there. A directory's ends in a slash.
+type IgnoredPath struct {
+	Resource string `json:"resource"`
+	Path     string `json:"path"`
+	Changes  int    `json:"changes"`
+}
+
+// IgnoredPlaces lists IgnoredIn for people, with each path as spell gives it.
+func (c Changes) IgnoredPlaces(spell func(resource, path string) string) string {
+	var names []string
+	unnamed := c.Ignored
+	for _, place := range c.IgnoredIn {
+		names, unnamed = append(names, spell(place.Resource, place.Path)), unnamed-place.Changes
+	}
+	if unnamed > 0 {
+		names = append(names, "and elsewhere")
+	}
+	return strings.Join(names, ", ")
 }
 
 // Total leaves out git's own files, which a mere "git status" can change.
@@ -140,6 +165,8 @@ type DiffRequest struct {
 	Selection
 	// Stat asks for a line for each file in place of the patch.
 	Stat bool `json:"stat,omitempty"`
+	// All asks also for what git ignores. Otherwise that is only counted, unless the selection names it.
+	All bool `json:"all,omitempty"`
 }
 
 // An UndoRequest asks a delegator to take changes back.

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"os"
+	"io"
 
 	"github.com/urfave/cli/v2"
 
@@ -13,11 +13,16 @@ import (
 func diffCommand() *cli.Command {
 	return &cli.Command{
 		Name: "diff", ArgsUsage: "ID [PATH...]",
-		Usage:       "show what a lease's task changed, as a patch",
-		Description: "\"git apply\" takes the patch. Changes inside .git are only summed up.\n\nExample: awcp-mount diff --stat last",
-		Flags:       []cli.Flag{&cli.BoolFlag{Name: "stat", Usage: "list the files, and count their changed lines", DisableDefaultText: true}},
+		Usage: "show what a lease's task changed, as a patch",
+		Description: "\"git apply\" takes the patch. Changes inside .git are only summed up, and those that git ignores are only counted.\n" +
+			"A terminal gets it in colour unless NO_COLOR is set, and through $PAGER.\n\nExample: awcp-mount diff --stat last",
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "stat", Usage: "list the files, and count their changed lines", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "all", Usage: "also show what git ignores", DisableDefaultText: true},
+		},
 		Action: onPaths(func(c *cli.Context, daemon *client.Client, id string, paths protocol.Selection) error {
-			return daemon.Diff(c.Context, id, protocol.DiffRequest{Selection: paths, Stat: c.Bool("stat")}, display.Filtered(os.Stdout))
+			request := protocol.DiffRequest{Selection: paths, Stat: c.Bool("stat"), All: c.Bool("all")}
+			return display.Patch(func(w io.Writer) error { return daemon.Diff(c.Context, id, request, w) })
 		}),
 	}
 }

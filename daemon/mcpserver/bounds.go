@@ -53,6 +53,7 @@ func (b *bounds) changes(all *protocol.Changes) *protocol.Changes {
 	}
 	short := *all
 	short.Paths = shorten(b, all.Paths, func(c *protocol.Change) []*string { return []*string{&c.Path, &c.From} })
+	short.IgnoredIn = shorten(b, all.IgnoredIn, func(p *protocol.IgnoredPath) []*string { return []*string{&p.Path} })
 	return &short
 }
 

@@ -77,6 +77,7 @@ type pathArgs struct {
 type diffArgs struct {
 	pathArgs
 	Stat   bool `json:"stat,omitempty" jsonschema:"a line for each file in place of the patch"`
+	All    bool `json:"all,omitempty" jsonschema:"also what git ignores"`
 	Offset uint `json:"offset,omitempty" jsonschema:"the byte to start at"`
 }
 
@@ -95,7 +96,7 @@ func (c *call) diff(ctx context.Context, args diffArgs) (result patch, err error
 		return result, err
 	}
 	p := page{offset: args.Offset}
-	err = c.daemon.Diff(ctx, lease.ID, protocol.DiffRequest{Selection: protocol.Selection{Paths: args.Paths}, Stat: args.Stat}, &p)
+	err = c.daemon.Diff(ctx, lease.ID, protocol.DiffRequest{Selection: protocol.Selection{Paths: args.Paths}, Stat: args.Stat, All: args.All}, &p)
 	if result.Patch, result.NextOffset = p.text(); result.NextOffset > 0 {
 		result.Note = fmt.Sprintf("cut short of %d bytes; call again with offset %d, or with paths", p.total, result.NextOffset)
 	}

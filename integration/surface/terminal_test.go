@@ -88,10 +88,10 @@ func TestMCPExplainsItselfToAPerson(t *testing.T) {
 	server.Succeeds()
 }
 
-// Whoever adds colour must keep it from pipes, and obey NO_COLOR.
-func TestNothingIsColoured(t *testing.T) {
+// Whoever adds colour must keep it from pipes, and obey NO_COLOR, as TestDiffOnATerminal checks.
+func TestOnlyADiffIsColoured(t *testing.T) {
 	w := harness.NewWorld(t)
-	for _, line := range []string{"run src -- cp /etc/passwd .", "diff last", "log last", "status last", "list", "undo last", "undo nonesuch", "trust", "--help"} {
+	for _, line := range []string{"run src -- cp /etc/passwd .", "log last", "status last", "list", "undo last", "undo nonesuch", "trust", "--help"} {
 		p, _ := w.OnTerminal(strings.Fields(line)...)
 		p.Wait()
 		if p.Says("\n"); strings.Contains(p.Stdout.String(), "\x1b") {

@@ -19,6 +19,8 @@ type Change struct {
 	// Before or After is nil where the path held nothing. They may differ in
 	// only a mode or a time, and two of different Identity may be alike.
 	Before, After *File
+	// Ignored is set where changes are shown to people, if git ignores Path. It is the topmost path on the way there that git ignores.
+	Ignored string
 }
 
 // A File is one version of a file of any type.

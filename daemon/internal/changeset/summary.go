@@ -4,16 +4,21 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-const maxListed = 300
+const (
+	maxListed       = 300
+	maxIgnoredNamed = 8
+)
 
 var kinds = []protocol.ChangeKind{protocol.Deleted, protocol.Modified, protocol.Renamed, protocol.Added}
 
 // Summarize counts changes, and lists the first few hundred. A directory is
 // named only if nothing below it tells what became of it, and a time is no change.
+// What is Ignored is counted and not listed.
 func Summarize(changes []Change) (sum protocol.Changes) {
 	above := map[Place]bool{}
 	for _, c := range changes {
@@ -23,6 +28,7 @@ func Summarize(changes []Change) (sum protocol.Changes) {
 	for to, from := range sources {
 		moved[Place{changes[to].Resource, changes[to].Path}], left[from] = changes[from].Path, true
 	}
+	ignored := map[Place]int{}
 	for i, c := range changes {
 		listed := protocol.Change{Kind: protocol.Modified, Resource: c.Resource, Path: c.Path}
 		from, renamed := moved[Place{c.Resource, c.Path}]
@@ -47,8 +53,21 @@ func Summarize(changes []Change) (sum protocol.Changes) {
 				listed.From += "/"
 			}
 		}
-		count(&sum, listed)
+		if InGit(listed.Path) {
+			sum.Git++
+			continue
+		}
+		*[]*int{&sum.Deleted, &sum.Modified, &sum.Renamed, &sum.Added}[slices.Index(kinds, listed.Kind)]++
+		switch {
+		case c.Ignored == "" || (renamed && changes[sources[i]].Ignored == ""):
+			sum.Paths = append(sum.Paths, listed)
+		case c.Ignored == c.Path:
+			ignored[Place{c.Resource, listed.Path}]++
+		default:
+			ignored[Place{c.Resource, c.Ignored + "/"}]++
+		}
 	}
+	sum.Ignored, sum.IgnoredIn = sumIgnored(ignored)
 	slices.SortStableFunc(sum.Paths, func(a, b protocol.Change) int { return slices.Index(kinds, a.Kind) - slices.Index(kinds, b.Kind) })
 	sum.Paths = slices.Clone(sum.Paths[:min(maxListed, len(sum.Paths))])
 	return sum
@@ -58,11 +77,14 @@ func unchanged(a, b *File) bool {
 	return a != nil && b != nil && a.Mode == b.Mode && (a.IsDir() || SameContent(a, b))
 }
 
-func count(sum *protocol.Changes, c protocol.Change) {
-	if InGit(c.Path) {
-		sum.Git++
-		return
+// sumIgnored names the places nearest the top, so that caches all over a tree do not crowd out a .env.
+func sumIgnored(counts map[Place]int) (total int, places []protocol.IgnoredPath) {
+	for place, n := range counts {
+		total, places = total+n, append(places, protocol.IgnoredPath{Resource: place.Resource, Path: place.Path, Changes: n})
 	}
-	*[]*int{&sum.Deleted, &sum.Modified, &sum.Renamed, &sum.Added}[slices.Index(kinds, c.Kind)]++
-	sum.Paths = append(sum.Paths, c)
+	depth := func(p protocol.IgnoredPath) int { return strings.Count(path.Clean(p.Path), "/") }
+	slices.SortFunc(places, func(a, b protocol.IgnoredPath) int {
+		return cmp.Or(depth(a)-depth(b), strings.Compare(a.Resource, b.Resource), strings.Compare(a.Path, b.Path))
+	})
+	return total, slices.Clone(places[:min(maxIgnoredNamed, len(places))])
 }

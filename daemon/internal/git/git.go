@@ -5,6 +5,7 @@
 package git
 
 import (
+	"context"
 	"crypto/sha1"
 	"crypto/sha256"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // inherited are the owner's settings that a scratch repository takes over. They say how files are stored, and run nothing.
@@ -206,7 +208,12 @@ func (s *Scratch) Ignored(paths []string) (map[string]bool, error) {
 	for _, path := range paths {
 		asked.WriteString("./" + path + "\x00") // a leading colon would be magic
 	}
-	listed, err := s.Feed(strings.NewReader(asked.String()), "check-ignore", "--no-index", "--stdin", "-z")
+	// Before 2.41, git can take for ever over a pattern with many stars.
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "git", "check-ignore", "--no-index", "--stdin", "-z")
+	cmd.Dir, cmd.Env, cmd.Stdin = s.WorkTree, s.Command().Env, strings.NewReader(asked.String())
+	listed, err := Run(cmd)
 	ignored := map[string]bool{}
 	for _, path := range Fields(listed) {
 		ignored[strings.TrimPrefix(path, "./")] = true

@@ -99,7 +99,7 @@ func (p *Past) Prompt(own string) string {
 
 func (p *Past) changes(q quoter) string {
 	c := p.Changes
-	if c == nil || len(c.Paths)+c.Git == 0 {
+	if c == nil || c.Total()+c.Git == 0 {
 		return "It changed nothing.\n"
 	}
 	var list strings.Builder
@@ -113,6 +113,9 @@ func (p *Past) changes(q quoter) string {
 			list.WriteString(" (undone)")
 		}
 		list.WriteString("\n")
+	}
+	for _, place := range c.IgnoredIn {
+		fmt.Fprintf(&list, "%d that git ignores, in %q\n", place.Changes, place.Resource+"/"+place.Path)
 	}
 	return fmt.Sprintf("%d deleted, %d modified, %d renamed, %d added, %d in .git. %s\n\n%s",
 		c.Deleted, c.Modified, c.Renamed, c.Added, c.Git, p.fate(), q.quote(list.String(), listSize))

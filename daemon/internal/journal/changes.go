@@ -55,11 +55,13 @@ func (j *Journal) Inventory() {
 	j.Steps(true)
 }
 
-// Summary sums up Changes, from the records alone.
-func (j *Journal) Summary(inCopy bool) protocol.Changes {
+// Summary sums up Changes, from the records alone. mark may read them first, and say which are ignored.
+func (j *Journal) Summary(inCopy bool, mark func([]changeset.Change)) protocol.Changes {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return changeset.Summarize(j.compare(inCopy, span{0, j.history.end}, false))
+	changes := j.compare(inCopy, span{0, j.history.end}, false)
+	mark(changes)
+	return changeset.Summarize(changes)
 }
 
 // completely compares the spans, and again if a file that has changed or moved turns out to have other names.

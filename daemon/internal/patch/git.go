@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
+	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 // maxNamed bounds the git directories that are summed up, and each list of names.
@@ -44,6 +45,19 @@ func writeGitSummary(out *bufio.Writer, changes []changeset.Change, options Opti
 	}
 }
 
+func writeIgnored(out *bufio.Writer, sum protocol.Changes, options Options) {
+	if sum.Ignored == 0 {
+		return
+	}
+	places := sum.IgnoredPlaces(func(resource, path string) string {
+		if options.Prefixed {
+			path = resource + "/" + path
+		}
+		return readable(path)
+	})
+	fmt.Fprintf(out, "# left out without --all: %s that git ignores, in %s\n", english.Plural(sum.Ignored, "change", ""), places)
+}
+
 func mayDiffer(a, b *changeset.File) bool {
 	return a != b && (!changeset.SameContent(a, b) || a.Mode != b.Mode)
 }
@@ -62,7 +76,7 @@ func (d *gitDir) add(inside string, c changeset.Change) {
 		d.refs = append(d.refs, name)
 	case top == "hooks":
 		d.hooks = append(d.hooks, name)
-	case slices.Contains([]string{"HEAD", "index", "config", "packed-refs"}, inside):
+	case slices.Contains([]string{"HEAD", "index", "config", "packed-refs", "info/exclude"}, inside):
 		d.files = append(d.files, name)
 	default:
 		d.others++

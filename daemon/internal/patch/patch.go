@@ -22,7 +22,7 @@ type Options struct {
 }
 
 // Write prints as much of the changes as git can express. Lines that start
-// with "#" sum up git's own directories, and name files that are unavailable.
+// with "#" sum up git's own directories and what is Ignored, and name files that are unavailable.
 func Write(w io.Writer, changes []changeset.Change, options Options) error {
 	// This keeps its first error, and returns it from every later write.
 	out := bufio.NewWriter(w)
@@ -31,6 +31,7 @@ func Write(w io.Writer, changes []changeset.Change, options Options) error {
 		write = writeStat
 	}
 	writeGitSummary(out, changes, options)
+	writeIgnored(out, changeset.Summarize(changes), options)
 	if err := write(out, pairs(changes, options)); err != nil {
 		return err
 	}
@@ -57,10 +58,12 @@ func pairs(changes []changeset.Change, options Options) (all []pair) {
 	}
 	for i, c := range changes {
 		p := pair{options.name(c), options.name(c), tracked(c.Before), tracked(c.After)}
+		ignored := c.Ignored != ""
 		if source, renamed := sources[i]; renamed {
 			p.from, p.before = options.name(changes[source]), tracked(changes[source].Before)
+			ignored = ignored && changes[source].Ignored != ""
 		}
-		if !moved[i] && !changeset.InGit(c.Path) && cmp.Or(p.before, p.after) != nil {
+		if !moved[i] && !ignored && !changeset.InGit(c.Path) && cmp.Or(p.before, p.after) != nil {
 			all = append(all, p)
 		}
 	}

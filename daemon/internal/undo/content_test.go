@@ -35,7 +35,7 @@ func TestARenameAndASaveAreOneChange(t *testing.T) {
 				r.own("other", "other\n")
 				r.lend()
 				r.must(errors.Join(r.task().Rename("old", "new", false), save(r.task(), "new", "one\n2\n"), save(r.task(), "other", "task\n"), save(r.task(), "new", "one\nII\n")))
-				if sum := r.Summary(false); sum.Total() != 2 || !slices.Contains(sum.Paths, protocol.Change{Kind: protocol.Renamed, Resource: "w", Path: "new", From: "old"}) {
+				if sum := r.Summary(false, func([]changeset.Change) {}); sum.Total() != 2 || !slices.Contains(sum.Paths, protocol.Change{Kind: protocol.Renamed, Resource: "w", Path: "new", From: "old"}) {
 					t.Errorf("the summary is %+v", sum)
 				}
 				var diff strings.Builder

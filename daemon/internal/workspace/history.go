@@ -6,6 +6,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/bundle"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/ignored"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/journal"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/patch"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -36,6 +37,7 @@ func (w *Workspace) withSteps(stepwise bool, use func([]changeset.Step) error) e
 // Staged sums up the staged change set.
 func (w *Workspace) Staged() (sum protocol.Changes, err error) {
 	err = w.withSteps(false, func(steps []changeset.Step) error {
+		w.markIgnored(steps[0].Changes)
 		sum = changeset.Summarize(steps[0].Changes)
 		return nil
 	})
@@ -51,6 +53,10 @@ func (w *Workspace) Diff(request protocol.DiffRequest, out io.Writer) error {
 	}
 	writable := slices.DeleteFunc(slices.Clone(r.Environment.Resources), func(lent protocol.Resource) bool { return lent.Mode != protocol.ReadWrite })
 	return w.withSteps(false, func(steps []changeset.Step) error {
+		if !request.All {
+			w.markIgnored(steps[0].Changes)
+			showNamed(steps[0].Changes, filter)
+		}
 		changes := slices.DeleteFunc(steps[0].Changes, func(c changeset.Change) bool { return !filter.Selects(c.Resource, c.Path) })
 		for _, place := range filter {
 			if place.Path != "." && !slices.ContainsFunc(changes, func(c changeset.Change) bool { return place.Holds(c.Resource, c.Path) }) {
@@ -59,6 +65,30 @@ func (w *Workspace) Diff(request protocol.DiffRequest, out io.Writer) error {
 		}
 		return patch.Write(out, changes, patch.Options{Prefixed: len(writable) > 1, Stat: request.Stat})
 	})
+}
+
+// markIgnored sets Ignored in a whole change set.
+func (w *Workspace) markIgnored(changes []changeset.Change) {
+	r := w.config.Record()
+	for len(changes) > 0 {
+		resource := changes[0].Resource
+		n := slices.IndexFunc(changes, func(c changeset.Change) bool { return c.Resource != resource })
+		if n < 0 {
+			n = len(changes)
+		}
+		ignored.Mark(changes[:n], r.SourceOf(resource), w.config.Dir)
+		changes = changes[n:]
+	}
+}
+
+// showNamed clears Ignored where the owner has asked for an ignored path by name.
+func showNamed(changes []changeset.Change, filter changeset.Filter) {
+	for i, c := range changes {
+		top := changeset.Place{Resource: c.Resource, Path: c.Ignored}
+		if c.Ignored != "" && slices.ContainsFunc(filter, func(named changeset.Place) bool { return top.Holds(named.Resource, named.Path) }) {
+			changes[i].Ignored = ""
+		}
+	}
 }
 
 // Export writes the task's work as a bundle.

@@ -121,7 +121,7 @@ func (w *Workspace) Account() (a Account, err error) {
 				return nil
 			})
 		}
-		a.Collisions, a.Changes = j.Collisions(), j.Summary(private)
+		a.Collisions, a.Changes = j.Collisions(), j.Summary(private, w.markIgnored)
 		var sealErr error
 		a.Seal, sealErr = j.Seal(true)
 		return cmp.Or(err, sealErr)

@@ -101,8 +101,12 @@ func (w words) listing(l protocol.Delegation, c protocol.Changes, shown int) str
 		}
 		text += name(l, change.Resource, change.Path)
 	}
-	if more := c.Total() - min(shown, len(c.Paths)); more > 0 {
+	if more := c.Total() - c.Ignored - min(shown, len(c.Paths)); more > 0 {
 		text += fmt.Sprintf("\n  and %s more", humanize.Comma(int64(more)))
+	}
+	if c.Ignored > 0 {
+		places := c.IgnoredPlaces(func(resource, path string) string { return name(l, resource, path) })
+		text += fmt.Sprintf("\n  git ignores %s of the changes, in %s", humanize.Comma(int64(c.Ignored)), places)
 	}
 	return text
 }

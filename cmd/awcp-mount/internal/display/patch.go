@@ -1,0 +1,107 @@
+package display
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"golang.org/x/term"
+)
+
+const (
+	bold   = "\x1b[1m"
+	red    = "\x1b[31m"
+	green  = "\x1b[32m"
+	yellow = "\x1b[33m"
+	cyan   = "\x1b[36m"
+	reset  = "\x1b[m"
+)
+
+// Patch prints what write gives it, which is a patch or its --stat. What is not a terminal gets the bytes as they are.
+func Patch(write func(io.Writer) error) error {
+	if !term.IsTerminal(int(os.Stdout.Fd())) {
+		return write(os.Stdout)
+	}
+	from, to := io.Pipe()
+	defer from.Close()
+	go func() { to.CloseWithError(write(to)) }()
+	lines := bufio.NewReader(from)
+	// A failure, or a patch with nothing in it, needs no pager.
+	if _, err := lines.Peek(1); err != nil {
+		return unlessEnd(err)
+	}
+	p := painter{plain: os.Getenv("NO_COLOR") != "" || dumbTerminal()}
+	return page(func(out io.Writer) error {
+		for {
+			line, err := lines.ReadString('\n')
+			if _, err := io.WriteString(out, p.paint(line)); err != nil {
+				return err
+			}
+			if err != nil {
+				return unlessEnd(err)
+			}
+		}
+	})
+}
+
+func unlessEnd(err error) error {
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// A painter takes the lines of a patch in order.
+type painter struct {
+	plain  bool
+	inHunk bool
+}
+
+var statBar = regexp.MustCompile(`^( .* \| +\d+ )(\+*)(-*)$`)
+
+func (p *painter) paint(line string) string {
+	// A carriage return would let the end of a line cover its start.
+	text, ended := strings.CutSuffix(Text(strings.ReplaceAll(line, "\r", "^M")), "\n")
+	if !p.plain {
+		text = p.colour(text)
+	}
+	if ended {
+		text += "\n"
+	}
+	return text
+}
+
+func (p *painter) colour(line string) string {
+	switch {
+	case strings.HasPrefix(line, "diff --git "):
+		p.inHunk = false
+		return in(bold, line)
+	case strings.HasPrefix(line, "@@ "):
+		p.inHunk = true
+		return in(cyan, line)
+	case strings.HasPrefix(line, "# "):
+		return in(yellow, line)
+	case p.inHunk && strings.HasPrefix(line, "+"):
+		return in(green, line)
+	case p.inHunk && strings.HasPrefix(line, "-"):
+		return in(red, line)
+	case p.inHunk:
+		return line
+	case !strings.HasPrefix(line, " "):
+		return in(bold, line)
+	}
+	if bar := statBar.FindStringSubmatch(line); bar != nil {
+		return bar[1] + in(green, bar[2]) + in(red, bar[3])
+	}
+	return line
+}
+
+func in(colour, text string) string {
+	if text == "" {
+		return ""
+	}
+	return colour + text + reset
+}
