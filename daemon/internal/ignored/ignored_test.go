@@ -43,7 +43,7 @@ func TestOnlyTheOwnersRulesHideAChange(t *testing.T) {
 		"the task moves rules":        {owner: "mkdir cache; echo '*' > cache/.gitignore", task: "mv cache src; touch src/evil"},
 		"the task drops a rule":       {task: "echo deps/ > .gitignore; touch a.log"},
 		"the task tracks a file":      {task: "touch a.log b.log; git add -f a.log", want: "b.log=b.log"},
-		"the task untracks a file":    {owner: "touch a.log; git add -f a.log", task: "git rm -q --cached a.log; echo x > a.log"},
+		"the task untracks a file":    {owner: "touch a.log; git add -f a.log", task: "git rm -qf --cached a.log; echo x > a.log"},
 		"the task makes a repository": {task: "git init -q new; echo '*' > new/.gitignore; touch new/evil"},
 
 		"no repository":       {owner: "rm -r .git", task: "touch a.log"},

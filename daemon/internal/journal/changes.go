@@ -147,7 +147,7 @@ func (c *comparison) note(rel string, was, is *Node) {
 		change.After = c.describe(c.root, is, j)
 	}
 	switch {
-	case was == nil && !is.mutated && !is.IsDir() && !c.root.Copy && is.versions[j].file.Ctime >= c.history.began: // the owner's, in a directory of the task's
+	case was == nil && c.ownersOwn(is, j):
 	case was != is || i != j:
 		if c.changes = append(c.changes, change); is != nil {
 			c.arrived[is.id], is.mutated = true, is.mutated || (c.whole && is.links > 1)
@@ -155,6 +155,13 @@ func (c *comparison) note(rel string, was, is *Node) {
 	case !is.IsDir():
 		c.untouched = append(c.untouched, change)
 	}
+}
+
+// ownersOwn reports whether a file that has come to a path is the owner's, in a directory of the task's.
+// One that an undo has carried along with its directory is part of what the undo did.
+func (c *comparison) ownersOwn(n *Node, version int) bool {
+	carried := n.versions[0].segment < c.from && strings.HasPrefix(c.history.checkpoint(c.from).name, undoPrefix)
+	return !carried && !n.mutated && !n.IsDir() && !c.root.Copy && n.versions[version].file.Ctime >= c.history.began
 }
 
 // Present describes a file as it was last seen.

@@ -138,6 +138,9 @@ func (n *Node) ID() uint64 { return n.id }
 // Now describes the file as it was last seen.
 func (n *Node) Now() witness.File { return n.last().file }
 
+// Mutated reports whether a recorded mutation was of the file.
+func (n *Node) Mutated() bool { return n.mutated }
+
 // Names returns the slots that hold it now.
 func (n *Node) Names() []*Slot { return n.names }
 

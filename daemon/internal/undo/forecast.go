@@ -27,8 +27,7 @@ func Forecast(history *journal.Reader, request Request) (undone protocol.Undone,
 		if err != nil {
 			return undone, err
 		}
-		f := &forecast{tree: t, plan: t.makePlan(request.Filter), holders: map[*journal.Slot]*journal.Node{}, changes: map[string]changeset.Change{}}
-		f.missing = awaited(f.order, to)
+		f := newForecast(t, request.Filter)
 		f.compare(".", t.top, t.top)
 		for _, rel := range slices.Sorted(maps.Keys(f.changes)) {
 			changes = append(changes, f.changes[rel])
@@ -45,10 +44,25 @@ func Forecast(history *journal.Reader, request Request) (undone protocol.Undone,
 type forecast struct {
 	tree
 	plan
-	missing map[*journal.Node]int
+	// awaiting has the slots that wait for each node, and moved counts its names that have gone to one.
+	awaiting map[*journal.Node][]*journal.Slot
+	moved map[*journal.Node]int
 	holders map[*journal.Slot]*journal.Node
 	// changes lead from the present, by path.
 	changes map[string]changeset.Change
+	// arrivals are the free paths that will get something which was worked on.
+	arrivals []string
+}
+
+func newForecast(t tree, filter changeset.Filter) *forecast {
+	f := &forecast{
+		tree: t, plan: t.makePlan(filter), awaiting: map[*journal.Node][]*journal.Slot{}, moved: map[*journal.Node]int{},
+		holders: map[*journal.Slot]*journal.Node{}, changes: map[string]changeset.Change{},
+	}
+	for _, s := range f.order {
+		f.awaiting[s.Wanted(t.to)] = append(f.awaiting[s.Wanted(t.to)], s)
+	}
+	return f
 }
 
 // holder returns what a slot will hold, which may be nil.
@@ -57,8 +71,13 @@ func (f *forecast) holder(s *journal.Slot) *journal.Node {
 	if known {
 		return n
 	}
+	// Files that change places each find the other's free.
 	n = s.Holder()
-	f.holders[s] = n // for a directory that seems to hold itself
+	if f.chosen[s] != nil {
+		f.holders[s] = s.Wanted(f.to)
+	} else {
+		f.holders[s] = n
+	}
 	switch gone := s.Directory(); {
 	case f.chosen[s] != nil && (n == nil || f.leaves(s)):
 		if n = s.Wanted(f.to); s.Withheld(f.to) {
@@ -77,9 +96,10 @@ func (f *forecast) leaves(s *journal.Slot) bool {
 	switch {
 	case f.spares(rel) == spareAll:
 		return false
-	case f.missing[n] > 0:
-		f.missing[n]--
-		return true
+	case f.moved[n] < len(f.awaiting[n]):
+		f.moved[n]++
+		// If no place is free for it, it comes back.
+		return slices.ContainsFunc(f.awaiting[n], func(home *journal.Slot) bool { return f.holder(home) == n })
 	case f.mustStay(&f.plan, s, rel):
 		return false
 	case !n.IsDir():
@@ -100,13 +120,14 @@ func (f *forecast) compare(rel string, now, then *journal.Node) {
 	if now != nil {
 		c.Before = f.history.Present(f.root, now)
 	}
-	if then != nil && f.restores(then, rel) {
-		c.After = f.history.Restored(f.root, then, f.to)
-	} else if then != nil {
-		c.After = f.history.Present(f.root, then)
+	if then != nil {
+		c.After = f.outcome(then, rel)
 	}
-	if now != then || c.Before.Mode != c.After.Mode || (!now.IsDir() && !changeset.SameContent(c.Before, c.After)) {
+	if now != then || c.Before.Mode != c.After.Mode || (!now.IsDir() && (c.Before.Mtime != c.After.Mtime || !changeset.SameContent(c.Before, c.After))) {
 		f.changes[rel] = c
+	}
+	if now == nil && (then.IsDir() || then.Mutated()) {
+		f.arrivals = append(f.arrivals, rel)
 	}
 	below := map[string][2]*journal.Node{}
 	for side, dir := range []*journal.Node{now, then} {
@@ -128,13 +149,26 @@ func (f *forecast) compare(rel string, now, then *journal.Node) {
 	}
 }
 
-// restores reports whether a file that ends at a path will be as it was at the checkpoint.
-func (f *forecast) restores(n *journal.Node, rel string) bool {
-	return n.Path() == "" || (n.IsDir() && f.files[n] && f.original[n]) || (f.reverts(n, f.to) && f.spares(rel) != spareAll)
+// outcome describes a file that will end at a path.
+func (f *forecast) outcome(n *journal.Node, rel string) *changeset.File {
+	present, restored := f.history.Present(f.root, n), f.history.Restored(f.root, n, f.to)
+	switch {
+	case n.Path() == "" || (n.IsDir() && f.files[n] && f.original[n]):
+		return restored
+	case !f.reverts(n, f.to) || f.spares(rel) == spareAll:
+		return present
+	case journal.Equal(present, restored): // nothing will be written
+		restored.Edition = present.Edition
+	}
+	return restored
 }
 
 func (f *forecast) leftovers(request Request) (left []protocol.Left) {
 	outstanding := map[string]changeset.Change{}
+	// What has to stay in a directory that moves back comes to a path that never had it.
+	for _, rel := range f.arrivals {
+		outstanding[rel] = changeset.Change{Resource: f.root.Resource, Path: rel}
+	}
 	for _, c := range f.history.Outstanding(f.to) {
 		if c.Resource == f.root.Resource {
 			outstanding[c.Path] = c

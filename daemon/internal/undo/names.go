@@ -25,7 +25,11 @@ type move struct {
 func (r *restorer) restoreNames() {
 	staged := r.stage()
 	order := slices.DeleteFunc(slices.Clone(r.order), func(s *journal.Slot) bool { return r.chosen[s].abandoned })
-	moves := r.clear(r.top, awaited(order, r.to))
+	missing := map[*journal.Node]int{}
+	for _, s := range order {
+		missing[s.Wanted(r.to)]++
+	}
+	moves := r.clear(r.top, missing)
 	for _, s := range order {
 		// Making the directory anew shows what the owner had removed with it.
 		if s.Holder() == nil && r.ensure(s.Dir()) && s.Wanted(r.to) != nil {
@@ -43,15 +47,6 @@ func (r *restorer) restoreNames() {
 			r.try(rel, func() error { return r.dir.Remove(rel) })
 		}
 	}
-}
-
-// awaited counts the slots that wait for each node.
-func awaited(order []*journal.Slot, to journal.Checkpoint) map[*journal.Node]int {
-	missing := map[*journal.Node]int{}
-	for _, s := range order {
-		missing[s.Wanted(to)]++
-	}
-	return missing
 }
 
 // stage makes the files that are to take another's place, before anything is removed for them.

@@ -44,6 +44,8 @@ type rig struct {
 	opened *export.Export
 	// fuse counts down the instants, just before and just after each mutation, to a kill. Zero is none.
 	fuse int
+	// tangled is set if the owner has worked between the task's changes. An undo may then get further than Forecast says.
+	tangled bool
 	// leases are all of the source, oldest first.
 	leases *[]*rig
 }
@@ -162,7 +164,8 @@ func (r *rig) undo(to string, paths ...string) (undone protocol.Undone) {
 	}
 	r.must(err)
 	failed := slices.ContainsFunc(undone.Left, func(l protocol.Left) bool { return l.Error != "" })
-	if diff := cmp.Diff(undone, foretold, cmpopts.IgnoreFields(undone, "Checkpoint"), cmpopts.EquateEmpty()); diff != "" && !killed && !failed {
+	mayGoOn := r.tangled && len(foretold.Left) > 0
+	if diff := cmp.Diff(undone, foretold, cmpopts.IgnoreFields(undone, "Checkpoint"), cmpopts.EquateEmpty()); diff != "" && !killed && !failed && !mayGoOn {
 		r.Errorf("the undo to %q of %q, -done +foretold:\n%s\n%s", to, paths, diff, r.transcript())
 	}
 	return undone
