@@ -76,7 +76,9 @@ func TestForkCopiesWhatGitIgnoresOnlyOnceItIsWritten(t *testing.T) {
 	if got := task.Succeeds(); got != "paused\nignored\nignored\nignored\nx.log\n" {
 		t.Errorf("the task saw %q", got)
 	}
-	w.Start("apply", "last").Succeeds()
+	if apply := w.Start("apply", "last"); apply.Wait() != 1 || len(w.SnapshotIs(protocol.SnapshotApplied).Conflicts) != 1 {
+		t.Fatalf("want one conflict: %v", apply)
+	}
 	w.Prints(w.Src, "cat deps/a/edited deps/a/late deps/new build/moved release/moved; ls deps", "ignored\ntask\nowner\ntask\nrebuilt\nignored\na\nnew")
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -171,8 +172,14 @@ func TestReviewDaemonKilledWhileStaging(t *testing.T) {
 	task := w.Review("echo work > a; printf x | dd of=sparse conv=notrunc status=none; sync a; " + w.UntilResumed())
 	task.Says("paused")
 	w.Resume()
+	inBase := func(descriptor string) bool {
+		target, _ := os.Readlink(descriptor)
+		return strings.HasPrefix(target, filepath.Join(w.Home, "bases"))
+	}
 	w.Daemon.KillAt(func() error {
-		if records, _ := os.ReadFile(filepath.Join(w.Home, "leases.db")); !bytes.Contains(records, []byte(`"concluded"`)) {
+		// A record is in the file before its transaction has been committed.
+		records, _ := os.ReadFile(filepath.Join(w.Home, "leases.db"))
+		if !bytes.Contains(records, []byte(`"concluded"`)) || !slices.ContainsFunc(w.Daemon.ProcFiles("fd/*"), inBase) {
 			return errors.New("staging has not begun")
 		}
 		return nil

@@ -128,7 +128,9 @@ func closeFilesAsNobody(t *testing.T, folders string, executorFlags ...string) {
 		"--token", token, "--snapshot-mode", "staged").Succeeds()
 	// The owner has closed two files and edited one of them. The third is as an apply that was cut short leaves it.
 	w.Sh(w.Src, "echo own > edited; chmod 0 edited hidden; echo task > secret; touch -d @1 secret; chmod 0 secret")
-	w.Start("apply", "last").Succeeds()
+	if apply := w.Start("apply", "last"); apply.Wait() != 1 || len(w.SnapshotIs(protocol.SnapshotApplied).Conflicts) != 1 {
+		t.Fatalf("want one conflict: %v", apply)
+	}
 	w.User = nil
 	got := w.Sh(w.Src, `find . -mindepth 1 -printf '%P %m\n' | sed 's/conflict-[0-9a-f]*/conflict/' | sort; cat cache/f shut/f secret hidden edited*`)
 	if got != "cache 555\ncache/f 644\nedited 0\nedited.awcp-conflict 644\nhidden 0\nsecret 0\nshut 0\nshut/f 0\ntask\ntask\ntask\ntask\nown\ntask" {
