@@ -173,7 +173,8 @@ func (l *lease) prepareShare(first *hold) error {
 	defer cancel()
 	defer context.AfterFunc(first.ctx, cancel)()
 	err := l.open(ctx)
-	if errors.Is(err, context.Canceled) {
+	// The last steps of a copy cannot be cut short. A holder that has left during those never learns the lease's id.
+	if err = cmp.Or(err, first.ctx.Err()); errors.Is(err, context.Canceled) {
 		err = protocol.Errorf(protocol.Cancelled, "the workspace was not ready yet")
 	}
 	if err == nil {

@@ -51,7 +51,7 @@ func TestAReviewsCopyShowsProgressAndCanBeInterrupted(t *testing.T) {
 	for _, flag := range []string{"--review", "--min-trust=1"} {
 		t.Run(flag, func(t *testing.T) {
 			w := harness.NewWorld(t)
-			w.Sh(w.Src, "seq 1000 | xargs truncate -s 2M")
+			w.Sh(w.Src, "seq 6000 | split -a 4 -l 1")
 			run, _ := w.OnTerminal("run", flag, w.Src, "--", "true")
 			defer w.Daemon.Signal(syscall.SIGCONT)
 			// The daemon gets a small share of the time, so that the copy lasts on any disk.
