@@ -25,6 +25,7 @@ type Request struct {
 	Advertise string `json:"advertise,omitempty"`
 	// Continue names a lease that has ended, whose story is added to the prompt. The executor, the resources,
 	// the prompt, the access mode and MinTrust then default to what carries it on, and its grants still hold.
+	// If its work is staged, the new lease is a review that begins with that work.
 	Continue string `json:"continue,omitempty"`
 	// NoWait has the request answered as soon as there is a lease, before the task has started.
 	NoWait bool `json:"noWait,omitempty"`
@@ -42,6 +43,8 @@ type Limits struct {
 type Terms struct {
 	// Name is an addition. It stands for the lease's id within its project, and is stored as CleanName gives it.
 	Name string `json:"name,omitempty"`
+	// Attempt is an addition, for one of several leases with the same prompt.
+	Attempt *Attempt `json:"attempt,omitempty"`
 	// TTL defaults to an hour.
 	TTL Seconds `json:"ttlSeconds,omitempty"`
 	// AccessMode defaults to ReadWrite. ReadOnly overrides each resource's mode.
@@ -89,6 +92,14 @@ type Delegation struct {
 	// Continues is the id of an earlier lease. The executor then gets ComposedPrompt, and Task keeps the owner's own.
 	Continues      string `json:"continues,omitempty"`
 	ComposedPrompt string `json:"composedPrompt,omitempty"`
+	// ContinuedIn holds the ids of the later leases that have taken up this one's staged work. It cannot be applied meanwhile.
+	ContinuedIn []string `json:"continuedIn,omitempty"`
+	// These are as in the request.
+	Attempt *Attempt `json:"attempt,omitempty"`
+	Agent   string   `json:"agent,omitempty"`
+	Trial   Trial    `json:"trial,omitempty"`
+	// Check is the latest that was made of the lease's work.
+	Check *Check `json:"check,omitempty"`
 	// Freshness is set while a live mount is served, in the answer to a request for this one lease.
 	Freshness *Freshness `json:"freshness,omitempty"`
 	// Ports are those that are forwarded, while the lease lasts.
@@ -110,6 +121,11 @@ type Delegation struct {
 	Error  *Error  `json:"error,omitempty"`
 }
 
+// Staged reports whether the lease has work that waits to be applied.
+func (d *Delegation) Staged() bool {
+	return len(d.Snapshots) > 0 && d.Snapshots[0].Status == SnapshotPending
+}
+
 // A ShareRequest asks a delegator to lend a directory to whoever holds a key.
 // There is no executor, and the lease is served only while the asker stays.
 type ShareRequest struct {
@@ -127,6 +143,12 @@ type ShareRequest struct {
 	Description string `json:"description"`
 	// Program is the command that the asker runs in the share, if any. Trust goes by its base name.
 	Program string `json:"program,omitempty"`
+	// Agent is the preset that the asker runs, if any, and Prompt is its task.
+	Agent  string `json:"agent,omitempty"`
+	Prompt string `json:"prompt,omitempty"`
+	// Continue is as in a Request. With a Trial, the resources and the grants are that lease's alone.
+	Continue string `json:"continue,omitempty"`
+	Trial    Trial  `json:"trial,omitempty"`
 	// Supervised says that the asker runs a task, passes its calls on, and obeys the orders among the lease's events.
 	Supervised bool `json:"supervised,omitempty"`
 	Terms
@@ -144,6 +166,8 @@ type Share struct {
 	// Resources and CacheKey are only for the holder of a Supervised share. CacheKey is as in Start.
 	Resources []Resource `json:"resources,omitempty"`
 	CacheKey  string     `json:"cacheKey,omitempty"`
+	// Task is for that holder too, and is as in an Invite.
+	Task Task `json:"task,omitzero"`
 }
 
 // An Outcome is how the holder of a share ends it.

@@ -70,6 +70,8 @@ func Decode(data []byte) (Message, error) {
 type Task struct {
 	Description string `json:"description"`
 	Prompt      string `json:"prompt"`
+	// Attempt is an addition: the number of the lease's Attempt, if it is one.
+	Attempt int `json:"attempt,omitempty"`
 }
 
 // LeaseConfig is the lease that a delegator proposes.

@@ -31,6 +31,8 @@ const (
 	SnapshotPending   SnapshotStatus = "pending"
 	SnapshotApplied   SnapshotStatus = "applied"
 	SnapshotDiscarded SnapshotStatus = "discarded"
+	// SnapshotSuperseded is an addition: the changes went on in a later lease, which has been applied.
+	SnapshotSuperseded SnapshotStatus = "superseded"
 )
 
 // A Snapshot is a task's result, as its delegator holds it.

@@ -11,6 +11,8 @@ const (
 	WorkPartlyApplied Work = "partly applied"
 	WorkConflicted    Work = "conflicted"
 	WorkDiscarded     Work = "discarded"
+	WorkContinued     Work = "continued"
+	WorkSuperseded    Work = "superseded"
 	WorkUndone        Work = "undone"
 	WorkPartlyUndone  Work = "partly undone"
 )

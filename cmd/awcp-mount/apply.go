@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
@@ -44,7 +46,8 @@ func apply(c *cli.Context, daemon *client.Client, id string, paths protocol.Sele
 	if err != nil {
 		return err
 	}
-	return failIf(conflictsOf(lease) > conflictsOf(before), showLease(c, lease))
+	err = cmp.Or(showLease(c, lease), offerToDiscardRivals(c, daemon, lease))
+	return failIf(conflictsOf(lease) > conflictsOf(before), err)
 }
 
 func conflictsOf(lease protocol.Delegation) (count int) {

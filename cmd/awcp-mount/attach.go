@@ -20,12 +20,13 @@ import (
 // A job is a task on this terminal.
 type job struct {
 	runner *task.Runner
-	// prompt is an agent's one task. Its progress and its summary are then shown.
-	prompt string
+	// greet, if set, is called just before the task starts.
+	greet func()
 }
 
-// run returns the command's exit status. An error means that the lease failed.
-func (j job) run(ctx context.Context, daemon *client.Client, home string, request protocol.ShareRequest) (status int, err error) {
+// run returns the lease, and the command's exit status. An error means that the lease failed.
+// With a prompt, the task is an agent's, whose progress and summary are shown.
+func (j job) run(ctx context.Context, daemon *client.Client, home string, request protocol.ShareRequest) (lease protocol.Delegation, status int, err error) {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	interrupts := make(chan struct{}, 1)
@@ -34,25 +35,28 @@ func (j job) run(ctx context.Context, daemon *client.Client, home string, reques
 	held, err := share.Hold(interrupted, daemon, request, holderDisplay{})
 	release()
 	if err != nil {
-		return 0, err
+		return lease, 0, err
 	}
 	go unblockOn(running, interrupts, held)
 	outcome, err := held.Run(running, home, func(ctx context.Context, t *executor.Task) (result protocol.Result, err error) {
 		result, status, err = j.attach(ctx, t, signals)
 		return result, err
 	})
-	if err == nil && j.prompt != "" {
+	if err == nil && request.Prompt != "" {
 		display.Outcome(outcome)
 	}
-	ended := finish(ctx, held, outcome)
+	lease, ended := finish(ctx, held, outcome)
 	if err == nil && protocol.CodeOf(ended) != protocol.TaskFailed {
 		err = ended
 	}
-	return status, err
+	return lease, status, err
 }
 
 func (j job) attach(ctx context.Context, t *executor.Task, signals <-chan syscall.Signal) (protocol.Result, int, error) {
-	t.Prompt, t.Stderr = j.prompt, display.Filtered(os.Stderr)
+	if j.greet != nil {
+		j.greet()
+	}
+	t.Stderr = display.Filtered(os.Stderr)
 	t.Stdout, t.Progress = io.Discard, func(message string) { display.Notice("awcp-mount: %s", message) }
 	terminal, notTerminal := term.GetState(syscall.Stdin)
 	result, status, err := j.runner.Attach(ctx, t, signals)

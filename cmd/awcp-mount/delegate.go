@@ -10,6 +10,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/prompt"
+	"github.com/awcp-mount/awcp-mount/daemon/attempt"
 	"github.com/awcp-mount/awcp-mount/daemon/client"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -18,25 +19,30 @@ func delegateCommand() *cli.Command {
 	return &cli.Command{
 		Name: "delegate", ArgsUsage: "RESOURCE...",
 		Usage: "lend directories to an executor for one task",
-		Description: "A RESOURCE is DIR, which is named \"workspace\", or NAME=DIR[:ro]. Ctrl-C cancels the task.\n\n" +
+		Description: "A RESOURCE is DIR, which is named \"workspace\", or NAME=DIR[:ro]. Ctrl-C cancels the task.\n" +
+			"The flags from --readable on are for the sandbox of --check.\n\n" +
 			"Example: awcp-mount delegate --peer http://127.0.0.1:10200 --prompt \"Fix the tests\" . docs=../docs:ro",
 		Flags: slices.Concat([]cli.Flag{
-			&cli.StringFlag{Name: "peer", Usage: "the executor's `URL`, or its name from \"peer add\""},
-			&cli.StringFlag{Name: "prompt", Usage: "the task, as `TEXT`"},
-			&cli.StringFlag{Name: "continue", Usage: "tell the task what became of the lease `ID`, and default to its peer, resources and grants"},
+			&cli.StringSliceFlag{Name: "peer", Usage: "the executor's `URL`, or its name from \"peer add\"; several make attempts"},
+			&cli.StringFlag{Name: "prompt", Usage: "the task, as `TEXT`", DefaultText: "standard input"},
+			&cli.StringFlag{Name: "continue", Usage: "go on from the lease `ID`: its staged work, its story, and by default its peer, resources and grants"},
 			&cli.StringFlag{Name: "token", EnvVars: []string{"AWCP_TOKEN"}, Usage: "the executor's `TOKEN`", DefaultText: "this home's, on loopback"},
 			&cli.BoolFlag{Name: "detach", Usage: "print the lease's id once the task has started, and return", DisableDefaultText: true},
 			publishFlag(),
 			jsonFlag(),
 			nameFlag(),
-		}, leaseFlags("1h"), requestFlags(), []cli.Flag{
+		}, attemptFlags(), leaseFlags("1h"), requestFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "listen", Usage: "for sshfs, serve on `ADDR`", DefaultText: "a free port towards the peer"},
-		}),
+		}, sandboxFlags()),
 		Action: delegate,
 	}
 }
 
 func delegate(c *cli.Context) error {
+	peers, attempts, err := delegationPeers(c)
+	if err != nil {
+		return err
+	}
 	request, err := delegationRequest(c)
 	if err != nil {
 		return err
@@ -45,6 +51,56 @@ func delegate(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	earlier, err := continued(c, daemon)
+	if err != nil {
+		return err
+	}
+	request.Continue = earlier.ID
+	lent := lentSources(request.Environment.Resources, earlier)
+	checker, err := newChecker(c, daemon, lent)
+	if err != nil {
+		return err
+	}
+	if attempts == 0 {
+		request.ExecutorURL = peers[0]
+		return delegateAlone(c, daemon, request, checker)
+	}
+	plan, err := attempt.Plan(c.Context, daemon, request.Terms, lent[0], attempts)
+	if err != nil {
+		return err
+	}
+	var workers []attempt.Worker
+	for _, request.ExecutorURL = range peers {
+		workers = append(workers, attempt.Remote(daemon, request))
+	}
+	return attemptAll(c, daemon, plan, workers, checker)
+}
+
+// delegationPeers has one empty name for the peer of the lease that is continued. attempts is as from attemptCount.
+func delegationPeers(c *cli.Context) (peers []string, attempts int, err error) {
+	if peers, err = list(c, "peer"); err == nil {
+		attempts, err = attemptCount(c, len(peers))
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, flag := range sandboxFlags() {
+		if name := flag.Names()[0]; c.IsSet(name) && !c.IsSet("check") {
+			return nil, 0, usage(c, "--%s is for the sandbox of --check; the task's own is set by its executor's flags", name)
+		}
+	}
+	switch {
+	case len(peers) > 1 && word(c, "token") != "":
+		return nil, 0, usage(c, "--token or AWCP_TOKEN would go to each of the peers; leave it out, and pair them with \"awcp-mount peer add\"")
+	case c.Bool("detach") && c.IsSet("check"):
+		return nil, 0, usage(c, "this command runs the --check, so it cannot --detach")
+	case len(peers) == 0:
+		peers = []string{""}
+	}
+	return peers, attempts, nil
+}
+
+func delegateAlone(c *cli.Context, daemon *client.Client, request protocol.Request, checker *attempt.Checker) error {
 	stopped := untilStopped(c.Context)
 	id, err := patiently(c, func() (string, error) { return daemon.Delegate(stopped, request) })
 	if id == "" {
@@ -53,8 +109,8 @@ func delegate(c *cli.Context) error {
 	var lease protocol.Delegation
 	if err != nil || c.Bool("detach") {
 		lease, err = daemon.Get(c.Context, id)
-	} else {
-		lease, err = attend(stopped, c, daemon, id)
+	} else if lease, err = attend(stopped, c, daemon, id); err == nil {
+		lease, err = checkAlone(stopped, checker, lease)
 	}
 	switch {
 	case err != nil:
@@ -64,10 +120,11 @@ func delegate(c *cli.Context) error {
 		display.Notice("awcp-mount: started, using the transport %s", lease.Transport)
 		_, err = os.Stdout.WriteString(id + "\n")
 	}
-	if display.Ending(lease); lease.Error != nil {
+	display.Ending(lease)
+	if display.Checked(lease); lease.Error != nil {
 		return lease.Error
 	}
-	return failIf(conflictsOf(lease) > 0, err)
+	return failIf(conflictsOf(lease) > 0 || !attempt.Succeeded(lease), err)
 }
 
 // attend shows a task's output until it ends, and cancels it when stopped ends.

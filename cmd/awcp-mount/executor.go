@@ -21,7 +21,7 @@ func executorCommand() *cli.Command {
 		Description: "COMMAND starts in the first writable resource, with the prompt on standard input. Its output\n" +
 			"streams back, its standard output is the summary, and a non-zero exit fails the task.\n\nExamples: awcp-mount executor --agent claude\n          awcp-mount executor -- sh",
 		Flags: append([]cli.Flag{
-			agentFlag(),
+			&cli.StringFlag{Name: "agent", Usage: agentUsage},
 			&cli.StringFlag{Name: "name", Usage: "put `NAME` on the agent card, which needs no token", DefaultText: "the agent's"},
 			&cli.StringFlag{Name: "description", Usage: "put `TEXT` on the agent card", DefaultText: "the agent's"},
 			&cli.StringSliceFlag{Name: "skill", Usage: "list `NAME[=DESCRIPTION]` on the agent card"},
@@ -82,7 +82,7 @@ func setTask(c *cli.Context, config *executor.Config, home string, command []str
 	if key := cmp.Or(c.String("tls-key"), c.String("tls-cert")); key != "" {
 		secrets = append(secrets, key)
 	}
-	runner, err := newRunner(c, task.Config{Home: home, Command: command}, secrets...)
+	runner, err := newRunner(c, task.Config{Agent: c.String("agent"), Home: home, Command: command}, secrets...)
 	if err != nil {
 		return nil, err
 	}

@@ -71,9 +71,11 @@ func leaseFlags(ttl string) []cli.Flag {
 
 func leaseTerms(c *cli.Context) (protocol.Terms, error) {
 	ttl, err := duration(c, "ttl")
-	terms := protocol.Terms{TTL: protocol.Seconds(ttl.Seconds()), AccessMode: protocol.ReadWrite, Strict: c.Bool("strict"), Review: c.Bool("review")}
+	terms := protocol.Terms{TTL: protocol.Seconds(ttl.Seconds()), AccessMode: protocol.ReadWrite, Strict: c.Bool("strict"), Review: c.Bool("review") || c.IsSet("check")}
 	if c.Bool("read-only") {
 		terms.AccessMode = protocol.ReadOnly
+	} else if c.IsSet("continue") && !c.IsSet("read-only") {
+		terms.AccessMode = "" // that of the earlier lease
 	}
 	if c.IsSet("name") {
 		var nameErr error
@@ -122,7 +124,7 @@ func baseRequest(c *cli.Context) (protocol.Request, error) {
 		return request, usage(c, "there is no transport %q here; use mount, archive or sshfs, or leave --transport out", request.Transport)
 	case mode.Validate() != nil:
 		return request, usage(c, "--snapshot-mode %q is not auto, staged or discard", mode)
-	case request.Review && mode != protocol.SnapshotStaged:
+	case (request.Review || c.IsSet("attempts")) && mode != protocol.SnapshotStaged:
 		return request, usage(c, "a review is always staged; leave --snapshot-mode out")
 	}
 	return request, cmp.Or(errs[:]...)

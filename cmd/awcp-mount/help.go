@@ -19,6 +19,7 @@ func roles() []role {
 		{"See and undo changes", []*cli.Command{
 			diffCommand(), logCommand(), undoCommand(), checkpointCommand(), applyCommand(), discardCommand(), exportCommand(), replayCommand(),
 		}},
+		{"Choose among attempts", []*cli.Command{compareCommand(), shellCommand()}},
 		{"Manage leases", []*cli.Command{listCommand(), statusCommand(), cancelCommand(), renewCommand(), recoverCommand(), forwardCommand()}},
 		{"Supervise a task", []*cli.Command{
 			uiCommand(), approvalsCommand(), approveCommand(), denyCommand(), answerCommand(), pauseCommand(), resumeCommand(), trustCommand(),

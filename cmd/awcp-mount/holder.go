@@ -21,9 +21,9 @@ func (holderDisplay) Working(what string, done func() float64) (stop func()) {
 	return display.Working(what, done)
 }
 
-// finish ends a share, shows what it has left, and returns why it did not complete.
-func finish(ctx context.Context, held *share.Share, outcome protocol.Outcome) error {
+// finish ends a share, shows what it has left, and returns the lease and why it did not complete.
+func finish(ctx context.Context, held *share.Share, outcome protocol.Outcome) (protocol.Delegation, error) {
 	lease, err := held.Finish(ctx, outcome)
 	display.Ending(lease)
-	return err
+	return lease, err
 }

@@ -24,6 +24,7 @@ func mcpCommand() *cli.Command {
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringSliceFlag{Name: "allow-dir", Usage: "let the model lend what is in `DIR`, besides the client's roots"},
 			&cli.StringSliceFlag{Name: "peers", Usage: "the executors, as a `LIST` of URLs, names or pairing strings with commas", DefaultText: "a local one, then all that are paired"},
+			&cli.BoolFlag{Name: "no-checks", Usage: "do not let the model run a command on a staged result, in the sandbox on this machine", DisableDefaultText: true},
 			&cli.StringFlag{Name: "log-file", Usage: "also append the log to `FILE`"},
 		}, leaseFlags("1h"), requestFlags(), referenceFlags()),
 		Action: serveMCP,
@@ -57,7 +58,7 @@ func serveMCP(c *cli.Context) error {
 }
 
 func mcpOptions(c *cli.Context) (options mcpserver.Config, err error) {
-	options.Version, options.Dirs = version(), c.StringSlice("allow-dir")
+	options.Version, options.Dirs, options.NoChecks = version(), c.StringSlice("allow-dir"), c.Bool("no-checks")
 	options.Peers = slices.DeleteFunc(strings.Split(strings.Join(c.StringSlice("peers"), ","), ","), func(peer string) bool { return strings.TrimSpace(peer) == "" })
 	switch {
 	case slices.Contains(options.Dirs, ""):

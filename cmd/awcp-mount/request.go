@@ -2,31 +2,72 @@ package main
 
 import (
 	"cmp"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
 
+	"github.com/awcp-mount/awcp-mount/daemon/client"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
+// delegationRequest returns a request that still lacks its peer.
 func delegationRequest(c *cli.Context) (protocol.Request, error) {
 	request, err := baseRequest(c)
 	if err != nil {
 		return request, err
 	}
-	request.ExecutorURL, request.Token = c.String("peer"), strings.TrimSpace(c.String("token"))
-	request.Task = protocol.Task{Description: headline(c.String("prompt")), Prompt: c.String("prompt")}
-	request.Listen, request.NoWait = c.String("listen"), !c.Bool("detach")
-	if request.Continue = c.String("continue"); request.Continue == "" && (c.IsSet("continue") || request.ExecutorURL == "" || !c.IsSet("prompt") || len(arguments(c)) == 0) {
+	request.Token, request.Listen, request.NoWait = strings.TrimSpace(c.String("token")), c.String("listen"), !c.Bool("detach")
+	if !c.IsSet("continue") && (!c.IsSet("peer") || len(arguments(c)) == 0) {
 		return request, usage(c, "delegate needs --peer URL, --prompt TEXT and a directory, or --continue ID")
 	}
-	if request.Continue != "" && !c.IsSet("read-only") {
-		request.AccessMode = ""
+	if request.Environment.Resources, err = parseResources(c, arguments(c)); err != nil {
+		return request, err
 	}
-	request.Environment.Resources, err = parseResources(c, arguments(c))
+	prompt, err := readPrompt(c)
+	if err == nil && !c.IsSet("prompt") && strings.TrimSpace(prompt) == "" {
+		if prompt = ""; !c.IsSet("continue") {
+			err = usage(c, "delegate needs a prompt; give one with --prompt TEXT, or pipe it to standard input")
+		}
+	}
+	request.Task = protocol.Task{Description: headline(prompt), Prompt: prompt}
 	return request, err
+}
+
+// readPrompt returns --prompt, or else all of standard input unless that is a terminal.
+func readPrompt(c *cli.Context) (string, error) {
+	const limit = 4 << 20 // a request holds twice that, and JSON needs some room
+	if c.IsSet("prompt") || term.IsTerminal(int(os.Stdin.Fd())) {
+		return c.String("prompt"), nil
+	}
+	prompt, err := io.ReadAll(io.LimitReader(os.Stdin, limit+1))
+	if len(prompt) > limit {
+		return "", usage(c, "the prompt is longer than %d MiB; put it in a file in the directory, and name that", limit>>20)
+	}
+	return string(prompt), err
+}
+
+// continued returns the lease that --continue names. Without that flag it has no id.
+func continued(c *cli.Context, daemon *client.Client) (protocol.Delegation, error) {
+	switch {
+	case !c.IsSet("continue"):
+		return protocol.Delegation{}, nil
+	case word(c, "continue") == "":
+		return protocol.Delegation{}, usage(c, "the ID after --continue is empty")
+	}
+	return daemon.Get(c.Context, c.String("continue"))
+}
+
+// lentSources returns the directories that a request lends, with the one that the task starts in first. They default to an earlier lease's.
+func lentSources(resources []protocol.Resource, earlier protocol.Delegation) []string {
+	lent := protocol.Environment{Resources: resources}
+	if len(resources) == 0 {
+		lent = earlier.Environment
+	}
+	return append([]string{lent.First().Source}, sources(lent.Resources)...)
 }
 
 func parseResources(c *cli.Context, args []string) (resources []protocol.Resource, err error) {

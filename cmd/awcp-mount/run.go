@@ -2,16 +2,20 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"io"
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
+	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
 	"github.com/awcp-mount/awcp-mount/daemon"
+	"github.com/awcp-mount/awcp-mount/daemon/attempt"
+	"github.com/awcp-mount/awcp-mount/daemon/client"
 	"github.com/awcp-mount/awcp-mount/daemon/task"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -28,63 +32,115 @@ func runCommand() *cli.Command {
 		Usage: "lend directories to a command or an agent on this machine",
 		Description: "A RESOURCE is DIR, or NAME=DIR[:ro] for each further one. The command runs in a mount of the first\n" +
 			"that is writable, on this terminal. The exit status is the command's, or 125 if the lease failed.\n\n" +
-			"Examples: awcp-mount run . -- git status\n          awcp-mount run --agent claude . docs=../docs:ro",
+			"Examples: awcp-mount run . -- git status\n          awcp-mount run --agent claude . docs=../docs:ro\n" +
+			"          awcp-mount run --agent claude --attempts 3 --check 'make test' --prompt 'Fix the tests' .",
 		Flags: slices.Concat([]cli.Flag{
-			agentFlag(),
+			&cli.StringSliceFlag{Name: "agent", Usage: agentUsage + "; several make attempts"},
 			&cli.StringFlag{Name: "prompt", Usage: "give the agent the one task `TEXT`", DefaultText: "standard input, unless it is a terminal"},
 			minTrustFlag(), publishFlag(),
 			nameFlag(),
-		}, leaseFlags("24h"), sandboxFlags()),
-		Action: func(c *cli.Context) error {
-			status, err := run(c)
-			switch _, misused := errors.AsType[exit](err); {
-			case misused:
-				return err
-			case errors.Is(err, task.ErrNotInstalled):
-				return exit{statusNotFound, err}
-			case err != nil:
-				return exit{statusRunFailed, err}
-			}
-			return exit{status, nil}
-		},
+			&cli.StringFlag{Name: "continue", Usage: "go on from the lease `ID`: its staged work, its story, and by default its agent, resources and grants"},
+		}, attemptFlags(), leaseFlags("24h"), sandboxFlags()),
+		Action: withCommandStatus(run),
 	}
+}
+
+// withCommandStatus returns an action that exits as the command that it has run.
+func withCommandStatus(action func(*cli.Context) (int, error)) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		status, err := action(c)
+		switch _, chosen := errors.AsType[exit](err); {
+		case chosen:
+			return err
+		case errors.Is(err, task.ErrNotInstalled):
+			return exit{statusNotFound, err}
+		case err != nil:
+			return exit{statusRunFailed, err}
+		}
+		return exit{status, nil}
+	}
+}
+
+// A runPlan is what the arguments of run come to.
+type runPlan struct {
+	daemon  *client.Client
+	home    string
+	request protocol.ShareRequest
+	command []string
+	sources []string
+	// agents has one empty name for a plain command.
+	agents []string
+	// attempts is zero for one task on this terminal.
+	attempts int
 }
 
 func run(c *cli.Context) (int, error) {
-	args, command := splitCommand(c)
-	request, err := runRequest(c, args, command)
+	plan, err := planRun(c)
 	if err != nil {
 		return 0, err
 	}
-	home, err := daemon.Home()
-	if err != nil {
+	interactive := plan.attempts == 0 && !c.IsSet("prompt") && term.IsTerminal(int(os.Stdin.Fd()))
+	runners := make([]*task.Runner, len(plan.agents))
+	for i, agent := range plan.agents {
+		if runners[i], err = newRunner(c, task.Config{Home: plan.home, Agent: agent, Command: plan.command, Interactive: interactive}, plan.sources...); err != nil {
+			return 0, err
+		}
+	}
+	if plan.request.Prompt = c.String("prompt"); plan.agents[0] != "" && !interactive {
+		if plan.request.Prompt, err = readPrompt(c); err == nil && strings.TrimSpace(plan.request.Prompt) == "" {
+			err = usage(c, "the prompt is empty; give one with --prompt or on standard input, or use a terminal for one agent's session")
+		}
+	}
+	checker, checkErr := newChecker(c, plan.daemon, plan.sources)
+	if err := cmp.Or(err, checkErr, checkPublish(c, runners[0])); err != nil {
 		return 0, err
 	}
-	job, err := newJob(c, task.Config{Home: home, Command: command}, sources(request.Resources))
-	if err != nil {
-		return 0, err
+	if plan.attempts > 0 {
+		return 0, plan.runAttempts(c, runners, checker)
 	}
-	if len(request.Publish) > 0 && !job.runner.OwnLoopback() {
-		return 0, usage(c, "--publish needs a task with a loopback of its own; with --open-network or --no-sandbox its ports are on yours already, and with --no-network or --landlock-only it has none")
-	}
-	client, err := connect()
-	if err != nil {
-		return 0, err
-	}
-	return job.run(c.Context, client, home, request)
+	return plan.runAlone(c.Context, runners[0], checker)
 }
 
-func runRequest(c *cli.Context, args, command []string) (request protocol.ShareRequest, err error) {
-	if len(args) == 0 || (len(command) == 0 && !c.IsSet("agent")) {
-		return request, usage(c, "run needs %s", c.Command.ArgsUsage)
+func planRun(c *cli.Context) (plan runPlan, err error) {
+	args, command := splitCommand(c)
+	if plan.agents, err = list(c, "agent"); err != nil {
+		return plan, err
 	}
-	if c.IsSet("prompt") && !c.IsSet("agent") {
-		return request, usage(c, "--prompt needs --agent")
+	if !c.IsSet("continue") && (len(args) == 0 || len(command)+len(plan.agents) == 0) {
+		return plan, usage(c, "run needs %s", c.Command.ArgsUsage)
 	}
-	request.Description, request.Program = cmp.Or(c.String("agent"), strings.Join(command, " ")), word(c, "agent")
-	if request.Program == "" && len(command) > 0 {
-		request.Program = command[0]
+	if plan.attempts, err = attemptCount(c, len(plan.agents)); err != nil {
+		return plan, err
 	}
+	if plan.request, err = runRequest(c, args); err != nil {
+		return plan, err
+	}
+	if plan.home, err = daemon.Home(); err == nil {
+		plan.daemon, err = connect()
+	}
+	if err != nil {
+		return plan, err
+	}
+	earlier, err := continued(c, plan.daemon)
+	if err != nil {
+		return plan, err
+	}
+	plan.command, plan.request.Continue, plan.sources = command, earlier.ID, lentSources(plan.request.Resources, earlier)
+	switch {
+	case len(plan.agents) > 0:
+	case len(command) == 0 && earlier.Agent == "":
+		return plan, usage(c, "no agent ran in that lease on this machine, so run needs --agent NAME or -- COMMAND")
+	case len(command) == 0:
+		plan.agents = []string{earlier.Agent}
+	case c.IsSet("prompt") && plan.attempts == 0:
+		return plan, usage(c, "--prompt needs --agent or --attempts")
+	default:
+		plan.agents = []string{""}
+	}
+	return plan, nil
+}
+
+func runRequest(c *cli.Context, args []string) (request protocol.ShareRequest, err error) {
 	if request.Terms, err = leaseTerms(c); err != nil {
 		return request, err
 	}
@@ -95,17 +151,43 @@ func runRequest(c *cli.Context, args, command []string) (request protocol.ShareR
 	return request, err
 }
 
-func newJob(c *cli.Context, config task.Config, sources []string) (j job, err error) {
-	config.Interactive = !c.IsSet("prompt") && term.IsTerminal(int(os.Stdin.Fd()))
-	if j.runner, err = newRunner(c, config, sources...); err != nil || !c.IsSet("agent") || config.Interactive {
-		return j, err
+// requestOf returns the request for one of the agents.
+func (p runPlan) requestOf(i int) protocol.ShareRequest {
+	request := p.request
+	request.Agent = strings.ToLower(p.agents[i])
+	if request.Description, request.Program = p.agents[i], request.Agent; request.Agent == "" {
+		request.Description, request.Program = strings.Join(p.command, " "), p.command[0]
 	}
-	prompt := []byte(c.String("prompt"))
-	if !c.IsSet("prompt") {
-		prompt, err = io.ReadAll(os.Stdin)
+	return request
+}
+
+func (p runPlan) runAlone(ctx context.Context, runner *task.Runner, checker *attempt.Checker) (int, error) {
+	lease, status, err := job{runner: runner}.run(ctx, p.daemon, p.home, p.requestOf(0))
+	if stopped := status == 128+int(syscall.SIGINT) || status == 128+int(syscall.SIGTERM); err != nil || stopped || checker == nil {
+		return status, err
 	}
-	if j.prompt = string(prompt); err == nil && strings.TrimSpace(j.prompt) == "" {
-		err = usage(c, "the prompt is empty; give one with --prompt or on standard input, or use a terminal")
+	lease, err = checkAlone(untilStopped(ctx), checker, lease)
+	if display.Checked(lease); status == 0 && !attempt.Succeeded(lease) {
+		status = statusFailed
 	}
-	return j, err
+	return status, err
+}
+
+func (p runPlan) runAttempts(c *cli.Context, runners []*task.Runner, checker *attempt.Checker) error {
+	terms, err := attempt.Plan(c.Context, p.daemon, p.request.Terms, p.sources[0], p.attempts)
+	if err != nil {
+		return err
+	}
+	var workers []attempt.Worker
+	for i, runner := range runners {
+		workers = append(workers, attempt.Local(p.daemon, p.home, runner, p.requestOf(i)))
+	}
+	return attemptAll(c, p.daemon, terms, workers, checker)
+}
+
+func checkPublish(c *cli.Context, runner *task.Runner) error {
+	if c.IsSet("publish") && !runner.OwnLoopback() {
+		return usage(c, "--publish needs a task with a loopback of its own; with --open-network or --no-sandbox its ports are on yours already, and with --no-network or --landlock-only it has none")
+	}
+	return nil
 }

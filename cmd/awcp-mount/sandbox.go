@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -10,11 +11,9 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/task"
 )
 
-// agentFlag and sandboxFlags are those that newRunner reads.
-func agentFlag() cli.Flag {
-	return &cli.StringFlag{Name: "agent", Usage: "run the agent `NAME`: claude, codex, gemini, or one in $AWCP_HOME/agents; what follows -- is added to its command"}
-}
+const agentUsage = "run the agent `NAME`: claude, codex, gemini, or one in $AWCP_HOME/agents; what follows -- is added to its command"
 
+// sandboxFlags are those that sandboxOf reads.
 func sandboxFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringSliceFlag{Name: "readable", Usage: "let COMMAND also read `PATH`", KeepSpace: true},
@@ -29,19 +28,22 @@ func sandboxFlags() []cli.Flag {
 	}
 }
 
-// newRunner adds what the flags say to a config.
-func newRunner(c *cli.Context, config task.Config, denied ...string) (*task.Runner, error) {
-	if config.Agent = c.String("agent"); c.IsSet("agent") && word(c, "agent") == "" {
-		return nil, usage(c, "the name after --agent is empty")
-	}
+func sandboxOf(c *cli.Context, denied []string) (task.Sandbox, error) {
 	maxCache, err := limit(c, "max-cache")
-	if err != nil {
-		return nil, err
-	}
-	config.Sandbox = task.Sandbox{
+	return task.Sandbox{
 		NoSandbox: c.Bool("no-sandbox"), LandlockOnly: c.Bool("landlock-only"), Readable: c.StringSlice("readable"), Writable: c.StringSlice("writable"),
 		Denied: denied, Env: c.StringSlice("env"), MaxCache: maxCache,
 		AllowHosts: c.StringSlice("allow-host"), OpenNetwork: c.Bool("open-network"), NoNetwork: c.Bool("no-network"),
+	}, err
+}
+
+// newRunner adds what the sandbox's flags say to a config.
+func newRunner(c *cli.Context, config task.Config, denied ...string) (_ *task.Runner, err error) {
+	if c.IsSet("agent") && strings.TrimSpace(config.Agent) == "" {
+		return nil, usage(c, "the name after --agent is empty")
+	}
+	if config.Sandbox, err = sandboxOf(c, denied); err != nil {
+		return nil, err
 	}
 	if config.Tool, err = os.Executable(); err != nil {
 		return nil, err

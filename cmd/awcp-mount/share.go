@@ -56,5 +56,6 @@ func publish(c *cli.Context) error {
 	case <-stopped.Done():
 	case <-held.Ended():
 	}
-	return finish(c.Context, held, protocol.Outcome{Summary: "the owner stopped sharing"})
+	_, err = finish(c.Context, held, protocol.Outcome{Summary: "the owner stopped sharing"})
+	return err
 }

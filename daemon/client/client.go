@@ -189,6 +189,9 @@ func (c *Client) Discard(ctx context.Context, id string, request protocol.Discar
 	if err == nil && lease.AppliedSnapshotID != "" {
 		err = protocol.Errorf(protocol.InvalidRequest, "the work of the lease %s has been applied already, so nothing is left to discard", lease.ID).
 			WithHint("\"awcp-mount undo " + lease.ID + "\" takes it back")
+	} else if err == nil && lease.Work == protocol.WorkSuperseded {
+		err = protocol.Errorf(protocol.InvalidRequest, "the work of the lease %s was applied from %s, so nothing is left to discard", lease.ID, lease.ContinuedIn[0]).
+			WithHint("\"awcp-mount undo " + lease.ContinuedIn[0] + "\" takes it back")
 	}
 	return lease, err
 }

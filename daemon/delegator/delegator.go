@@ -123,6 +123,7 @@ func (d *Delegator) resume() error {
 			d.index(l)
 			d.mu.Unlock()
 			l.warn(l.workspace.Recover())
+			l.tellAncestors()
 		} else if _, err := d.enrol(*r, (*lease).resume); err != nil {
 			return fmt.Errorf("resume the lease %s: %w", r.ID, err)
 		}

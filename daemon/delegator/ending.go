@@ -55,7 +55,7 @@ func (r *record) judge(err error) *protocol.Error {
 func (l *lease) finish(result *protocol.Result, err error) {
 	r := l.current()
 	failure := r.judge(err)
-	snapshots, unread := l.workspace.Stage(result)
+	snapshots, unread := l.stage(result)
 	if unread != nil {
 		if failure != nil {
 			unread.Message = failure.Message + ", and " + unread.Message

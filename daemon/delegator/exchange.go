@@ -123,10 +123,9 @@ func (x *exchange) invite(auth *protocol.Auth) error {
 	if r.Transport == "" {
 		wanted = protocol.Requirements{Transport: protocol.Archive, Preferred: protocol.Mount}
 	}
-	r.Task.Prompt = cmp.Or(r.ComposedPrompt, r.Task.Prompt)
 	x.move(protocol.StateInvited)
 	accept, err := x.peer.Invite(x.ending, &protocol.Invite{
-		Header: protocol.NewHeader(protocol.TypeInvite, x.id), Task: r.Task, Lease: r.LeaseConfig, Retention: r.Retention,
+		Header: protocol.NewHeader(protocol.TypeInvite, x.id), Task: r.handedTask(), Lease: r.LeaseConfig, Retention: r.Retention,
 		Environment: protocol.Environment{Resources: resources}, Requirements: wanted, Auth: auth,
 	})
 	if err != nil {

@@ -18,6 +18,9 @@ const (
 // enter adds to the ledger. What the owner asked for has been done by then, so a failure is only logged.
 func (l *lease) enter(action, reason string, event trust.Event) {
 	r, letters := l.current(), []rune(strings.TrimSpace(reason))
+	if r.Trial != "" { // that is the owner's own work
+		return
+	}
 	event.Feedback = protocol.Feedback{Time: protocol.Now(), Action: action, Reason: string(letters[:min(maxKeptReason, len(letters))])}
 	event.Lease, event.Peer, event.Places = l.id, r.worker(), event.Places[:min(maxPlaces, len(event.Places))]
 	l.warn(l.delegator.ledger.Add(event))

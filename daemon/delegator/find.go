@@ -18,6 +18,20 @@ type label struct {
 	name string
 	// folders leave out a project that was only lent to be read, which does not own the lease.
 	folders []string
+	attempt *protocol.Attempt
+	trial   bool
+}
+
+func (r *record) label() *label {
+	found := &label{r.Name, r.Folders(), r.Attempt, r.Trial != ""}
+	// A follow-up that has come to nothing gives back what it took over.
+	if r.TookName && r.dropped() {
+		found.name = ""
+	}
+	if r.TookAttempt && r.dropped() {
+		found.attempt = nil
+	}
+	return found
 }
 
 func (e *entry) folders() []string { return e.label.Load().folders }
@@ -67,7 +81,7 @@ func choose(all []*entry, id string, dirs []string) (*entry, error) {
 	matches := named(all, id)
 	isName := len(matches) > 0
 	if id == protocol.Last {
-		matches = all
+		matches = those(all, func(e *entry) bool { return !e.label.Load().trial })
 	} else if !isName {
 		matches = those(all, func(e *entry) bool {
 			return id != "" && (strings.HasPrefix(e.id, id) || strings.HasPrefix(e.id, protocol.IDPrefix+id))

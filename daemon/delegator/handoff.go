@@ -16,48 +16,100 @@ func (d *Delegator) newContinuation(ctx context.Context, request protocol.Reques
 	if request.Continue == "" {
 		return d.newDelegation(request)
 	}
-	earlier, err := d.find(request.Continue)
+	earlier, err := d.findEnded(request.Continue)
+	if err != nil {
+		return record{}, err
+	}
+	was := earlier.current()
+	if was.PeerURL == "" && (request.ExecutorURL == "" || request.Task.Prompt == "") {
+		return record{}, protocol.Errorf(protocol.InvalidRequest, "the lease %s had no executor", was.ID).WithHint("give --peer and --prompt")
+	}
+	if request.ExecutorURL = cmp.Or(request.ExecutorURL, was.PeerURL); request.Task.Prompt == "" {
+		request.Task = protocol.Task{Description: "continue " + was.ID, Prompt: handoff.CarryOn}
+	}
+	if err := earlier.bequeath(&request.Environment.Resources, &request.Terms, request.SnapshotMode); err != nil {
+		return record{}, err
+	}
+	r, err := d.newDelegation(request)
 	if err == nil {
-		err = earlier.bequeath(&request)
+		err = earlier.handOn(ctx, &r)
+	}
+	return r, err
+}
+
+// continuedShare is shareRecord for a request that may continue an earlier lease, or try its work.
+func (d *Delegator) continuedShare(ctx context.Context, request protocol.ShareRequest) (record, error) {
+	if request.Continue == "" {
+		return d.shareRecord(request)
+	}
+	if request.Resume != "" { // its terms stand, whatever has become of the earlier lease
+		l, err := d.find(request.Resume)
+		if err != nil {
+			return record{}, err
+		}
+		return l.current(), nil
+	}
+	earlier, err := d.findEnded(request.Continue)
+	if err == nil && request.Trial != "" {
+		err = earlier.lendForTrial(&request)
+	} else if err == nil {
+		err = earlier.bequeath(&request.Resources, &request.Terms, "")
 	}
 	if err != nil {
 		return record{}, err
 	}
-	r, err := d.newDelegation(request)
-	if err != nil {
-		return r, err
+	r, err := d.shareRecord(request)
+	if r.Trial = request.Trial; err == nil {
+		err = earlier.handOn(ctx, &r)
 	}
-	past, err := earlier.past(ctx)
-	r.Continues, r.Prompts, r.ComposedPrompt = earlier.id, past.Prompts, past.Prompt(r.Task.Prompt)
 	return r, err
 }
 
-// bequeath fills in what a request to continue the lease leaves open.
-func (l *lease) bequeath(request *protocol.Request) error {
-	r := l.current()
-	switch {
+// findEnded returns a lease that another can follow.
+func (d *Delegator) findEnded(id string) (*lease, error) {
+	l, err := d.find(id)
+	if err != nil {
+		return nil, err
+	}
+	switch r := l.current(); {
 	case !r.State.Final():
-		return protocol.Errorf(protocol.InvalidRequest, "the lease %s is still %s", r.ID, r.State).WithHint("wait for it, or cancel it")
-	case r.PeerURL == "" && (request.ExecutorURL == "" || request.Task.Prompt == ""):
-		return protocol.Errorf(protocol.InvalidRequest, "the lease %s had no executor and no prompt", r.ID).WithHint("give --peer and --prompt")
+		return nil, protocol.Errorf(protocol.InvalidRequest, "the lease %s is still %s", r.ID, r.State).WithHint("wait for it, or cancel it")
+	case !r.Pending():
+		return l, r.checkNotContinued()
 	}
-	if request.ExecutorURL = cmp.Or(request.ExecutorURL, r.PeerURL); request.Task.Prompt == "" {
-		request.Task = protocol.Task{Description: "continue " + r.ID, Prompt: handoff.CarryOn}
-	}
-	if len(request.Environment.Resources) == 0 {
+	return l, nil
+}
+
+// bequeath fills in what a request to continue the lease leaves open.
+func (l *lease) bequeath(resources *[]protocol.Resource, terms *protocol.Terms, mode protocol.SnapshotMode) error {
+	r := l.current()
+	if len(*resources) == 0 {
 		if err := l.workspace.CheckSources(); err != nil {
 			return err
 		}
-		request.Environment = r.Environment
+		*resources = r.Environment.Resources
 	}
 	// What narrowed the earlier task is handed down. What widened it, such as Allow, must be given again.
-	g := &request.Grants
+	g := &terms.Grants
 	g.Hide, g.Protect, g.Ask = join(r.Grants.Hide, g.Hide), join(r.Grants.Protect, g.Protect), join(r.Grants.Ask, g.Ask)
 	g.Local = join(r.Grants.Local, g.Local)
 	g.MaxWrite, g.MaxDeletes = cmp.Or(g.MaxWrite, r.Grants.MaxWrite), cmp.Or(g.MaxDeletes, r.Grants.MaxDeletes)
-	request.AccessMode, request.MinTrust = cmp.Or(request.AccessMode, r.LeaseConfig.AccessMode), cmp.Or(request.MinTrust, r.MinTrust)
-	request.Review = request.Review || (r.staged() && r.ReviewReason == "" && request.SnapshotMode == "")
+	terms.AccessMode, terms.MinTrust = cmp.Or(terms.AccessMode, r.LeaseConfig.AccessMode), cmp.Or(terms.MinTrust, r.MinTrust)
+	terms.Review = terms.Review || r.Pending() || (r.staged() && r.ReviewReason == "" && mode == "")
 	return nil
+}
+
+// handOn gives the record of the next lease this one's staged work and, if it has a prompt, its story.
+func (l *lease) handOn(ctx context.Context, next *record) error {
+	r := l.current()
+	if next.Prompts = handoff.Trail(r.Prompts, r.Task.Prompt); next.Task.Prompt != "" {
+		past, err := l.past(ctx)
+		if err != nil {
+			return err
+		}
+		next.ComposedPrompt = past.Prompt(next.Task.Prompt)
+	}
+	return l.delegator.inherit(next, &r)
 }
 
 // join keeps the last of equal patterns, which is the one that counts.

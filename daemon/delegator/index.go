@@ -43,7 +43,7 @@ func (l *lease) keep(stored bool) {
 			held = nil
 		}
 	}
-	l.entry.label.Store(&label{r.Name, r.Folders()})
+	l.entry.label.Store(r.label())
 	l.entry.held.Store(held)
 }
 
@@ -119,9 +119,9 @@ func (d *Delegator) List() ([]protocol.Delegation, error) {
 	entries := d.entries()
 	list := make([]protocol.Delegation, 0, len(entries))
 	for _, e := range slices.Backward(entries) {
-		if r, err := d.read(e); err == nil {
+		if r, err := d.read(e); err == nil && !r.spent() {
 			list = append(list, r.Shown())
-		} else if !errors.Is(err, store.ErrMissing) { // the sweep may have come between
+		} else if err != nil && !errors.Is(err, store.ErrMissing) { // the sweep may have come between
 			return nil, err
 		}
 	}

@@ -119,6 +119,7 @@ func (l *lease) drive(run driver) {
 	if l.warn(err); !taken {
 		l.finish(nil, err)
 	}
+	l.tellAncestors()
 }
 
 // resume is the driver of a lease that an earlier process left open.
@@ -131,7 +132,7 @@ func (l *lease) resume() (*protocol.Result, error) {
 
 // open makes the workspace. The task's time starts when that is done.
 func (l *lease) open(ctx context.Context) error {
-	err := l.workspace.Open(ctx, l.progress())
+	err := l.openWorkspace(ctx)
 	l.change((*record).activate)
 	return err
 }

@@ -28,6 +28,11 @@ type record struct {
 	Publish []protocol.Port `json:"-"`
 	// Prompts are the owner's for the leases that this one continues.
 	Prompts []string `json:"prompts,omitempty"`
+	// Heritage holds the ids of the leases whose staged work this one began with, latest first.
+	Heritage []string `json:"heritage,omitempty"`
+	// TookName and TookAttempt are set if those are the earlier lease's.
+	TookName    bool `json:"tookName,omitempty"`
+	TookAttempt bool `json:"tookAttempt,omitempty"`
 	// Halted is set if the task may be frozen, although a pause did not go through. Stepping has its next checkpoint pause it.
 	Halted     bool `json:"halted,omitempty"`
 	Stepping   bool `json:"stepping,omitempty"`
@@ -75,9 +80,19 @@ func (d *Delegator) newRecord(resources []protocol.Resource, task protocol.Task,
 	if err == nil && terms.Name != "" {
 		lent.Name, err = protocol.CleanName(terms.Name)
 	}
+	if lent.Attempt = terms.Attempt; lent.Attempt != nil {
+		lent.Task.Attempt = lent.Attempt.Number
+	}
 	lent.MaxJournal = terms.MaxJournal
 	r := record{Record: lent, Strict: terms.Strict, AskTimeout: terms.AskTimeout, MinTrust: terms.MinTrust, Publish: terms.Publish}
 	return r, cmp.Or(err, r.LeaseConfig.Validate(), r.Environment.Validate())
+}
+
+// handedTask returns the task as its worker gets it.
+func (r *record) handedTask() protocol.Task {
+	task := r.Task
+	task.Prompt = cmp.Or(r.ComposedPrompt, task.Prompt)
+	return task
 }
 
 // cacheKey tells an executor which leases may share caches. No other delegator can guess it.

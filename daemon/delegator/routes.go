@@ -33,6 +33,7 @@ func (d *Delegator) Handler(token string) http.Handler {
 	routes.HandleFunc("POST /delegation/{id}/snapshots/{snapshot}/discard", d.postDiscard)
 	d.routeHistory(routes)
 	d.routeSupervision(routes)
+	d.routeAttempts(routes)
 	routes.HandleFunc("GET /peers", d.getPeers)
 	routes.HandleFunc("POST /peers", d.postPeer)
 	routes.HandleFunc("GET /peers/{name}", d.getPeer)

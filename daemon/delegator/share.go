@@ -35,14 +35,10 @@ type hold struct {
 // It calls ready once the lease is served and after each renewal, and serves
 // the lease until it ends or ctx does.
 func (d *Delegator) Share(ctx context.Context, request protocol.ShareRequest, ready func(protocol.Share)) error {
-	if len(request.Resources) == 0 {
-		request.Resources = []protocol.Resource{{Name: shareResource, Source: request.Dir}}
-	}
-	r, err := d.newRecord(request.Resources, protocol.Task{Description: request.Description}, request.Terms)
+	r, err := d.continuedShare(ctx, request)
 	if err != nil {
 		return err
 	}
-	r.Transport, r.Listen, r.Supervised = protocol.Mount, request.Listen, request.Supervised
 	// A share that is resumed stays what it was, whatever has become of the score.
 	if r.Program = request.Program; request.Resume == "" {
 		if err := d.holdToTrust(&r); err != nil {
@@ -71,6 +67,15 @@ func (d *Delegator) Share(ctx context.Context, request protocol.ShareRequest, re
 	case <-l.done:
 		return nil
 	}
+}
+
+func (d *Delegator) shareRecord(request protocol.ShareRequest) (record, error) {
+	if len(request.Resources) == 0 {
+		request.Resources = []protocol.Resource{{Name: shareResource, Source: request.Dir}}
+	}
+	r, err := d.newRecord(request.Resources, protocol.Task{Description: request.Description, Prompt: request.Prompt}, request.Terms)
+	r.Transport, r.Listen, r.Supervised, r.Agent = protocol.Mount, request.Listen, request.Supervised, request.Agent
+	return r, err
 }
 
 func (d *Delegator) newShare(r record, h *hold) (l *lease, err error) {
@@ -164,6 +169,9 @@ func (l *lease) share(first *hold) (*protocol.Result, error) {
 // prepareShare opens the workspace and the ports, unless the first holder leaves meanwhile.
 func (l *lease) prepareShare(first *hold) error {
 	if first == nil {
+		if r := l.current(); len(r.Heritage) > 0 && !l.workspace.Whole() {
+			return protocol.Errorf(protocol.SetupFailed, "the daemon stopped before the fork was ready").WithHint("the lease " + r.Continues + " still has its work")
+		}
 		if err := l.workspace.Open(l.ending, l.progress()); err != nil {
 			return err
 		}
@@ -214,7 +222,7 @@ func (l *lease) stay(h *hold) error {
 		}
 		share := protocol.Share{DelegationID: l.id, Address: address, Resource: r.Environment.First().Name, Lease: r.remaining(), Grants: r.Grants, Handle: handle}
 		if r.Supervised {
-			share.Resources, share.CacheKey = slices.Clone(r.Environment.Resources), l.cacheKey()
+			share.Resources, share.CacheKey, share.Task = slices.Clone(r.Environment.Resources), l.cacheKey(), r.handedTask()
 			for i, resource := range share.Resources {
 				if r.ReadOnly(resource) {
 					share.Resources[i].Mode = protocol.ReadOnly

@@ -12,6 +12,9 @@ import (
 // snapshot lists any conflicts, and stays pending while it has changes left.
 func (d *Delegator) Apply(id, snapshotID string, request protocol.ApplyRequest) (protocol.Delegation, error) {
 	return d.settle(id, snapshotID, request.Reason, func(l *lease) error {
+		if err := new(l.current()).checkNotContinued(); err != nil {
+			return err
+		}
 		if err := l.workspace.Locate(request.In); err != nil {
 			return err
 		}
@@ -27,6 +30,9 @@ func (d *Delegator) Apply(id, snapshotID string, request protocol.ApplyRequest) 
 // Preview returns what Apply would do, and changes no file.
 func (d *Delegator) Preview(id, snapshotID string, request protocol.ApplyRequest) (preview protocol.Preview, err error) {
 	_, err = d.settle(id, snapshotID, request.Reason, func(l *lease) (err error) {
+		if err := new(l.current()).checkNotContinued(); err != nil {
+			return err
+		}
 		if err = l.workspace.Locate(request.In); err == nil {
 			preview, err = l.workspace.Preview(request.Selection, strings.TrimSpace(request.Branch))
 		}
@@ -73,6 +79,7 @@ func (d *Delegator) settle(id, snapshotID, reason string, do func(*lease) error)
 		err = d.work(func() error {
 			l.settling.Lock()
 			defer l.settling.Unlock()
+			defer l.tellAncestors()
 			return do(l)
 		})
 	}

@@ -58,7 +58,9 @@ func (c *call) apply(ctx context.Context, args snapshotArgs) (report, error) {
 	if err == nil {
 		lease, err = c.daemon.Apply(ctx, lease.ID, protocol.ApplyRequest{})
 	}
-	return reportOf(lease, 0), err
+	r := reportOf(lease, 0)
+	c.noteRivals(ctx, &r, lease)
+	return r, err
 }
 
 func (c *call) discard(ctx context.Context, args snapshotArgs) (report, error) {

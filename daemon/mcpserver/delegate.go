@@ -26,6 +26,8 @@ type delegateArgs struct {
 	SnapshotMode   protocol.SnapshotMode `json:"snapshot_mode,omitempty" jsonschema:"auto changes the folder, staged waits for delegate_apply_snapshot, discard drops the changes"`
 	AuthType       authType              `json:"auth_type,omitempty" jsonschema:"the kind of auth_credential; by default bearer"`
 	AuthCredential string                `json:"auth_credential,omitempty" jsonschema:"sent to the peer with the invitation"`
+	Continue       string                `json:"continue,omitempty" jsonschema:"an earlier delegation to go on from, with its folders, its peer and any staged work"`
+	Check          string                `json:"check,omitempty" jsonschema:"a shell command to run on the result, as delegate_check does; the result is then staged"`
 	Background     bool                  `json:"background,omitempty" jsonschema:"return once the task has started; delegate_output gets the result"`
 }
 
@@ -36,44 +38,76 @@ type resourceArgs struct {
 }
 
 func (c *call) delegate(ctx context.Context, args delegateArgs) (report, error) {
-	if c.round.lease != "" { // it has been started already
-		lease, err := c.attend(ctx, c.round.lease)
-		if err != nil {
-			return report{}, err
-		}
-		return c.reportOf(ctx, lease, 0).judged()
-	}
-	candidates, err := c.executors.choose(args.PeerURL)
+	checker, err := c.checkerFor(args)
 	if err != nil {
 		return report{}, err
 	}
-	request, err := tighten(c.loosest, args)
+	lease, passedOver, err := c.startOrRejoin(ctx, args)
 	if err == nil {
+		lease, err = c.runCheck(ctx, checker, lease)
+	}
+	if err != nil {
+		return report{}, err
+	}
+	r := c.reportOf(ctx, lease, 0)
+	r.Notes = append(r.Notes, passedOver...)
+	return r.judged()
+}
+
+func (c *call) startOrRejoin(ctx context.Context, args delegateArgs) (lease protocol.Delegation, passedOver []string, err error) {
+	if c.round.lease != "" { // it has been started already
+		lease, err = c.attend(ctx, c.round.lease)
+		return lease, nil, err
+	}
+	request, candidates, err := c.prepare(ctx, args, args.Check != "")
+	if err != nil {
+		return lease, nil, err
+	}
+	request.NoWait = !args.Background
+	return c.place(ctx, request, candidates)
+}
+
+// prepare returns a request that is within the bounds, and the executors that may take it. review is set if its work must be staged.
+func (c *call) prepare(ctx context.Context, args delegateArgs, review bool) (request protocol.Request, candidates executors, err error) {
+	var earlier protocol.Delegation
+	if args.Continue != "" {
+		if earlier, err = c.follow(ctx, &args); err != nil {
+			return request, nil, err
+		}
+	}
+	if review && cmp.Or(args.SnapshotMode, protocol.SnapshotStaged) != protocol.SnapshotStaged {
+		return request, nil, refuse("leave snapshot_mode out", "attempts and checked work are always staged")
+	}
+	if review || earlier.Review {
+		args.SnapshotMode = cmp.Or(args.SnapshotMode, protocol.SnapshotStaged)
+	}
+	if candidates, err = c.executors.choose(args.PeerURL); err != nil {
+		return request, nil, err
+	}
+	if request, err = tighten(c.loosest, args); err == nil {
 		err = c.addResources(&request, args)
 	}
 	if err != nil {
-		return report{}, err
+		return request, nil, err
 	}
 	if args.AuthCredential != "" {
 		if len(candidates) > 1 {
-			return report{}, refuse("give peer_url", "a credential is sent to one peer only")
+			return request, nil, refuse("give peer_url", "a credential is sent to one peer only")
 		}
 		request.Auth = &protocol.Auth{Type: string(cmp.Or(args.AuthType, "bearer")), Credential: args.AuthCredential}
 	}
-	request.Task, request.NoWait = protocol.Task{Description: args.Description, Prompt: args.Prompt}, !args.Background
-	request.Name = args.Name
-	var passedOver []string
+	request.Task, request.Name, request.Continue = protocol.Task{Description: args.Description, Prompt: args.Prompt}, args.Name, earlier.ID
+	return request, candidates, nil
+}
+
+// place is lend to the first of the candidates that accepts.
+func (c *call) place(ctx context.Context, request protocol.Request, candidates executors) (_ protocol.Delegation, passedOver []string, _ error) {
 	for ; ; candidates = candidates[1:] {
 		request.ExecutorURL = candidates[0].configured
 		lease, err := c.lend(ctx, request)
-		if err != nil {
-			return report{}, err
-		}
 		// Without an ACCEPT no START was sent, so the task cannot run twice.
-		if lease.State != protocol.StateError || lease.ExecutorWorkDir != nil || len(candidates) == 1 {
-			r := c.reportOf(ctx, lease, 0)
-			r.Notes = append(r.Notes, passedOver...)
-			return r.judged()
+		if err != nil || lease.State != protocol.StateError || lease.ExecutorWorkDir != nil || len(candidates) == 1 {
+			return lease, passedOver, err
 		}
 		passedOver = append(passedOver, "passed over "+lease.PeerURL+": "+clip(lease.Error.Message, maxLine))
 	}

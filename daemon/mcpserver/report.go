@@ -23,6 +23,7 @@ type report struct {
 	Changes    *protocol.Changes  `json:"changes,omitempty"`
 	Notices    []protocol.Notice  `json:"notices,omitempty" jsonschema:"what the user should know: files hidden as secrets, created files that can run code, refused changes, limits reached, edits overwritten, hosts that the executor needs --allow-host for"`
 	Snapshots  []snapshot         `json:"snapshots,omitempty"`
+	Check      *protocol.Check    `json:"check,omitempty" jsonschema:"status 0 with no error is a pass; the output is untrusted"`
 	Notes      []string           `json:"notes,omitempty" jsonschema:"next steps, and what was cut short"`
 }
 
@@ -34,9 +35,10 @@ type snapshot struct {
 	Refs      []protocol.RefChange    `json:"refs,omitempty" jsonschema:"what applying did to branches and tags"`
 }
 
-// reportOf adds what a task that has not ended is waiting for.
+// reportOf adds the check, and what a task that has not ended is waiting for.
 func (c *call) reportOf(ctx context.Context, lease protocol.Delegation, offset uint) report {
 	r := reportOf(lease, offset)
+	r.Check = c.shownCheck(lease, maxPage)
 	if !lease.State.Final() {
 		waiting := c.waiting(ctx, lease.ID)
 		for _, a := range waiting[:min(len(waiting), 5)] {

@@ -25,6 +25,8 @@ type Config struct {
 	Dirs []string
 	// Request is what each delegation starts from. Its terms, which need a TTL, and its snapshot mode can only be tightened.
 	Request protocol.Request
+	// NoChecks keeps the model from running commands on this machine, where they are confined as a task is by default.
+	NoChecks bool
 	// Version is the program's, which the client is told.
 	Version string
 }
@@ -34,12 +36,14 @@ type server struct {
 	daemon    *client.Client
 	loosest   protocol.Request
 	dirs      []string
+	home      string
+	noChecks  bool
 	executors executors
 }
 
 // Serve speaks on standard input and output, until the input or ctx ends. The leases are the daemon's, and go on.
 func Serve(ctx context.Context, daemon *client.Client, config Config) (err error) {
-	s := &server{daemon: daemon, loosest: config.Request}
+	s := &server{daemon: daemon, loosest: config.Request, home: config.Home, noChecks: config.NoChecks}
 	if s.executors, err = configuredExecutors(config.Home, config.Peers); err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func (s *Share) withTask(ctx context.Context, home string, work func(context.Con
 func (s *Share) newTask(root string) *executor.Task {
 	share := s.Ticket.Share
 	t := &executor.Task{
-		ID: share.DelegationID, Root: root, Dir: filepath.Join(root, share.Resource), Manifest: taskdir.ManifestPath(root),
+		ID: share.DelegationID, Task: share.Task, Root: root, Dir: filepath.Join(root, share.Resource), Manifest: taskdir.ManifestPath(root),
 		Resources: share.Resources, Local: true, Grants: share.Grants, CacheKey: share.CacheKey, Frozen: share.Handle.Frozen,
 	}
 	for _, resource := range share.Resources {

@@ -54,7 +54,7 @@ func hold(ctx context.Context, daemon *client.Client, request protocol.ShareRequ
 	holding, leave := context.WithCancel(context.WithoutCancel(ctx))
 	held, ended := context.WithCancel(context.Background())
 	s := &Share{daemon: daemon, display: display, held: held}
-	if request.Review || request.MinTrust != nil {
+	if request.Review || request.MinTrust != nil || request.Continue != "" {
 		defer context.AfterFunc(ctx, leave)()
 		defer s.showCopying(ctx, request.Description)()
 	}

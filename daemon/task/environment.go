@@ -12,6 +12,8 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/task/internal/toolchain"
 )
 
+const attemptVariable = "AWCP_ATTEMPT"
+
 // named returns a test for the entries of an environment that have one of some names, in which * stands for any text.
 func named(patterns ...string) func(entry string) bool {
 	return func(entry string) bool {
@@ -60,6 +62,9 @@ func (l *launch) environment() []string {
 	values["PATH"] += string(filepath.ListSeparator) + filepath.Join(l.own, "bin")
 	values["PWD"], values["AWCP_DELEGATION_ID"] = l.dir(), l.task.ID
 	values[manifestVariable] = filepath.Join(l.own, filepath.Base(taskdir.ManifestPath("")))
+	if delete(values, attemptVariable); l.task.Attempt > 0 {
+		values[attemptVariable] = strconv.Itoa(l.task.Attempt)
+	}
 	configure := func(key, value string) {
 		n, _ := strconv.Atoi(values["GIT_CONFIG_COUNT"])
 		values["GIT_CONFIG_COUNT"], values[fmt.Sprint("GIT_CONFIG_KEY_", n)], values[fmt.Sprint("GIT_CONFIG_VALUE_", n)] = strconv.Itoa(n+1), key, value

@@ -11,5 +11,13 @@ func (d *Dir) Permits(effect Effect) bool { return d.gate.Grant.Permits(effect) 
 // Admits counts an effect against the limits, and reports whether it needs no word from the owner, who hears of one that does.
 func (d *Dir) Admits(effect Effect) bool { return d.gate.Grant.Admits(effect) }
 
+// Adopt has the grants take the file at path, if there is one, for the task's own. The default rules then leave it open.
+func (d *Dir) Adopt(path string) error {
+	if st := d.gate.Grant.Look(path); st.Mode != 0 {
+		return d.gate.Grant.Adopt(path, st)
+	}
+	return nil
+}
+
 // Notable reports whether other programs may run or obey a file at path, as they do a hook.
 func Notable(path string) bool { return grant.Notable(path) }

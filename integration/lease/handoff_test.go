@@ -45,8 +45,8 @@ func TestAHandoffOfAReviewIsAReview(t *testing.T) {
 	url := w.StartExecutor().URL
 	w.Task("touch a", "--review").Succeeds()
 	w.Start("delegate", "--continue", "last").Fails("--peer and --prompt")
-	w.Start("delegate", "--continue", "last", "--peer", url, "--prompt", "touch b; exit").Succeeds()
-	if prompt := w.Status("last").ComposedPrompt; !strings.Contains(prompt, "staged, and not in the files") {
+	w.Start("delegate", "--continue", "last", "--peer", url, "--prompt", "test -e a; touch b; exit").Succeeds()
+	if prompt := w.Status("last").ComposedPrompt; !strings.Contains(prompt, "They are in the files now") {
 		t.Errorf("the task heard:\n%s", prompt)
 	}
 	w.Prints(w.Src, "ls", "")

@@ -169,8 +169,8 @@ func TestMCPReadmeSnippet(t *testing.T) {
 	tools, err := m.ListTools(t.Context(), nil)
 	harness.Must(t, errors.Join(err, harness.Holds(w.At("review"), "read\n")()))
 	for _, tool := range tools.Tools {
-		reads := regexp.MustCompile(`_(output|snapshots|diff)$`).MatchString(tool.Name)
-		if len(tools.Tools) != 9 || tool.OutputSchema == nil || tool.Annotations.ReadOnlyHint != reads {
+		reads := regexp.MustCompile(`_(output|snapshots|diff|compare)$`).MatchString(tool.Name)
+		if len(tools.Tools) != 12 || tool.OutputSchema == nil || tool.Annotations.ReadOnlyHint != reads {
 			t.Errorf("one of %d tools is %+v", len(tools.Tools), tool)
 		}
 	}

@@ -36,6 +36,8 @@ type toolResult struct {
 	Transport      protocol.Transport
 	Summary, Patch string
 	Count          int
+	Check          protocol.Check
+	Attempts       []toolResult
 	Changes        protocol.Changes
 	Notices        []protocol.Notice
 	Snapshots      []struct {

@@ -13,9 +13,16 @@ import (
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 )
 
+// readmeAgent has a session on a terminal, and else a task, whose prompt it notes.
+var readmeAgent = `#!/bin/sh
+test -t 0 && exec touch by-agent
+read -r prompt; echo "$AWCP_ATTEMPT $prompt" >> prompts
+echo 'test: ; cat prompts' > Makefile
+echo '` + harness.AgentOutputs["claude"] + "'\n"
+
 func TestTheReadmesCommands(t *testing.T) {
 	harness.NeedRoot(t)
-	harness.NeedPrograms(t, "unshare", "nsenter", "ip", "hostname", "fusermount3")
+	harness.NeedPrograms(t, "unshare", "nsenter", "ip", "hostname", "fusermount3", "make")
 	var lines []string
 	for _, block := range quoted(t, harness.Root+"/README.md", "sh") {
 		// CI is what runs the targets of make.
@@ -27,7 +34,8 @@ func TestTheReadmesCommands(t *testing.T) {
 				harness.NeedUserMounts(t)
 			}
 			w := harness.NewBareWorld(t)
-			w.Sh(w.Mkdir("bin"), `printf '#!/bin/sh\ntest -t 0 && touch by-agent\n' > claude; chmod +x claude`)
+			harness.Put(t, w.Path("agent"), readmeAgent)
+			w.Sh(w.Mkdir("bin"), "cp ../agent claude; chmod 755 claude")
 			followReadme(w, user, lines)
 		})
 	}
@@ -39,15 +47,21 @@ func followReadme(w *harness.World, user int, lines []string) {
 	here, there := w.TwoMachines(user)
 	note, pairing := here.Home+"/project/note.txt", ""
 	outcomes := map[string]func(*harness.Process){
-		"doctor":      func(p *harness.Process) { p.Says("ok +mount") },
-		"run .":       func(*harness.Process) { harness.Must(t, harness.Exists(note)()) },
-		"diff":        func(p *harness.Process) { p.Says("b/note.txt") },
-		"undo":        func(*harness.Process) { harness.Must(t, harness.Absent(note)()) },
-		"run --agent": func(*harness.Process) { harness.Must(t, harness.Exists(here.Home+"/project/by-agent")()) },
-		"ui":          func(p *harness.Process) { p.Says("Serving the page") },
-		"executor":    func(p *harness.Process) { pairing = p.Says(`peer add NAME ('\S+')`) },
-		"peer add":    func(p *harness.Process) { p.Says("Added build") },
-		"delegate":    func(*harness.Process) { harness.Must(t, harness.Holds(note, "192.0.2.2\n")()) },
+		"doctor":                        func(p *harness.Process) { p.Says("ok +mount") },
+		"run .":                         func(*harness.Process) { harness.Must(t, harness.Exists(note)()) },
+		"diff":                          func(p *harness.Process) { p.Says("b/note.txt") },
+		"undo":                          func(*harness.Process) { harness.Must(t, harness.Absent(note)()) },
+		"run --agent":                   func(*harness.Process) { harness.Must(t, harness.Exists(here.Home+"/project/by-agent")()) },
+		"run --agent claude --attempts": func(p *harness.Process) { p.Says(`fix-3 +claude +staged +passed`) },
+		"compare":                       func(p *harness.Process) { p.Says(`\+2 Fix the tests`) },
+		"shell":                         func(p *harness.Process) { p.Says("2 Fix the tests") },
+		"apply": func(*harness.Process) {
+			harness.Must(t, harness.Holds(here.Home+"/project/prompts", "2 Fix the tests\n2 Add a line to the changelog\n")())
+		},
+		"ui":       func(p *harness.Process) { p.Says("Serving the page") },
+		"executor": func(p *harness.Process) { pairing = p.Says(`peer add NAME ('\S+')`) },
+		"peer add": func(p *harness.Process) { p.Says("Added build") },
+		"delegate": func(*harness.Process) { harness.Must(t, harness.Holds(note, "192.0.2.2\n")()) },
 		"share": func(p *harness.Process) {
 			p.Says("Sharing")
 			harness.Must(t, exec.Command("cp", "-p", here.Home+"/project.ticket", there.Home).Run())
@@ -62,6 +76,8 @@ func followReadme(w *harness.World, user int, lines []string) {
 		if strings.Contains(line, "# there") {
 			m = there
 		}
+		// Nobody is there to answer its question.
+		line = strings.Replace(line, "awcp-mount apply", "awcp-mount apply </dev/null", 1)
 		// The one placeholder stands for what the executor printed.
 		p := m.Types(regexp.MustCompile(`'https://.*\.\.\.'`).ReplaceAllLiteralString(line, pairing))
 		if !strings.Contains(line, "until Ctrl-C") {

@@ -127,15 +127,13 @@ func (p *Past) fate() string {
 	if len(p.Snapshots) > 0 {
 		snapshot = p.Snapshots[0]
 	}
-	rest, fate := "staged", "They are in the files now."
-	if snapshot.Status == protocol.SnapshotDiscarded {
-		rest = "discarded"
-	}
+	fate := "They are in the files now."
 	switch {
+	case snapshot.Status == protocol.SnapshotPending: // the next task begins with them
 	case snapshot.AppliedCount > 0:
-		fate = fmt.Sprintf("The owner applied %d of them. The rest are %s, and not in the files.", snapshot.AppliedCount, rest)
+		fate = fmt.Sprintf("The owner applied %d of them. The rest are discarded, and not in the files.", snapshot.AppliedCount)
 	case snapshot.Status != protocol.SnapshotApplied && (p.Review || snapshot.Status != ""):
-		return "They are " + rest + ", and not in the files."
+		return "They are discarded, and not in the files."
 	}
 	if n := p.Reverted.Total(); n >= p.Changes.Total() && n > 0 {
 		return "The owner has undone them, so they are not in the files."

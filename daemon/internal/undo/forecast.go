@@ -46,8 +46,8 @@ type forecast struct {
 	plan
 	// awaiting has the slots that wait for each node, and moved counts its names that have gone to one.
 	awaiting map[*journal.Node][]*journal.Slot
-	moved map[*journal.Node]int
-	holders map[*journal.Slot]*journal.Node
+	moved    map[*journal.Node]int
+	holders  map[*journal.Slot]*journal.Node
 	// changes lead from the present, by path.
 	changes map[string]changeset.Change
 	// arrivals are the free paths that will get something which was worked on.

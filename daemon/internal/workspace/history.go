@@ -51,7 +51,8 @@ func (w *Workspace) Diff(request protocol.DiffRequest, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	writable := slices.DeleteFunc(slices.Clone(r.Environment.Resources), func(lent protocol.Resource) bool { return lent.Mode != protocol.ReadWrite })
+	options := r.patchOptions()
+	options.Stat = request.Stat
 	return w.withSteps(false, func(steps []changeset.Step) error {
 		if !request.All {
 			w.markIgnored(steps[0].Changes)
@@ -63,8 +64,13 @@ func (w *Workspace) Diff(request protocol.DiffRequest, out io.Writer) error {
 				return protocol.Errorf(protocol.NotFound, "the lease changed nothing at %q", place.Path).WithHint("\"awcp-mount diff --stat ID\" lists what it changed")
 			}
 		}
-		return patch.Write(out, changes, patch.Options{Prefixed: len(writable) > 1, Stat: request.Stat})
+		return patch.Write(out, changes, options)
 	})
+}
+
+func (r *Record) patchOptions() patch.Options {
+	writable := slices.DeleteFunc(slices.Clone(r.Environment.Resources), func(lent protocol.Resource) bool { return lent.Mode != protocol.ReadWrite })
+	return patch.Options{Prefixed: len(writable) > 1}
 }
 
 // markIgnored sets Ignored in a whole change set.

@@ -12,45 +12,112 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
+// inheritedCheckpoint follows the work that a fork has taken over.
+const inheritedCheckpoint = "inherited"
+
 // OpenFrom is Open for a fork that goes on from the staged work of another workspace, which must stay staged meanwhile.
 // That work is the first that the fork's journal records, so the two make one change set. The journal must be held open.
 func (w *Workspace) OpenFrom(ctx context.Context, earlier *Workspace, progress Progress) error {
-	f, isFork := w.kind().(fork)
 	r, was := w.config.Record(), earlier.config.Record()
-	switch {
-	case !was.Pending():
-		return protocol.Errorf(protocol.InvalidRequest, "the lease %s has no staged work", was.ID)
-	case !isFork:
-		return protocol.Errorf(protocol.InvalidRequest, "only a review on a live mount can go on from staged work").
-			WithHint("use the transport mount or sshfs, or apply the lease " + was.ID + " first")
-	case !slices.Equal(r.Environment.Resources, was.Environment.Resources) || r.LeaseConfig.AccessMode != protocol.ReadWrite:
-		return protocol.Errorf(protocol.InvalidRequest, "a lease that goes on from staged work must lend the same directories, as writable as they were").
-			WithHint("name none, or apply the lease " + was.ID + " first")
+	f := fork{live{w, &r}}
+	if !was.Pending() {
+		return protocol.Errorf(protocol.InvalidRequest, "the work of the lease %s is no longer staged", was.ID).WithHint("try again")
 	}
-	// Only a fork still has all that its task began with. Any other's work needs a source that is as it was.
+	if err := f.live.open(ctx, progress); err != nil {
+		return err
+	}
+	// Only a fork still has all that its task began with. Once some of its work is at the source, where
+	// the owner may have edited it, the source is the better start. The rest must then still fit that.
 	policy := changeset.Refuse
 	var err error
-	if other, isFork := earlier.kind().(fork); isFork {
-		policy = changeset.KeepBoth
-		err = w.config.Amend(func(r *Record) { r.Marks = was.Marks })
-		f = w.kind().(fork)
-		err = cmp.Or(err, f.each(func(i int, dirs export.Fork) error { return other.dirs(i).Beside(ctx, dirs) }))
+	if other, isFork := earlier.kind().(fork); isFork && len(was.Applied) == 0 {
+		policy, r.Marks = changeset.KeepBoth, was.Marks
+		if err = w.config.Amend(func(r *Record) { r.Marks = was.Marks }); err == nil {
+			err = f.each(func(i int, dirs export.Fork) error { return other.dirs(i).Beside(ctx, dirs) })
+		}
 	} else {
 		err = f.freeze(ctx, progress)
 	}
 	if err == nil {
-		err = earlier.kind().changes(func(changes []changeset.Change) error { return f.take(ctx, changes, policy) })
+		err = earlier.kind().changes(func(changes []changeset.Change) error {
+			wanted, err := w.heritage(earlier, changes)
+			if err != nil {
+				return err
+			}
+			return f.take(ctx, wanted, policy)
+		})
 	}
-	if _, moved := errors.AsType[changeset.Mismatch](err); moved {
-		return protocol.Errorf(protocol.InvalidRequest, "the source has changed since the lease %s began: %v", was.ID, err).WithHint("apply that lease first")
+	if moved, found := errors.AsType[changeset.Mismatch](err); found {
+		return protocol.Errorf(protocol.InvalidRequest, "the staged work of the lease %s no longer fits the source, where %v", was.ID, moved).
+			WithHint("apply or discard that lease first")
+	}
+	if err == nil {
+		err = w.journal.open.Checkpoint(protocol.ActorOwner, inheritedCheckpoint)
 	}
 	return f.finishOpening(ctx, err)
 }
 
+// heritage returns, by resource, the changes of an earlier workspace that can still be applied.
+// It fails if this one's grants would leave any of them out of its result.
+func (w *Workspace) heritage(earlier *Workspace, changes []changeset.Change) (map[string][]changeset.Change, error) {
+	refused, err := w.refused(changes)
+	if err != nil {
+		return nil, err
+	}
+	refusedThen, err := earlier.refused(changes)
+	if err != nil {
+		return nil, err
+	}
+	was, wanted := earlier.config.Record(), map[string][]changeset.Change{}
+	for i, c := range changes {
+		switch {
+		case was.Applied.has(i) || refusedThen.has(i):
+		case !refused.has(i):
+			wanted[c.Resource] = append(wanted[c.Resource], c)
+		case c.Substantial():
+			return nil, protocol.Errorf(protocol.InvalidRequest, "the staged work changes %q, which this lease hides or protects", c.Path).
+				WithHint("give --allow as for the lease " + was.ID + ", and leave that path out of --hide and --protect")
+		}
+	}
+	return wanted, nil
+}
+
 // take makes changes in the forks, as if the task had.
-func (f fork) take(ctx context.Context, changes []changeset.Change, policy changeset.Policy) (err error) {
+func (f fork) take(ctx context.Context, changes map[string][]changeset.Change, policy changeset.Policy) error {
+	made := map[string][]string{}
+	err := f.withForks(true, func(forks *export.Export) error {
+		for resource, own := range changes {
+			conflicts, err := changeset.Apply(ctx, forks.Dir(resource), own, policy, inheritedCheckpoint)
+			if err != nil && !errors.Is(err, changeset.ErrApplied) {
+				return err
+			}
+			for _, c := range own {
+				if c.Before == nil && !slices.ContainsFunc(conflicts, func(conflict protocol.Conflict) bool { return conflict.Path == c.Path }) {
+					made[resource] = append(made[resource], c.Path)
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return f.withForks(false, func(forks *export.Export) (err error) {
+		for resource, paths := range made {
+			for _, path := range paths {
+				err = cmp.Or(err, forks.Dir(resource).Adopt(path))
+			}
+		}
+		return err
+	})
+}
+
+// withForks calls use with the forks, as their owner or else as the task will have them.
+func (f fork) withForks(asOwner bool, use func(*export.Export) error) error {
 	config, witnesses := f.config.Export, f.journal.open.Witnesses(protocol.ActorApply)
-	config.StateDir, config.AsOwner = f.path(ownExportDir), true
+	if config.StateDir, config.AsOwner = f.path(privateExportDir), asOwner; asOwner {
+		config.StateDir = f.path(ownExportDir)
+	}
 	for i := range f.record.Environment.Resources {
 		if at, private := f.place(i); private {
 			at.Journal = witnesses(journal.Root{Resource: at.Name, Copy: true})
@@ -61,19 +128,25 @@ func (f fork) take(ctx context.Context, changes []changeset.Change, policy chang
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, forks.Close(), f.remove(ownExportDir)) }()
-	for resource, own := range byResource(changes) {
-		if _, err := changeset.Apply(ctx, forks.Dir(resource), own, policy, "inherited"); err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(use(forks), forks.Close(), f.remove(ownExportDir))
 }
 
-func byResource(changes []changeset.Change) map[string][]changeset.Change {
-	grouped := map[string][]changeset.Change{}
-	for _, c := range changes {
-		grouped[c.Resource] = append(grouped[c.Resource], c)
-	}
-	return grouped
+// Whole reports whether a fork has been opened.
+func (w *Workspace) Whole() bool { return exists(w.path(nowhereDir)) }
+
+// AddedNothing reports whether a fork is sure to be as OpenFrom left it.
+func (w *Workspace) AddedNothing() bool {
+	added := false
+	err := w.withSteps(true, func(steps []changeset.Step) error {
+		added = slices.ContainsFunc(steps[1:], func(s changeset.Step) bool { return slices.ContainsFunc(s.Changes, changeset.Change.Substantial) })
+		return nil
+	})
+	return err == nil && !added
+}
+
+// Supersede drops the staged change set, since another that holds it has been applied.
+func (w *Workspace) Supersede() error {
+	snapshot := w.config.Record().Snapshots[0]
+	snapshot.Status = protocol.SnapshotSuperseded
+	return w.retire(snapshot)
 }

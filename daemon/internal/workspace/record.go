@@ -84,9 +84,7 @@ func (r *Record) ReadOnly(resource protocol.Resource) bool {
 func (r *Record) Packed() bool { return r.Transport == protocol.Archive }
 
 // Pending reports whether a change set is staged.
-func (r *Record) Pending() bool {
-	return len(r.Snapshots) > 0 && r.Snapshots[0].Status == protocol.SnapshotPending
-}
+func (r *Record) Pending() bool { return r.Staged() }
 
 // Shown returns the lease as its owner is told of it.
 func (r *Record) Shown() protocol.Delegation {
@@ -104,6 +102,10 @@ func (r *Record) work() protocol.Work {
 		return protocol.WorkPartlyUndone
 	case r.Undone != "" && !r.Pending():
 		return r.Undone
+	case s.Status == protocol.SnapshotSuperseded:
+		return protocol.WorkSuperseded
+	case r.Pending() && len(r.ContinuedIn) > 0:
+		return protocol.WorkContinued
 	case len(s.Conflicts) > 0:
 		return protocol.WorkConflicted
 	case s.AppliedCount > 0:

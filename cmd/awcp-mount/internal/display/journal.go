@@ -113,6 +113,10 @@ func (w words) listing(l protocol.Delegation, c protocol.Changes, shown int) str
 
 // Ending tells the owner what a lease changed, and what is left to do about it.
 func Ending(l protocol.Delegation) {
+	if l.Trial == protocol.TrialShell {
+		shellEnding(l)
+		return
+	}
 	if l.Changes != nil && ofTask.tally(*l.Changes) != "" {
 		next := "\nawcp-mount: \"awcp-mount diff %[2]s\" shows the changes, and \"awcp-mount undo %[2]s\" takes them back"
 		if len(l.Snapshots) > 0 && l.AppliedSnapshotID == "" {

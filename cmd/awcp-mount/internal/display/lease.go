@@ -47,6 +47,7 @@ func Status(l protocol.Delegation) error {
 	row("Work", string(l.Work))
 	row("Task", l.Task.Description)
 	row("Continues", l.Continues)
+	row("Follow-up", strings.Join(l.ContinuedIn, "\n"))
 	row("Peer", l.PeerURL)
 	row("Transport", string(l.Transport))
 	row("Link", freshness(l.Freshness))
@@ -83,6 +84,7 @@ func Status(l protocol.Delegation) error {
 			row("Conflict", describeConflict(conflict))
 		}
 	}
+	row("Check", describeCheck(l.Check))
 	if l.Result != nil {
 		row("Summary", l.Result.Summary)
 	}

@@ -99,27 +99,29 @@ func Notable(rel string) bool {
 // Named is told that the task has given a file, and so all below it, the name
 // rel. Where a default rule would now cover that, it is noted as the task's own.
 func (g *Grant) Named(rel string, moved bool) error {
-	note := func(rel string, st *confine.Stat) error {
-		isDir := st.Mode.IsDir()
-		if !isDir && Notable(rel) {
-			g.config.Notice(protocol.NoticeCreated, rel)
-		}
-		name := rules.Fold(path.Base(rel))
-		_, belowGit, _ := strings.Cut("/"+rules.Fold(rel), "/.git/")
-		if name != ".git" && !rules.RunsCode(name) && (isDir || !rules.Secret(rel)) && (!isDir || belowGit == "" || !isGitDir(strings.Split(belowGit, "/"))) {
-			return nil
-		}
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if name == ".git" {
-			g.distrust(st.Key)
-		}
-		return g.ledger.adopt(st.Key)
-	}
 	if moved || strings.Contains(rel, ".") || Notable(rel) {
-		return g.walk(rel, note)
+		return g.walk(rel, g.Adopt)
 	}
 	return nil
+}
+
+// Adopt is Named for one file, and nothing below it.
+func (g *Grant) Adopt(rel string, st *confine.Stat) error {
+	isDir := st.Mode.IsDir()
+	if !isDir && Notable(rel) {
+		g.config.Notice(protocol.NoticeCreated, rel)
+	}
+	name := rules.Fold(path.Base(rel))
+	_, belowGit, _ := strings.Cut("/"+rules.Fold(rel), "/.git/")
+	if name != ".git" && !rules.RunsCode(name) && (isDir || !rules.Secret(rel)) && (!isDir || belowGit == "" || !isGitDir(strings.Split(belowGit, "/"))) {
+		return nil
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if name == ".git" {
+		g.distrust(st.Key)
+	}
+	return g.ledger.adopt(st.Key)
 }
 
 // Made is told of each file that the task makes.
