@@ -124,8 +124,10 @@ func (d *Delegator) resume() error {
 			d.mu.Unlock()
 			l.warn(l.workspace.Recover())
 			l.tellAncestors()
-		} else if _, err := d.enrol(*r, (*lease).resume); err != nil {
+		} else if l, err := d.enrol(*r, (*lease).resume); err != nil {
 			return fmt.Errorf("resume the lease %s: %w", r.ID, err)
+		} else if l.halfInherited() {
+			<-l.done // it fails at once, and its holder's next try needs its name
 		}
 	}
 	return nil

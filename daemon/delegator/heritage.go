@@ -73,6 +73,11 @@ func (l *lease) openWorkspace(ctx context.Context) error {
 	return l.workspace.OpenFrom(ctx, earlier.workspace, l.progress())
 }
 
+// halfInherited reports whether an earlier process stopped before it had given the lease all of the staged work.
+func (l *lease) halfInherited() bool {
+	return len(l.current().Heritage) > 0 && !l.workspace.Whole()
+}
+
 // tellAncestors brings the leases whose work this one holds up to date with it. It may be called again at any time.
 func (l *lease) tellAncestors() {
 	r := l.current()

@@ -3,7 +3,9 @@
 package journal
 
 import (
+	"errors"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -69,6 +71,22 @@ func TestAFollowUpCannotLoseTheEarlierWork(t *testing.T) {
 	w.Start("discard", "fix").Succeeds()
 	w.Start("apply", "fix").Succeeds()
 	w.Prints(w.Src, "ls; cat file .env", "file\nfirst\nnew")
+}
+
+func TestAFollowUpBeginsAgainIfTheDaemonDiesWhileItCopies(t *testing.T) {
+	w := harness.NewWorld(t)
+	w.Review("touch $(seq 400)", "--name", "fix").Succeeds()
+	p := followUp(w, "fix", "rm 1")
+	w.Daemon.KillAt(func() error {
+		if layers, _ := filepath.Glob(filepath.Join(w.Home, "leases/*/layers/workspace/content/9")); len(layers) < 2 {
+			return errors.New("the follow-up has no files yet")
+		}
+		return nil
+	})
+	w.StartDaemon()
+	p.Succeeds()
+	w.Start("apply", "fix").Succeeds()
+	w.Prints(w.Src, "ls | wc -l", "399")
 }
 
 func TestAFollowUpOfAPartlyAppliedReview(t *testing.T) {
