@@ -13,11 +13,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/awcp-mount/awcp-mount/cmd/awcp-mount/internal/display"
-	"github.com/awcp-mount/awcp-mount/daemon"
 	"github.com/awcp-mount/awcp-mount/daemon/attempt"
-	"github.com/awcp-mount/awcp-mount/daemon/client"
 	"github.com/awcp-mount/awcp-mount/daemon/task"
-	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 // These tell run's own failures from its command's, as those of env and timeout do.
@@ -61,19 +58,6 @@ func withCommandStatus(action func(*cli.Context) (int, error)) cli.ActionFunc {
 	}
 }
 
-// A runPlan is what the arguments of run come to.
-type runPlan struct {
-	daemon  *client.Client
-	home    string
-	request protocol.ShareRequest
-	command []string
-	sources []string
-	// agents has one empty name for a plain command.
-	agents []string
-	// attempts is zero for one task on this terminal.
-	attempts int
-}
-
 func run(c *cli.Context) (int, error) {
 	plan, err := planRun(c)
 	if err != nil {
@@ -99,66 +83,6 @@ func run(c *cli.Context) (int, error) {
 		return 0, plan.runAttempts(c, runners, checker)
 	}
 	return plan.runAlone(c.Context, runners[0], checker)
-}
-
-func planRun(c *cli.Context) (plan runPlan, err error) {
-	args, command := splitCommand(c)
-	if plan.agents, err = list(c, "agent"); err != nil {
-		return plan, err
-	}
-	if !c.IsSet("continue") && (len(args) == 0 || len(command)+len(plan.agents) == 0) {
-		return plan, usage(c, "run needs %s", c.Command.ArgsUsage)
-	}
-	if plan.attempts, err = attemptCount(c, len(plan.agents)); err != nil {
-		return plan, err
-	}
-	if plan.request, err = runRequest(c, args); err != nil {
-		return plan, err
-	}
-	if plan.home, err = daemon.Home(); err == nil {
-		plan.daemon, err = connect()
-	}
-	if err != nil {
-		return plan, err
-	}
-	earlier, err := continued(c, plan.daemon)
-	if err != nil {
-		return plan, err
-	}
-	plan.command, plan.request.Continue, plan.sources = command, earlier.ID, lentSources(plan.request.Resources, earlier)
-	switch {
-	case len(plan.agents) > 0:
-	case len(command) == 0 && earlier.Agent == "":
-		return plan, usage(c, "no agent ran in that lease on this machine, so run needs --agent NAME or -- COMMAND")
-	case len(command) == 0:
-		plan.agents = []string{earlier.Agent}
-	case c.IsSet("prompt") && plan.attempts == 0:
-		return plan, usage(c, "--prompt needs --agent or --attempts")
-	default:
-		plan.agents = []string{""}
-	}
-	return plan, nil
-}
-
-func runRequest(c *cli.Context, args []string) (request protocol.ShareRequest, err error) {
-	if request.Terms, err = leaseTerms(c); err != nil {
-		return request, err
-	}
-	request.Resources, err = parseResources(c, args)
-	if unnamed := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.Contains(arg, "=") }); len(unnamed) > 1 {
-		return request, usage(c, "only one directory can go without a name, and run was given %q; write NAME=DIR for the others, or if the shell has expanded a pattern, quote it", unnamed)
-	}
-	return request, err
-}
-
-// requestOf returns the request for one of the agents.
-func (p runPlan) requestOf(i int) protocol.ShareRequest {
-	request := p.request
-	request.Agent = strings.ToLower(p.agents[i])
-	if request.Description, request.Program = p.agents[i], request.Agent; request.Agent == "" {
-		request.Description, request.Program = strings.Join(p.command, " "), p.command[0]
-	}
-	return request
 }
 
 func (p runPlan) runAlone(ctx context.Context, runner *task.Runner, checker *attempt.Checker) (int, error) {
