@@ -29,17 +29,16 @@ func undo(c *cli.Context, daemon *client.Client, id string, paths protocol.Selec
 	if err != nil {
 		return err
 	}
-	undone, err := patiently(c, func() (protocol.Undone, error) {
-		return daemon.Undo(c.Context, lease.ID, protocol.UndoRequest{
-			Selection: paths, To: c.String("to"), KeepBoth: c.Bool("keep-both"), DryRun: c.Bool("dry-run"), Reason: c.String("reason"), In: moved(c),
-		})
-	})
+	request := protocol.UndoRequest{
+		Selection: paths, To: c.String("to"), KeepBoth: c.Bool("keep-both"), DryRun: c.Bool("dry-run"), Reason: c.String("reason"), In: moved(c),
+	}
+	undone, err := patiently(c, func() (protocol.Undone, error) { return daemon.Undo(c.Context, lease.ID, request) })
 	switch {
 	case err != nil:
 	case c.Bool("json"):
 		err = display.JSON(undone)
 	default:
-		err = display.Undone(lease, undone, c.Bool("dry-run"))
+		err = display.Undone(lease, request, undone)
 	}
 	if err == nil && len(undone.Left) > 0 {
 		return exit{statusFailed, nil}

@@ -183,7 +183,7 @@ func TestJournalDryRunSaysWhatTheUndoDoes(t *testing.T) {
 	}
 	done, _, _ := strings.Cut(undo(), "To undo this")
 	want := strings.NewReplacer("Undone", "Would undo", "Left", "Would leave", "version is", "version would be").Replace(done)
-	if foretold != want || !strings.HasPrefix(done, "Undone in "+w.Path("moved")+": ") {
+	if foretold != want || strings.Contains(done, "--keep-both") || !strings.HasPrefix(done, "Undone in "+w.Path("moved")+": ") {
 		t.Errorf("the dry run said\n%s\nand the undo\n%s", foretold, done)
 	}
 }

@@ -108,9 +108,7 @@ func (r *Reader) OpenOriginal(root Root, id uint64, to Checkpoint) (*Content, wi
 	n := r.history.nodes[id]
 	i := n.before(since(to))
 	if first := slices.IndexFunc(n.moves, func(m mark) bool { return m.segment >= to }); first >= 0 {
-		for i > 0 && n.versions[i].seq > n.moves[first].seq {
-			i--
-		}
+		i = min(i, n.versionAt(n.moves[first].seq))
 	}
 	was := n.versions[i]
 	c, err := r.open(root, n, i)

@@ -44,14 +44,28 @@ func (s *Slot) repeats(i int) int {
 
 func (n *Node) reach(to Checkpoint) int { return reachable(n.versions, at(n.versions, to), n.repeats) }
 
-func (s *Slot) reach(to Checkpoint) int { return reachable(s.holdings, at(s.holdings, to), s.repeats) }
+func (s *Slot) reach(to Checkpoint) int {
+	goal := at(s.holdings, to)
+	stop := reachable(s.holdings, goal, s.repeats)
+	// An undo that merged two files on its way must not stop the undo that takes it back.
+	if h := s.holdings[stop]; stop > goal && h.merged && !h.node.editedSince(h.seq) && reachable(s.holdings[:stop], goal, s.repeats) == goal {
+		return goal
+	}
+	return stop
+}
+
+// versionAt returns the position of the version that a file had once a record was written.
+func (n *Node) versionAt(seq int64) int {
+	i := len(n.versions) - 1
+	for i > 0 && n.versions[i].seq > seq {
+		i--
+	}
+	return i
+}
 
 // editedSince reports whether someone else has changed a file after a record, and the change is still in effect.
 func (n *Node) editedSince(seq int64) bool {
-	then := len(n.versions) - 1
-	for then > 0 && n.versions[then].seq > seq {
-		then--
-	}
+	then := n.versionAt(seq)
 	return !n.IsDir() && reachable(n.versions, then, n.repeats) != then
 }
 
@@ -104,7 +118,7 @@ func (n *Node) SetAside(to Checkpoint) bool {
 // Foreign reports whether someone else has made, moved or changed the file since a checkpoint.
 func (r *Reader) Foreign(n *Node, to Checkpoint) bool {
 	first := n.versions[0]
-	return (first.found && first.segment >= to) || n.disturbedSince(r.history.checkpoint(to).seq, nil)
+	return (first.found && first.segment >= to && n.mergedInto == nil) || n.disturbedSince(r.history.checkpoint(to).seq, nil)
 }
 
 // AsRecorded reports whether a recorded mutation made the file as it is now.

@@ -34,16 +34,13 @@ func (r *Reader) Recheck(root Root, view *export.View, s *Slot, to Checkpoint) (
 			return false, err
 		}
 	}
-	for {
-		n, i := c.repeated(to)
-		if n == nil {
-			return opened, nil
-		}
-		if err := r.learn(&record{Kind: kindRepeat, Root: root, Subject: newEntry(c.seen.Path, n.id, c.seen.File), Offset: int64(i)}); err != nil {
+	for repeat := c.repeated(to); repeat != nil; repeat = c.repeated(to) {
+		if err := r.learn(repeat); err != nil {
 			return false, err
 		}
 		opened = true
 	}
+	return opened, nil
 }
 
 // AsWanted reports whether the file in a slot that has been rechecked already is as an undo would make it.
@@ -80,48 +77,77 @@ func (c recheck) mayBe(n *Node) bool {
 	return other == n || (other == nil && c.seen.File.Links == n.links)
 }
 
-// repeated returns a version that the file is equal to, from before the change of someone else's at which an undo stops.
-func (c recheck) repeated(to Checkpoint) (*Node, int) {
+// repeated returns a kindRepeat if an undo stops at a change of someone else's, but the file is as it was before that change.
+func (c recheck) repeated(to Checkpoint) *record {
 	n := c.slot.Holder()
 	if n == nil || n.IsDir() || !c.history.knows(c.root, c.seen) {
-		return nil, 0
+		return nil
 	}
-	stop := n.reach(to)
-	var replaced []*Node
-	if i := c.slot.reach(to); i > at(c.slot.holdings, to) && c.slot.holdings[i].node == n && c.seen.File.Links == 1 {
-		replaced = c.slot.predecessors(n)
-	}
+	stop, slotStop := n.reach(to), c.slot.reach(to)
 	edited := stop > at(n.versions, to) && n.mutated
-	if (!edited && len(replaced) == 0) || n.versions[stop].altered || (stop < len(n.versions)-1 && !c.matches(n, stop)) {
-		return nil, 0
+	replaced := slotStop > at(c.slot.holdings, to) && c.slot.holdings[slotStop].node == n && c.seen.File.Links == 1
+	if (!edited && !replaced) || n.versions[stop].altered || (stop < len(n.versions)-1 && !c.matches(n, stop)) {
+		return nil
+	}
+	repeat := func(n *Node, i int) *record {
+		return &record{Kind: kindRepeat, Root: c.root, Subject: newEntry(c.seen.Path, n.id, c.seen.File), Offset: int64(i)}
 	}
 	for i := stop - 1; edited && i >= 0; i-- {
 		if c.matches(n, i) {
-			return n, i
+			return repeat(n, i)
 		}
 	}
-	for _, earlier := range replaced {
-		for i := range slices.Backward(earlier.versions) {
-			if c.matches(earlier, i) {
-				return earlier, i
+	arrival := c.slot.arrival(n)
+	for position, h := range slices.Backward(c.slot.holdings) {
+		switch i := c.matchingVersion(h.node); {
+		case i < 0:
+		case position < arrival && replaced:
+			return repeat(h.node, i)
+		case position > arrival && edited:
+			if since := c.slot.versionBefore(n, h.node, i); since >= 0 && since < stop {
+				back := repeat(n, since)
+				back.Altered = true
+				return back
 			}
 		}
 	}
-	return nil, 0
+	return nil
 }
 
-// predecessors returns the files that the slot held before n, that were worked on and are nowhere now. The latest is first.
-func (s *Slot) predecessors(n *Node) (earlier []*Node) {
-	for _, h := range s.holdings {
-		if h.node == n {
-			break
-		}
-		if h.node != nil && h.node.mutated && !h.node.IsDir() && len(h.node.names) == 0 {
-			earlier = append(earlier, h.node)
+// versionBefore is for a file n that has been given the content of version i of another, which once took its place.
+// It returns the version of n that undoing the other leads to, or -1 if someone else's work is in between.
+func (s *Slot) versionBefore(n, other *Node, i int) int {
+	leadsTo := func(goal int) bool { return goal <= i && reachable(other.versions[:i+1], goal, other.repeats) == goal }
+	switch arrival := s.arrival(other); {
+	case other == n:
+		return i
+	case arrival <= s.arrival(n):
+	case !s.holdings[arrival].found && leadsTo(other.versionAt(s.holdings[arrival].seq)):
+		return n.versionAt(s.holdings[arrival].seq)
+	// Someone else put it there, so it leads back only through the content at which it proved equal to an earlier file.
+	case other.mergedInto != nil && s.arrival(other.mergedInto) < arrival && leadsTo(other.reach(0)):
+		return s.versionBefore(n, other.mergedInto, other.mergedInto.versionAt(other.mergedAt))
+	}
+	return -1
+}
+
+// arrival returns the position at which the slot first held n, or -1.
+func (s *Slot) arrival(n *Node) int {
+	return slices.IndexFunc(s.holdings, func(h holding) bool { return h.node == n })
+}
+
+// matchingVersion returns the position of the last version that the file matches, or -1.
+// n, which may be nil, counts only if it was worked on and is nowhere now.
+func (c recheck) matchingVersion(n *Node) int {
+	if n == nil || !n.mutated || n.IsDir() || len(n.names) > 0 {
+		return -1
+	}
+	for i := range slices.Backward(n.versions) {
+		if c.matches(n, i) {
+			return i
 		}
 	}
-	slices.Reverse(earlier)
-	return earlier
+	return -1
 }
 
 // matches reports whether the file is a version in all that counts. If the journal lacks
@@ -197,14 +223,20 @@ func (h *history) repeat(r *record) {
 		return
 	}
 	m, earlier := mark{h.segment(), r.seq, true}, n.versions[r.Offset]
+	if r.Altered {
+		earlier = n.last()
+	}
 	n.versions = append(n.versions, &version{
 		mark: m, file: file, born: n.key != file.Key, edition: earlier.edition, extents: earlier.extents.inherited(), repeats: int(r.Offset) + 1,
 	})
 	if other := s.Holder(); other != n {
+		byMutation := other != nil && !s.holdings[len(s.holdings)-1].found
 		s.put(n, m)
+		s.holdings[len(s.holdings)-1].merged = byMutation
 		if other != nil { // it was n all along, so it has lost nothing
 			h.unbind(r.Root, other)
 			other.regain(s)
+			other.mergedInto, other.mergedAt = n, r.seq
 		}
 	}
 	h.bind(r.Root, n, file)

@@ -37,7 +37,8 @@ const (
 	kindSum kind = 8
 	// kindRemark is an entry of the log that is no mutation. Op is its action, and it may have paths, Text, Value, Error and Refused.
 	kindRemark kind = 9
-	// kindRepeat says that Subject was found equal to its node's version at position Offset. It is new in version 2.
+	// kindRepeat says that Subject was found equal to its node's version at position Offset or, with
+	// Altered, to a file that took that version's place. It is new in version 2.
 	kindRepeat kind = 10
 	// kindVerdict gives the collision at the record numbered Offset the fate Size. It is new in version 2.
 	kindVerdict kind = 11

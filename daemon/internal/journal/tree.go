@@ -86,6 +86,9 @@ type Node struct {
 	worked Checkpoint
 	// stirred is the checkpoint after the owner last changed a directory that a mutation had.
 	stirred Checkpoint
+	// mergedInto is the file on record that it proved equal to and gave way to, at the record mergedAt.
+	mergedInto *Node
+	mergedAt   int64
 	// succeeds is the lineage of the file that it was saved in the place of.
 	succeeds uint64
 }
@@ -111,7 +114,7 @@ type version struct {
 	extents extents
 	// kept numbers the file that the node has been since it lost its last name.
 	kept int64
-	// repeats is one more than the position of an earlier version that it was found equal to, or zero.
+	// repeats is one more than the position of the earlier version that an undo goes on from, since it was found equal to that. Or it is zero.
 	repeats int
 	// altered is set if it is the owner's although its size and time are those of the version before.
 	altered bool
@@ -189,6 +192,8 @@ type Slot struct {
 type holding struct {
 	mark
 	node *Node // nil if the name is free
+	// merged is set if nobody changed the name: what a mutation had just put there proved to be this node.
+	merged bool
 }
 
 // Holder returns what a slot, which may be nil, holds now.
@@ -278,8 +283,8 @@ func (s *Slot) put(n *Node, m mark) {
 		n.regain(s)
 	}
 	if last := len(s.holdings) - 1; last > 0 && s.holdings[last].segment == m.segment && s.holdings[last].found == m.found {
-		s.holdings[last].node = n
+		s.holdings[last].node, s.holdings[last].merged = n, false
 		return
 	}
-	s.holdings = append(s.holdings, holding{m, n})
+	s.holdings = append(s.holdings, holding{mark: m, node: n})
 }

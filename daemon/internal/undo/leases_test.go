@@ -303,3 +303,47 @@ func TestLeasesOfAnyWorkAreUndoneNewestFirst(t *testing.T) {
 		}
 	})
 }
+
+// Each case is what happens to a file that held "first", and what a last undo makes of it.
+func TestUndoGoesByContentWhicheverFileHoldsIt(t *testing.T) {
+	for name, c := range map[string]struct{ story, want string }{
+		"the owner retypes the task's text":       {"task by rename: A, undo, owner in place: A", "first"},
+		"the owner retypes their own text":        {"task by rename: A, owner in place: BB, undo, owner in place: A, undo, owner in place: BB", "BB"},
+		"the task's text was in the owner's file": {"task by rename: A, owner by rename: BB, owner by rename: A, task in place: CCC, undo, owner in place: CCC", "first"},
+		"an undo that merged two files is redone": {"task in place: A, owner in place: BB, task in place: CCC, owner by rename: CCC, task by rename: DDDD, undo, redo", "BB"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			own, err := export.Open(export.Config{StateDir: t.TempDir(), AsOwner: true, Resources: []export.Resource{{Name: "w", Dir: r.src}}})
+			r.must(err)
+			defer own.Close()
+			r.must(own.Dir("w").Create("f", strings.NewReader("first")))
+			r.lend()
+			holds := func(want string) {
+				if got, _ := os.ReadFile(r.at("f")); string(got) != want {
+					t.Fatalf("the file holds %q, want %q\n%s", got, want, r.transcript())
+				}
+			}
+			var undone protocol.Undone
+			var written string
+			for i, event := range strings.Split(c.story, ", ") {
+				who, rest, _ := strings.Cut(event, " ")
+				how, text, _ := strings.Cut(rest, ": ")
+				switch who {
+				case "undo":
+					undone, _ = r.tryUndo("")
+				case "redo":
+					r.tryUndo(undone.Checkpoint)
+					holds(written)
+				case "owner":
+					r.must(saves[how](own.Dir("w"), "f", text))
+				default:
+					r.must(errors.Join(saves[how](r.task(), "f", text), r.Checkpoint(protocol.ActorTask, fmt.Sprint(i))))
+					written = text
+				}
+			}
+			r.tryUndo("")
+			holds(c.want)
+		})
+	}
+}

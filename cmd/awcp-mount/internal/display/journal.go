@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -131,10 +132,10 @@ func Ending(l protocol.Delegation) {
 }
 
 // Undone prints the result of an undo, or what a dry run expects.
-func Undone(l protocol.Delegation, u protocol.Undone, dryRun bool) error {
+func Undone(l protocol.Delegation, asked protocol.UndoRequest, u protocol.Undone) error {
 	var text strings.Builder
 	did, kept, is, listed := "Undone", "Left", "is", 10
-	if dryRun {
+	if asked.DryRun {
 		did, kept, is, listed = "Would undo", "Would leave", "would be", len(u.Changes.Paths)
 	}
 	switch where := folders(u.Folders); {
@@ -148,7 +149,6 @@ func Undone(l protocol.Delegation, u protocol.Undone, dryRun bool) error {
 		fmt.Fprintf(&text, "In %s:\n", where)
 	}
 	const shown = 50
-	hint := false
 	for _, left := range u.Left[:min(shown, len(u.Left))] {
 		reason := "you have changed or moved that file since"
 		if left.Lease != "" {
@@ -156,7 +156,7 @@ func Undone(l protocol.Delegation, u protocol.Undone, dryRun bool) error {
 		}
 		if left.Error != "" {
 			reason = left.Error
-		} else if hint = hint || left.SavedAs == ""; left.SavedAs != "" {
+		} else if left.SavedAs != "" {
 			reason += "; the earlier version " + is + " " + name(l, left.Resource, left.SavedAs)
 		}
 		fmt.Fprintf(&text, "%s %s: %s\n", kept, name(l, left.Resource, left.Path), strings.ReplaceAll(reason, "\n", " "))
@@ -164,7 +164,7 @@ func Undone(l protocol.Delegation, u protocol.Undone, dryRun bool) error {
 	if more := len(u.Left) - shown; more > 0 {
 		fmt.Fprintf(&text, "%s %s, which --json lists\n", kept, english.Plural(more, "more path", ""))
 	}
-	if hint {
+	if !asked.KeepBoth && slices.ContainsFunc(u.Left, func(left protocol.Left) bool { return left.Error == "" }) {
 		text.WriteString("--keep-both puts each earlier version beside yours.\n")
 	}
 	if u.Checkpoint != "" {

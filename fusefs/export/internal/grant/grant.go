@@ -137,7 +137,8 @@ func (g *Grant) guarded(rel string) bool {
 
 // covers reports whether a set of folded paths has rel or a directory above it.
 func covers(set map[string]bool, rel string) bool {
-	for at := rules.Fold(rel); len(set) > 0 && at != "."; at = path.Dir(at) {
+	// path.Dir would read the whole path again at each step.
+	for at := rules.Fold(rel); len(set) > 0 && at != "." && at != ""; at = at[:max(0, strings.LastIndexByte(at, '/'))] {
 		if set[at] {
 			return true
 		}
