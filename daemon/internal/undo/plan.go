@@ -1,6 +1,8 @@
 package undo
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
@@ -52,6 +54,7 @@ func (t tree) makePlan(filter changeset.Filter) plan {
 	p.walkWanted(t.top, "")
 	p.walkPresent(t.top, "")
 	p.choose()
+	p.dropHomeless()
 	for _, s := range p.unsettled {
 		if n := s.Wanted(t.to); p.chosen[s] != nil && n != nil && !s.Withheld(t.to) {
 			p.order, p.files[n] = append(p.order, s), true
@@ -86,6 +89,38 @@ func (p *planner) choose() {
 			}
 		}
 	}
+}
+
+// dropHomeless leaves a group as it is if one of its files cannot go back, since its place or that of its directory
+// stays taken. The rest of the group could otherwise take the place that the file has now.
+func (p *planner) dropHomeless() {
+	for again := true; again; {
+		dropped := map[*group]bool{}
+		for s, g := range p.chosen {
+			if n := s.Wanted(p.to); n != nil && len(n.Names()) > 0 && (p.homeless(s.Dir()) || p.staysTaken(s)) {
+				dropped[g] = true
+			}
+		}
+		maps.DeleteFunc(p.chosen, func(_ *journal.Slot, g *group) bool { return dropped[g] })
+		again = len(dropped) > 0
+	}
+}
+
+func (p *planner) homeless(dir *journal.Node) bool {
+	home := p.homes[dir]
+	if home == nil || len(dir.Names()) > 0 {
+		return false
+	}
+	return p.staysTaken(home) || p.homeless(home.Dir())
+}
+
+// staysTaken reports whether a slot is not to be freed, or holds a directory that is to go and will not be empty.
+func (p *planner) staysTaken(s *journal.Slot) bool {
+	n := s.Holder()
+	if n == nil || p.chosen[s] == nil {
+		return n != nil
+	}
+	return n.IsDir() && !p.wanted[n] && slices.ContainsFunc(n.Slots(), p.staysTaken)
 }
 
 func (p *planner) walkOriginal(dir *journal.Node) {

@@ -212,3 +212,18 @@ func TestDeeplyNestedFoldersComeBack(t *testing.T) {
 	}
 	r.holds(dirs[len(dirs)-1]+"/f", "deep")
 }
+
+func TestUndoByPathStrandsNoFileWhoseFolderCannotComeBack(t *testing.T) {
+	r := newRig(t)
+	r.must(os.Mkdir(r.at("dir"), 0o755))
+	r.own("dir/a", "a")
+	r.own("b", "b")
+	r.lend()
+	task := r.task()
+	r.must(errors.Join(task.Rename("b", "c", false), task.Rename("dir/a", "b", false), task.Remove("dir"), task.Symlink("elsewhere", "dir")))
+	before := r.picture(r.src)
+	if undone := r.undo("", "c"); len(undone.Left) != 1 || undone.Left[0].Path != "c" {
+		t.Errorf("left are %v, want c", undone.Left)
+	}
+	r.shows("after the undo", r.src, before)
+}
