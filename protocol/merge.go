@@ -49,6 +49,7 @@ const (
 	RefUncommitted RefChangeKind = "uncommitted" // KeptAs has a commit of what the task left uncommitted there
 	RefElsewhere   RefChangeKind = "elsewhere"   // it has the task's work, and the owner's files do not
 	RefUnstaged    RefChangeKind = "unstaged"    // its new commits replace some of what the owner had staged, which KeptAs has
+	RefNamed       RefChangeKind = "named"       // Name is a submodule's commit that the result names, and only KeptAs leads to it
 )
 
 // A Preview is what an apply would do.

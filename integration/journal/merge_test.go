@@ -4,6 +4,7 @@ package journal
 
 import (
 	"cmp"
+	"os/exec"
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
@@ -99,6 +100,20 @@ func TestApplyMergesTheOwnersBranch(t *testing.T) {
 			start: "put f 2 mine; git add f", task: "put f 2 task; save one",
 			check: "state; git show $(git for-each-ref --format='%(refname)' refs/awcp):f | sed -n 2p", want: "main\nmine",
 		},
+		"the task commits what the owner had staged, and takes it back": {
+			start: "put f 2 mine; echo n > n; git add f n", task: "save one; git revert --no-edit HEAD", check: "state; git for-each-ref refs/awcp", want: "main",
+		},
+		"the owner hides edits from git": {
+			task: "put f 2 task; put g 2 task; save one", owner: "put f 18 private; put g 18 private; git update-index --skip-worktree f; git update-index --assume-unchanged g",
+			check: "state; git ls-files -v f g", want: "main\nS f\nh g",
+		},
+		"the checkout is sparse": {
+			start: "git switch -qc side; mkdir out; add out/a; git switch -q main; git sparse-checkout set in", task: "git merge -q side", owner: "add b",
+			check: "log; state", want: "out/a b base\nmain", rare: true,
+		},
+		"both make the repository": {
+			start: "rm -rf .git", task: "git init -qb trunk; add a", owner: "git init -qb trunk; add b", check: "log", want: "a b", rare: true,
+		},
 		"the task stashes what the owner had staged": {
 			start: "put f 2 mine; git add f; echo x > g; git stash -qm owners -- g", task: "git stash -q; add a",
 			check: "git stash list --format=%s; git show :f $(git for-each-ref --format='%(refname)' refs/awcp):f | grep -c mine", want: "On main: owners\n2",
@@ -137,6 +152,9 @@ func TestApplyMergesTheOwnersBranch(t *testing.T) {
 	t.Run("archive", func(t *testing.T) { commitsOnBothSides.play(t, "archive") })
 }
 
+const shallowClone = `add a; git tag v1; git switch -qc side; add s; add t; git switch -q main; add b; mkdir build; mv .git build/up
+	git clone -q --no-checkout --depth 1 "file://$PWD/build/up" ../clone; mv ../clone/.git .; git reset -q`
+
 func TestApplyLeavesTheOwnersRefs(t *testing.T) {
 	playAll(t, map[string]meeting{
 		"the task collects garbage": {
@@ -169,6 +187,15 @@ func TestApplyLeavesTheOwnersRefs(t *testing.T) {
 			task: "git branch a/b; git switch -qc fix; add a; git switch -q main", owner: "git branch a; git switch -qc fix; add b; git switch -q main", fails: "that name too",
 			check: "log fix; git branch --list 'awcp-*' | wc -l", want: "b base\n2", rare: true,
 		},
+		"an empty folder of refs is in the way": {
+			task: "git branch fix", owner: "mkdir .git/refs/heads/fix", check: "log fix", want: "base", rare: true,
+		},
+		"the task deepens a shallow clone": {
+			start: shallowClone, task: "git fetch -q --unshallow --tags build/up; add c", check: "log; log v1", want: "c b\na base", rare: true,
+		},
+		"the task fetches a shallow branch": {
+			start: shallowClone, task: "git fetch -q --depth 1 build/up side:side", check: "log; log side", want: "b\nt", rare: true,
+		},
 		"another worktree is on the branch": {
 			start: "git branch side", task: "git switch -q side; add a", owner: "git worktree add -q ../linked side", fails: "checked out",
 			check: "log side; git -C ../linked status --porcelain", want: "base",
@@ -187,6 +214,14 @@ func TestApplyMergesSubmodules(t *testing.T) {
 		"both commit": {
 			start: withSubmodule, task: "(cd lib; add a); save bump", owner: "add b; (cd lib; echo c > c; git add c)",
 			check: "log; git diff --name-only --ignore-submodules=dirty HEAD; cd lib; git fsck --no-dangling; log; state", want: "bump b sub base\na l\nmain\nA  c",
+		},
+		"the commit that is recorded is replayed": {
+			start: withSubmodule, task: "(cd lib; add a); save bump", owner: "(cd lib; add b)",
+			check: "git -C lib gc -q --prune=now; named=$(git rev-parse main:lib); cd lib; log; log $named", want: "a b l\na l",
+		},
+		"the commit that is recorded is on no branch": {
+			start: withSubmodule, task: "(cd lib; git switch -q --detach; add a); save bump; git -C lib switch -q main",
+			check: "git -C lib gc -q --prune=now; named=$(git rev-parse main:lib); cd lib; log; log $named", want: "l\na l",
 		},
 		"onto a branch": {
 			start: withSubmodule, task: "echo a > lib/a", flags: []string{"--branch", "try"},
@@ -268,9 +303,48 @@ func TestApplyMergesText(t *testing.T) {
 			task: "git mv f moved; put moved 2 task; save one; mv g plain", owner: "put f 18 owner; put g 18 mine",
 			check: "ls | xargs; grep -hv '^[0-9]' moved plain", want: "moved plain\ntask\nowner\nmine",
 		},
+		"the task renames a folder": {
+			start: "mkdir old; git mv f old; save one", task: "mv old new", owner: "put old/f 2 owner", check: "ls | xargs; sed -n 2p new/f", want: "g new\nowner", rare: true,
+		},
+		"both rename": {
+			task: "git mv f moved; put moved 2 task; save one", owner: "git mv f moved; put moved 18 owner; save mine",
+			check: "state; grep -v '^[0-9]' moved", want: "main\ntask\nowner", rare: true,
+		},
+		"the owner renames what the task makes executable": {
+			task: "chmod +x f; save one", owner: "git mv f moved; save mine", check: "state; test -x moved", want: "main", rare: true,
+		},
+		"the owner adds to a folder that the task replaces": {
+			start: "mkdir d; add d/x", task: "rm -r d; echo task > d", owner: "echo owner > d/y", fails: "awcp-conflict", check: "cat d/y d.*", want: "owner\ntask", rare: true,
+		},
+		"the task adds to a folder that the owner replaces": {
+			start: "mkdir d; add d/x", task: "echo task > d/y", owner: "mv d e; ln -s e d", fails: "awcp-conflict", check: "ls e; cat d.*/y", want: "x\ntask", rare: true,
+		},
 		"the owner renames": {
 			task: "put f 2 task; save one", owner: "git mv f moved; put moved 18 owner; save mine", check: "state; grep -v '^[0-9]' moved", want: "main\ntask\nowner",
 		},
+	})
+}
+
+func TestApplyWithReftables(t *testing.T) {
+	harness.NeedPrograms(t, "git")
+	if exec.Command("git", "init", "--ref-format=reftable", t.TempDir()).Run() != nil {
+		t.Skip("git is older than 2.45") // not testenv.Skip, since CI need not have so new a one
+	}
+	const start = "rm -rf .git; git init -qb main --ref-format=reftable; save base; "
+	playAll(t, map[string]meeting{
+		"a cherry-pick that the task concludes": {
+			start: start + conflicted + "! git cherry-pick side", task: "seq 20 > f; git add f; git cherry-pick --continue",
+			check: "log; git status | grep -c cherry || true", want: "side main base\n0", rare: true,
+		},
+	})
+	t.Run("git tidies before the undo", func(t *testing.T) {
+		w := harness.NewWorld(t)
+		w.Sh(w.Src, gitWords+newRepository+start+"git pack-refs")
+		w.Review(gitWords + "add a; seq 30 | xargs -n1 git tag").Succeeds()
+		w.Start("apply", "last").Succeeds()
+		w.Sh(w.Src, "git pack-refs")
+		w.Start("undo", "last").Succeeds()
+		w.Prints(w.Src, gitWords+"git fsck --no-dangling; log; state", "base\nmain")
 	})
 }
 

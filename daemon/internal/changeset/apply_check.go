@@ -8,8 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 // ErrApplied reports that a directory is as the changes would leave it.
@@ -34,23 +32,6 @@ func Check(ctx context.Context, target Target, changes []Change) error {
 		err = a.checkStart(ctx)
 	}
 	return errors.Join(err, a.leave())
-}
-
-// Foresee returns the conflicts that Apply would meet with KeepBoth, if the directory stays as it is.
-func Foresee(dir Reader, changes []Change, tag string) (conflicts []protocol.Conflict) {
-	for _, c := range changes {
-		if c.After != nil && !c.Writes() && !c.MakesDir() {
-			continue
-		}
-		switch ours, _ := At(dir, c.Path); {
-		case Same(ours, c.Before) || Same(ours, c.After) || (ours == nil && (c.Before.IsDir() || c.After.IsDir())):
-		case c.After == nil:
-			conflicts = append(conflicts, protocol.Conflict{Path: c.Path})
-		default:
-			conflicts = append(conflicts, protocol.Conflict{Path: c.Path, SavedAs: c.Path + conflictMark + tag})
-		}
-	}
-	return conflicts
 }
 
 func before(c Change) *File { return c.Before }

@@ -25,7 +25,11 @@ func (r *repository) mergeIndex() error {
 	if err != nil {
 		return err
 	}
-	carried, clean, err := s.settle(s.treeOf(was), ours, s.treeOf(now), s.treeOf(now))
+	pending, err := s.stillStaged(was, now)
+	if err != nil {
+		return err
+	}
+	carried, clean, err := s.settle(s.treeOf(was), pending, s.treeOf(now), s.treeOf(now))
 	if err == nil && !clean {
 		err = r.keepStaged(ours)
 	}
@@ -46,7 +50,23 @@ func (r *repository) mergeIndex() error {
 		return err
 	}
 	r.roots = append(r.roots, changed.blobs()...)
-	return cmp.Or(setEntries(s.Scratch, changed.lines()), r.keepSparse(changed))
+	return r.restage(slices.Collect(maps.Keys(changed)), changed.lines())
+}
+
+// stillStaged returns the tree of what is staged on the commit was, less what the commits from there to now have taken up.
+// A later one may have removed that again, and the owner's next commit must not bring it back.
+func (s *side) stillStaged(was, now string) (string, error) {
+	if len(s.staged) > 0 && now != was {
+		err := s.eachCommitted(revisions([]string{now}, []string{was}), func(rel string, e entry) {
+			if s.staged[rel] == e {
+				delete(s.staged, rel)
+			}
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	return s.treeWith(s.treeOf(was), s.staged)
 }
 
 // keepStaged puts the owner's index in a commit, before some of it gives way to the task's commits.
@@ -57,19 +77,44 @@ func (r *repository) keepStaged(tree string) error {
 	return err
 }
 
-// keepSparse marks the changed entries that the task's sparse checkout left out. They would look deleted otherwise.
-func (r *repository) keepSparse(changed entries) error {
-	listed, err := r.task.Run("ls-files", "-t", "-z")
-	var skipped strings.Builder
-	for _, line := range git.Fields(listed) {
-		if rel, sparse := strings.CutPrefix(line, "S "); sparse && cmp.Or(changed[rel].mode, absent) != absent {
-			skipped.WriteString(rel + "\x00")
+// restage gives some paths other lines in the owner's index, and keeps the marks with which git passes over their files.
+// Without those, what a sparse checkout leaves out would look deleted, and an edit that was to stay private would be committed.
+func (r *repository) restage(paths []string, lines string) error {
+	ours, oursErr := r.owner.tags()
+	theirs, theirsErr := r.task.tags()
+	if err := cmp.Or(oursErr, theirsErr, setEntries(r.owner.Scratch, lines)); err != nil {
+		return err
+	}
+	now, err := r.owner.tags()
+	marked := map[string][]string{}
+	for _, rel := range paths {
+		if now[rel] != "H" { // it is gone, or unmerged
+			continue
+		}
+		if strings.EqualFold(ours[rel], "S") || strings.EqualFold(theirs[rel], "S") {
+			marked["--skip-worktree"] = append(marked["--skip-worktree"], rel)
+		}
+		if ours[rel] == "h" || ours[rel] == "s" {
+			marked["--assume-unchanged"] = append(marked["--assume-unchanged"], rel)
 		}
 	}
-	if err == nil && skipped.Len() > 0 {
-		_, err = r.owner.Feed(strings.NewReader(skipped.String()), "update-index", "--skip-worktree", "-z", "--stdin")
+	for mark, paths := range marked {
+		if err == nil {
+			_, err = r.owner.Feed(strings.NewReader(git.List(paths)), "update-index", mark, "-z", "--stdin")
+		}
 	}
 	return err
+}
+
+// tags returns the letter that "git ls-files -v" has for each path in the index.
+func (s *side) tags() (map[string]string, error) {
+	listed, err := s.Run("ls-files", "-v", "-z")
+	tags := map[string]string{}
+	for _, line := range git.Fields(listed) {
+		tag, rel, _ := strings.Cut(line, " ")
+		tags[rel] = tag
+	}
+	return tags, err
 }
 
 // listIndex returns each path's lines in the index, as update-index reads them.

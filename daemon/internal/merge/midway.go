@@ -14,7 +14,16 @@ import (
 var operationFiles = []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply", "sequencer"}
 
 func (s *side) inOperation() bool {
-	return slices.ContainsFunc(operationFiles, func(name string) bool { return s.top[name] != nil })
+	return s.picking != "" || slices.ContainsFunc(operationFiles, func(name string) bool { return s.top[name] != nil })
+}
+
+// readPicking looks for those of operationFiles that are refs in a repository with reftables.
+func (s *side) readPicking() {
+	for _, name := range []string{"CHERRY_PICK_HEAD", "REVERT_HEAD"} {
+		if _, err := s.Run("show-ref", "--exists", name); err == nil {
+			s.picking = name
+		}
+	}
 }
 
 // midway reports whether a merge, a rebase or the like has not been concluded.
@@ -75,7 +84,10 @@ func (r *repository) conclude() (err error) {
 			r.state = append(r.state, c)
 		}
 	}
-	if r.task.head != r.owner.head {
+	if r.owner.picking != "" {
+		_, err = r.owner.Run("update-ref", "--no-deref", "-d", r.owner.picking)
+	}
+	if err == nil && r.task.head != r.owner.head {
 		_, err = r.owner.Run("symbolic-ref", "HEAD", r.task.head)
 	}
 	return err
@@ -83,7 +95,7 @@ func (r *repository) conclude() (err error) {
 
 func (r *repository) takeIndex(ours, theirs map[string]string) error {
 	var removed, added strings.Builder
-	var blobs []string
+	var paths, blobs []string
 	for rel, lines := range ours {
 		if theirs[rel] != lines {
 			removed.WriteString(r.owner.removal(rel))
@@ -94,6 +106,7 @@ func (r *repository) takeIndex(ours, theirs map[string]string) error {
 			continue
 		}
 		added.WriteString(lines)
+		paths = append(paths, rel)
 		for line := range strings.SplitSeq(strings.TrimSuffix(lines, "\x00"), "\x00") {
 			if fields := strings.Fields(line); fields[0] != submodule {
 				blobs = append(blobs, fields[1])
@@ -104,5 +117,5 @@ func (r *repository) takeIndex(ours, theirs map[string]string) error {
 		return err
 	}
 	r.roots = append(r.roots, blobs...)
-	return setEntries(r.owner.Scratch, removed.String()+added.String())
+	return r.restage(paths, removed.String()+added.String())
 }

@@ -67,6 +67,9 @@ func New(request Request) (*Plan, error) {
 		}
 		loose = append(loose, r.files...)
 	}
+	if err := p.keepNamed(); err != nil {
+		return nil, err
+	}
 	slices.SortFunc(loose, changeset.Order)
 	if request.Branch != "" {
 		p.Left = loose
@@ -111,7 +114,7 @@ func (p *Plan) Apply(target changeset.Target) ([]protocol.Conflict, error) {
 
 // applyLocked goes in the order that keeps a repository whole at every moment: objects, files, and then the index and the refs.
 func (p *Plan) applyLocked(target changeset.Target) (conflicts []protocol.Conflict, err error) {
-	var objects, states []changeset.Change
+	var objects, states, retired []changeset.Change
 	locks := locks{target: target, tag: p.request.Tag}
 	defer func() { err = errors.Join(err, locks.release()) }()
 	for _, r := range p.repositories {
@@ -122,7 +125,7 @@ func (p *Plan) applyLocked(target changeset.Target) (conflicts []protocol.Confli
 		if err := locks.take(r); err != nil {
 			return nil, err
 		}
-		objects, states = append(objects, r.objects...), append(states, r.state...)
+		objects, states, retired = append(objects, r.objects...), append(states, r.state...), append(retired, r.retired...)
 	}
 	conflicts = slices.Clone(p.conflicts)
 	apply := func(changes []changeset.Change, policy changeset.Policy) {
@@ -136,6 +139,7 @@ func (p *Plan) applyLocked(target changeset.Target) (conflicts []protocol.Confli
 	apply(p.files, changeset.KeepBoth)
 	apply(p.vacated, changeset.KeepBoth)
 	apply(states, changeset.Refuse)
+	apply(retired, changeset.KeepBoth)
 	return conflicts, err
 }
 

@@ -13,10 +13,10 @@ func (p *Plan) followRenames(changes []changeset.Change, places *places) ([]chan
 	for i, c := range changes {
 		at[c.Path] = i
 	}
-	moves := moves{changes: changes, places: places, known: map[*side]map[string]string{}}
+	moves := moves{changes: changes, places: places, known: map[*side]map[string]string{}, unreadable: map[*repository]bool{}}
 	dropped := map[string]bool{}
 	for _, c := range changes {
-		if !c.Before.Regular() || changeset.InGit(c.Path) || (c.After != nil && !c.Writes()) {
+		if !c.Before.Regular() || changeset.InGit(c.Path) || !c.Substantial() {
 			continue
 		}
 		ours, _ := changeset.At(p.request.Source, c.Path)
@@ -29,6 +29,17 @@ func (p *Plan) followRenames(changes []changeset.Change, places *places) ([]chan
 			if err != nil {
 				return nil, err
 			}
+		case c.After == nil && ours == nil:
+			to, err := moves.byTask(c)
+			if err != nil {
+				return nil, err
+			}
+			// If both have moved it to one place, their versions there stem from this one.
+			if i, chosen := at[to]; chosen && changes[i].Before == nil {
+				if there, _ := changeset.At(p.request.Source, to); there.Regular() {
+					changes[i].Before = c.Before
+				}
+			}
 		case c.After.Regular() && ours == nil:
 			to, err := moves.byOwner(c)
 			if err != nil {
@@ -36,6 +47,14 @@ func (p *Plan) followRenames(changes []changeset.Change, places *places) ([]chan
 			}
 			if _, taken := at[to]; to != "" && !taken && p.request.Permits(to) {
 				changes[at[c.Path]].Path, at[to] = to, at[c.Path]
+			}
+		}
+	}
+	// A folder can go only after what is in it.
+	for _, removal := range slices.Clone(p.vacated) {
+		for dir := path.Dir(removal.Path); dir != "." && !dropped[dir]; dir = path.Dir(dir) {
+			if i, chosen := at[dir]; chosen && changes[i].After == nil {
+				p.vacated, dropped[dir] = append(p.vacated, changes[i]), true
 			}
 		}
 	}
@@ -64,7 +83,8 @@ type moves struct {
 	changes []changeset.Change
 	places  *places
 	// known has those in each side's index. Under nil it has those that the change set shows.
-	known map[*side]map[string]string
+	known      map[*side]map[string]string
+	unreadable map[*repository]bool
 }
 
 func (m moves) byTask(c changeset.Change) (string, error) {
@@ -87,13 +107,13 @@ func (m moves) byOwner(c changeset.Change) (string, error) {
 // inIndex returns where a side has moved a file since the task's first commit, or nothing.
 func (m moves) inIndex(c changeset.Change, which func(*repository) *side) (string, error) {
 	r := m.places.of(c).repository
-	if r == nil {
+	if r == nil || m.unreadable[r] {
 		return "", nil
 	}
 	if r.task == nil {
 		// The files can be applied although the task has left no repository that git can read.
 		if found, _ := r.openSides(); !found {
-			r.task = nil
+			r.task, m.unreadable[r] = nil, true
 			return "", nil
 		}
 	}

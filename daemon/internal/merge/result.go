@@ -31,7 +31,18 @@ func (r *repository) finish() error {
 	// Two worktrees may each need the folder above them.
 	slices.SortFunc(r.state, changeset.Order)
 	r.state = slices.CompactFunc(r.state, func(a, b changeset.Change) bool { return a.Path == b.Path })
+	r.retireTables()
 	return r.packObjects()
+}
+
+// retireTables removes the tables of refs that git has joined into a new one. Git would clear them
+// away itself, but unseen by the journal, and an undo would then bring back a list of missing tables.
+func (r *repository) retireTables() {
+	for rel, was := range r.owner.copied {
+		if _, err := scratchDir(r.owner.GitDir).Look(rel); path.Dir(rel) == "reftable" && changeset.Gone(err) {
+			r.retired = append(r.retired, changeset.Change{Path: path.Join(r.gitDir, rel), Before: was})
+		}
+	}
 }
 
 // moveRefs has git make the changes in r.tips, and returns the owner's logs that it has added to.
@@ -57,7 +68,7 @@ func (r *repository) moveRefs() (logs map[string]*changeset.File, err error) {
 }
 
 // differing returns the changes that give the git directory the wanted files of a scratch one, which began with those in before.
-// None is a removal: git clears away the tables of refs that it no longer lists.
+// None is a removal.
 func (r *repository) differing(scratch scratchDir, before map[string]*changeset.File, wanted func(rel string) bool) (changes []changeset.Change, err error) {
 	made := map[string]bool{".": true}
 	err = walk(changeset.TreeOf(scratch), ".", ".", wanted, func(rel string, file *changeset.File) error {
@@ -67,6 +78,8 @@ func (r *repository) differing(scratch scratchDir, before map[string]*changeset.
 		}
 		if was != nil {
 			file.Mode = was.Mode
+		} else if ours, _ := changeset.At(r.plan.request.Source, path.Join(r.gitDir, rel)); ours.IsDir() {
+			was = ours // git may leave an empty folder of refs behind
 		}
 		// Git distrusts the entries that are as new as the index, and must go on distrusting those.
 		if was != nil && rel == "index" {
@@ -95,7 +108,7 @@ func (r *repository) packObjects() error {
 	if err := os.MkdirAll(packs, 0o777); err != nil {
 		return err
 	}
-	needed := r.beyondOwners(slices.AppendSeq(r.roots, maps.Values(r.tips)))
+	needed := strings.NewReader(r.beyondOwners(slices.AppendSeq(r.roots, maps.Values(r.tips))))
 	_, err = r.owner.Feed(needed, "pack-objects", "--revs", "--local", "--non-empty", "--delta-base-offset", "--quiet", filepath.Join(packs, "pack"))
 	var listErr error
 	r.objects, listErr = r.differing(scratchDir(dir), nil, isObject.MatchString)

@@ -2,7 +2,6 @@ package merge
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"os"
 	"path"
@@ -32,6 +31,8 @@ type side struct {
 	staged entries
 	// stash has the commit of each entry, newest first.
 	stash []string
+	// picking is the ref of a cherry-pick or a revert that has stopped, if that is not kept in a file.
+	picking string
 }
 
 func (s *side) commit() string { return s.refs[s.head] }
@@ -74,7 +75,12 @@ func (r *repository) openSides() (found bool, err error) {
 			return false, err
 		}
 	}
-	if err := cmp.Or(r.task.read(r.bare()), r.start.read(r.bare()), r.openOwner()); err != nil {
+	if err := cmp.Or(r.task.read(r.bare()), r.openOwner()); err != nil {
+		return false, err
+	}
+	if !r.start.top["HEAD"].Regular() { // each side has made the repository
+		r.start.head = r.task.head
+	} else if err := r.start.read(r.bare()); err != nil {
 		return false, err
 	}
 	r.elsewhere, err = r.checkedOutElsewhere()
@@ -131,6 +137,9 @@ func (s *side) read(bare bool) error {
 	if err != nil || bare {
 		return err
 	}
+	if s.top["reftable"] != nil {
+		s.readPicking()
+	}
 	s.staged, err = s.stagedOn(s.commit())
 	return err
 }
@@ -138,39 +147,4 @@ func (s *side) read(bare bool) error {
 // stagedOn returns how the index differs from a commit, which may be none.
 func (s *side) stagedOn(commit string) (entries, error) {
 	return s.differences("diff-index", "--cached", "--ita-invisible-in-index", s.treeOf(commit))
-}
-
-// neededObjects returns those of the other two sides that the merge looks at.
-func (r *repository) neededObjects() []string {
-	needed := slices.Concat(r.task.stash, r.task.staged.blobs(), []string{r.task.commit(), r.start.commit()})
-	for name, tip := range r.task.refs {
-		if tip != r.start.refs[name] && !isRemote(name) {
-			needed = append(needed, tip, r.start.refs[name])
-		}
-	}
-	return needed
-}
-
-// bring copies objects, and all that they lead to, from the task's side to the owner's. Git checks each, and finds its name anew.
-func (r *repository) bring(objects []string) error {
-	pack, err := os.CreateTemp(r.plan.request.Scratch, "")
-	if err != nil {
-		return err
-	}
-	defer pack.Close()
-	packing := r.task.Command("pack-objects", "--revs", "--local", "--delta-base-offset", "--quiet", "--stdout")
-	packing.Stdin, packing.Stdout = r.beyondOwners(objects), pack
-	if _, err := git.Run(packing); err != nil {
-		return err
-	}
-	if _, err = pack.Seek(0, 0); err == nil {
-		_, err = r.owner.Feed(pack, "index-pack", "--stdin", "--fsck-objects")
-	}
-	return errors.Join(err, os.Remove(pack.Name()))
-}
-
-// beyondOwners lists objects for pack-objects, less what the owner's refs lead to.
-func (r *repository) beyondOwners(objects []string) *strings.Reader {
-	objects = slices.DeleteFunc(slices.Clone(objects), func(object string) bool { return object == "" })
-	return strings.NewReader(strings.Join(slices.Concat(objects, []string{"--not"}, slices.Collect(maps.Values(r.owner.refs))), "\n") + "\n")
 }

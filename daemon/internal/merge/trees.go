@@ -50,14 +50,51 @@ func (es entries) lines() string {
 
 // differences runs diff-tree or diff-index, and returns what the second side has where the two differ.
 func (s *side) differences(command string, args ...string) (entries, error) {
-	listed, err := s.Run(slices.Concat([]string{command, "-r", "--raw", "-z", "--no-renames", "--ignore-submodules=none"}, args, []string{"--"})...)
+	listed, err := s.Run(slices.Concat([]string{command}, rawFormat, args, []string{"--"})...)
+	if err != nil {
+		return nil, err
+	}
 	found := entries{}
+	eachEntry(listed, func(rel string, e entry) { found[rel] = e })
+	return found, nil
+}
+
+// eachCommitted visits the entries that some commits change, newest first.
+func (s *side) eachCommitted(revisions string, visit func(rel string, e entry)) error {
+	commits, err := s.Feed(strings.NewReader(revisions), "rev-list", "--topo-order", "--stdin")
+	if err != nil || commits == "" {
+		return err
+	}
+	listed, err := s.Feed(strings.NewReader(commits+"\n"), slices.Concat([]string{"diff-tree", "--stdin", "--no-commit-id", "--root", "-m"}, rawFormat)...)
+	if err == nil {
+		eachEntry(listed, visit)
+	}
+	return err
+}
+
+var rawFormat = []string{"-r", "--raw", "-z", "--no-renames", "--ignore-submodules=none"}
+
+// eachEntry visits the second side of each difference in rawFormat.
+func eachEntry(listed string, visit func(rel string, e entry)) {
 	for pair := range slices.Chunk(git.Fields(listed), 2) {
-		if fields := strings.Fields(pair[0]); err == nil {
-			found[pair[1]] = entry{fields[1], fields[3], fields[4] == "U"}
+		fields := strings.Fields(pair[0])
+		visit(pair[1], entry{fields[1], fields[3], fields[4] == "U"})
+	}
+}
+
+// revisions asks git for all that the wanted objects lead to, and the known ones do not. Any may be none.
+func revisions(wanted, known []string) string {
+	var lines strings.Builder
+	for i, object := range slices.Concat(wanted, known) {
+		switch {
+		case object == "":
+		case i < len(wanted):
+			lines.WriteString(object + "\n")
+		default:
+			lines.WriteString("^" + object + "\n")
 		}
 	}
-	return found, err
+	return lines.String()
 }
 
 // treeOf returns what stands for the tree of a commit, which may be none.

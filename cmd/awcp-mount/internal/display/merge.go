@@ -47,6 +47,7 @@ var refSentences = map[protocol.RefChangeKind]string{
 	protocol.RefUncommitted: "what the task left uncommitted on %[1]s is committed on %[2]s",
 	protocol.RefElsewhere:   "the task's work is on %[1]s and not in your files; \"git merge\" or \"git switch\" brings it there",
 	protocol.RefUnstaged:    "the new commits on %[1]s replace some of what you had staged, which is kept as %[2]s",
+	protocol.RefNamed:       "the task recorded this submodule at the commit %.12[1]s, which is on no branch here and is kept as %[2]s",
 }
 
 func describeRefs(l protocol.Delegation, refs []protocol.RefChange) (sentences []string) {
