@@ -116,7 +116,7 @@ type Changes struct {
 	Git int `json:"git"`
 	// Paths holds the first few hundred, deletions first.
 	Paths []Change `json:"paths,omitempty"`
-	// Ignored is how many of a task's changes git ignores. They are counted above, and are not in Paths. IgnoredIn says where the first few are.
+	// Ignored is how many of the changes git ignores. They are counted above, and are not in Paths. IgnoredIn says where the first few are.
 	Ignored   int           `json:"ignored,omitempty"`
 	IgnoredIn []IgnoredPath `json:"ignoredIn,omitempty"`
 }

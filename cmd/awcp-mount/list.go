@@ -31,7 +31,7 @@ func listLeases(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return show(c, leases, display.List)
+	return show(c, leases, display.ListIn(args[0]))
 }
 
 // listing fetches a list from the daemon, and shows it.

@@ -38,6 +38,7 @@ func TestDiffCountsWhatGitIgnores(t *testing.T) {
 				w.Start("apply", "last").Succeeds()
 			}
 			w.Prints(w.Dir, "cat src/deps/1 replayed/deps/1", "dependency\ndependency")
+			w.Start("undo", "last", "--dry-run").Says(`(?s)removed +lock.json.*git ignores 2\d of the changes, in deps/\n`)
 			w.Undoes(before)
 		})
 	}

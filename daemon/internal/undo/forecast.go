@@ -35,7 +35,7 @@ func Forecast(history *journal.Reader, request Request) (undone protocol.Undone,
 		maps.Copy(matched, f.matched)
 		undone.Left = append(undone.Left, f.leftovers(request)...)
 	}
-	undone.Changes = changeset.Summarize(changes)
+	undone.Changes = request.summarize(changes)
 	nameLeases(history, undone.Left)
 	return undone, checkMatched(request.Filter, matched)
 }

@@ -26,6 +26,8 @@ type Request struct {
 	To       string
 	KeepBoth bool
 	Filter   changeset.Filter
+	// MarkIgnored, if set, says which of the undo's changes are only to be counted.
+	MarkIgnored func([]changeset.Change)
 	// Open opens the sources as their owner, each with the journal that it is given.
 	Open func(func(journal.Root) witness.Journal) (*export.Export, error)
 }
@@ -37,6 +39,13 @@ func (r Request) checkpoint(history *journal.Reader) (journal.Checkpoint, error)
 		return to, err
 	}
 	return to, checkOrder(history, to, r.Filter)
+}
+
+func (r Request) summarize(changes []changeset.Change) protocol.Changes {
+	if r.MarkIgnored != nil {
+		r.MarkIgnored(changes)
+	}
+	return changeset.Summarize(changes)
 }
 
 // Run brings the sources back to a checkpoint, as far as that overwrites nobody else's work.
@@ -64,7 +73,7 @@ func Run(j *journal.Journal, request Request) (undone protocol.Undone, err error
 	if err := restore(record, all, request.Filter); err != nil {
 		return undone, err
 	}
-	undone.Changes = changeset.Summarize(slices.DeleteFunc(record.Changes(), func(c changeset.Change) bool {
+	undone.Changes = request.summarize(slices.DeleteFunc(record.Changes(), func(c changeset.Change) bool {
 		return slices.ContainsFunc(all, func(r *restorer) bool { return r.root.Resource == c.Resource && r.failures[c.Path] != nil })
 	}))
 	for _, r := range all {

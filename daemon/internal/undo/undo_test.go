@@ -227,3 +227,18 @@ func TestUndoByPathStrandsNoFileWhoseFolderCannotComeBack(t *testing.T) {
 	}
 	r.shows("after the undo", r.src, before)
 }
+
+func TestUndoDoesNotCallRemovedWhatMovedWithItsFolder(t *testing.T) {
+	r := newRig(t)
+	r.must(os.Mkdir(r.at("old"), 0o755))
+	r.lend()
+	r.must(r.task().Rename("old", "new", false))
+	r.own("new/mine", "mine")
+	r.watch("new/mine")
+	if changes := r.undo("").Changes; changes.Total() != 1 || changes.Renamed != 1 {
+		t.Errorf("the undo reports %+v, want only the folder's move", changes)
+	}
+	if _, err := os.Stat(r.at("old/mine")); err != nil {
+		t.Error(err)
+	}
+}

@@ -28,7 +28,7 @@ func (w *Workspace) prepareUndo(request protocol.UndoRequest) (undo.Request, err
 	}
 	r := w.config.Record()
 	filter, err := r.filter(request.Selection)
-	return undo.Request{To: request.To, Filter: filter, KeepBoth: request.KeepBoth, Open: w.openSources}, err
+	return undo.Request{To: request.To, Filter: filter, KeepBoth: request.KeepBoth, MarkIgnored: w.markIgnored, Open: w.openSources}, err
 }
 
 // Undo takes back what has reached the sources. reverted is what all undos so far have taken back.

@@ -33,6 +33,17 @@ func List(leases []protocol.Delegation) error {
 	return table.Flush()
 }
 
+// ListIn returns List for the leases of one folder.
+func ListIn(dir string) func([]protocol.Delegation) error {
+	return func(leases []protocol.Delegation) error {
+		if len(leases) > 0 {
+			return List(leases)
+		}
+		_, err := fmt.Printf("No lease has lent %q. \"awcp-mount list\" shows those of all folders.\n", dir)
+		return err
+	}
+}
+
 // Status prints all about one lease.
 func Status(l protocol.Delegation) error {
 	var text strings.Builder
