@@ -238,6 +238,10 @@ func TestApplyOntoABranch(t *testing.T) {
 			check: "log; state; log try~; git diff --summary --name-status main try | xargs; git ls-tree -r try dir link | cut -c-6 | xargs",
 			want:  "base\nmain\n M f\n?? notes\na base\nA a A dir/new M f D g A link\n100755 120000",
 		},
+		"with commits that the task has taken back": {
+			start: "echo n > notes", task: "put f 2 task; echo a > a; git add a; git commit -qam one; rm a; put f 2 2; git add notes; git rm -q --cached g", flags: []string{"--branch", "try"},
+			check: "git diff --name-status main try | xargs", want: "D g A notes",
+		},
 		"that exists":   {task: task, owner: "git branch try", flags: []string{"--branch", "try"}, fails: "already", check: "log try", want: "base"},
 		"with bad name": {task: task, flags: []string{"--branch", "a..b"}, fails: "no branch with the name", check: "state", want: "main", rare: true},
 		"with a filter": {

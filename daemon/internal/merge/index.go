@@ -16,8 +16,7 @@ import (
 func (r *repository) mergeIndex() error {
 	s, was := r.owner, r.owner.commit()
 	now := cmp.Or(r.tips[s.head], was)
-	theirs := maps.Clone(r.task.staged)
-	maps.DeleteFunc(theirs, func(rel string, e entry) bool { return e.unmerged || e == r.start.staged[rel] })
+	theirs := r.stagedByTask()
 	if now == was && len(theirs) == 0 {
 		return nil
 	}
@@ -51,6 +50,13 @@ func (r *repository) mergeIndex() error {
 	}
 	r.roots = append(r.roots, changed.blobs()...)
 	return r.restage(slices.Collect(maps.Keys(changed)), changed.lines())
+}
+
+// stagedByTask leaves out what was staged when the task began.
+func (r *repository) stagedByTask() entries {
+	staged := maps.Clone(r.task.staged)
+	maps.DeleteFunc(staged, func(rel string, e entry) bool { return e.unmerged || e == r.start.staged[rel] })
+	return staged
 }
 
 // stillStaged returns the tree of what is staged on the commit was, less what the commits from there to now have taken up.

@@ -27,8 +27,8 @@ type Request struct {
 	// Start is the tree as the task found it. All is what the task changed in that, and Chosen the part to merge now.
 	Start       changeset.Tree
 	All, Chosen []changeset.Change
-	// Permits reports whether the grants would have let the task change a file.
-	Permits func(path string) bool
+	// Permitted returns those of some files that the grants would have let the task change.
+	Permitted func(paths ...string) []string
 	// Tag goes into the names of all that is put aside.
 	Tag string
 	// Branch, if set, gets the whole result in place of the working tree.

@@ -78,11 +78,12 @@ func (w *Workspace) requestFor(resource protocol.Resource, branch string) merge.
 		Dir: resource.Source, Branch: branch, Scratch: w.path(mergeDir),
 		Tag:     strings.TrimPrefix(r.Snapshots[0].ID, snapshotPrefix),
 		Message: "Add what the task of " + r.ID + " left uncommitted", When: r.Snapshots[0].CreatedAt.Time,
-		Permits: func(path string) (permitted bool) {
-			return w.inspect(func(sources *export.Export) error {
-				permitted = sources.Dir(resource.Name).Permits(export.Effect{Path: path})
+		Permitted: func(paths ...string) (permitted []string) {
+			_ = w.inspect(func(sources *export.Export) error { // after a failure, none is
+				permitted = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !sources.Dir(resource.Name).Permits(export.Effect{Path: path}) })
 				return nil
-			}) == nil && permitted
+			})
+			return permitted
 		},
 	}
 }
