@@ -54,6 +54,8 @@ const (
 
 // A Preview is what an apply would do.
 type Preview struct {
+	// Folders are those that it would work in.
+	Folders []string `json:"folders"`
 	// Changes are those to the files, apart from a repository's history.
 	Changes   Changes     `json:"changes"`
 	Conflicts []Conflict  `json:"conflicts,omitempty"`

@@ -33,8 +33,9 @@ func (d *Delegator) Preview(id, snapshotID string, request protocol.ApplyRequest
 		if err := new(l.current()).checkNotContinued(); err != nil {
 			return err
 		}
-		if err = l.workspace.Locate(request.In); err == nil {
-			preview, err = l.workspace.Preview(request.Selection, strings.TrimSpace(request.Branch))
+		imagined := l.workspace.Imagined()
+		if err = imagined.Locate(request.In); err == nil {
+			preview, err = imagined.Preview(request.Selection, strings.TrimSpace(request.Branch))
 		}
 		return err
 	})

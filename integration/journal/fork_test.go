@@ -157,6 +157,10 @@ func TestSourceThatWasMovedOrRestored(t *testing.T) {
 				if c.named {
 					args = append(args, "--in", c.dir+"/")
 				}
+				dry := w.Start(append(args, "--dry-run")...).Succeeds()
+				if source := w.Status("last").Environment.First().Source; source != w.Src || !strings.Contains(dry, w.Path(c.dir)) {
+					t.Errorf("the source is %s after a dry run that said:\n%s", source, dry)
+				}
 				w.Sh(w.Dir, w.Binary+" "+strings.Join(args, " "))
 				if verb == "apply" {
 					w.Prints(w.Path(c.dir), look, "new\nedited\nkept\nmade\nsub")

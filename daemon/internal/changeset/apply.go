@@ -3,7 +3,6 @@ package changeset
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"slices"
@@ -133,7 +132,7 @@ func (a *applier) commit() error {
 	}
 	wrong, err := a.mismatches(context.Background(), after)
 	if err == nil && len(wrong) > 0 {
-		return fmt.Errorf("the result is not as it should be: %v", wrong)
+		return errors.New("the result is not as it should be: " + wrong.Error()) // a Mismatch would say that nothing was changed
 	}
 	return err
 }

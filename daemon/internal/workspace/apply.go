@@ -45,6 +45,7 @@ func (w *Workspace) Preview(selection protocol.Selection, branch string) (previe
 		}
 		return w.withPlans(changes, chosen, branch, func(planned plans) error {
 			preview = planned.preview()
+			preview.Folders = r.Folders()
 			return nil
 		})
 	})

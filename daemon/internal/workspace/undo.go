@@ -61,15 +61,9 @@ func (w *Workspace) Undo(request protocol.UndoRequest) (undone protocol.Undone, 
 	return undone, reverted, err
 }
 
-// ForecastUndo returns what Undo would do. It does not even remember where a source has moved to.
+// ForecastUndo returns what Undo would do.
 func (w *Workspace) ForecastUndo(request protocol.UndoRequest) (protocol.Undone, error) {
-	r, config := w.config.Record(), w.config
-	config.Record = func() Record { return r }
-	config.Amend = func(alter func(*Record)) error {
-		alter(&r)
-		return nil
-	}
-	imagined := New(config)
+	imagined := w.Imagined()
 	prepared, err := imagined.prepareUndo(request)
 	if err != nil {
 		return protocol.Undone{}, err
@@ -80,6 +74,6 @@ func (w *Workspace) ForecastUndo(request protocol.UndoRequest) (protocol.Undone,
 	}
 	defer reader.Close()
 	undone, err := undo.Forecast(reader, prepared)
-	undone.Folders = r.Folders()
+	undone.Folders = new(imagined.config.Record()).Folders()
 	return undone, err
 }

@@ -51,6 +51,17 @@ type Workspace struct {
 // New returns the workspace that a record describes.
 func New(config Config) *Workspace { return &Workspace{config: config} }
 
+// Imagined returns the workspace with a record that is never stored. So a dry run does not remember where a source has moved to.
+func (w *Workspace) Imagined() *Workspace {
+	r, config := w.config.Record(), w.config
+	config.Record = func() Record { return r }
+	config.Amend = func(alter func(*Record)) error {
+		alter(&r)
+		return nil
+	}
+	return New(config)
+}
+
 // Progress is told how much of a long step is done, as a share of 1. It may be called from several goroutines.
 type Progress func(step string, share float64)
 

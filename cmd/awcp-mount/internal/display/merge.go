@@ -69,11 +69,7 @@ func describeRefs(l protocol.Delegation, refs []protocol.RefChange) (sentences [
 // Preview prints what an apply would do.
 func Preview(l protocol.Delegation, p protocol.Preview) error {
 	var text strings.Builder
-	for _, resource := range l.Environment.Resources {
-		if resource.Mode == protocol.ReadWrite {
-			fmt.Fprintf(&text, "Would apply in %s\n", resource.Source)
-		}
-	}
+	fmt.Fprintf(&text, "Would apply in %s\n", folders(p.Folders))
 	fmt.Fprintf(&text, "Files: %s\n", cmp.Or(ofTask.listing(l, p.Changes, 50), "none"))
 	for _, sentence := range describeRefs(l, p.Refs) {
 		fmt.Fprintf(&text, "Git: %s\n", sentence)

@@ -34,7 +34,7 @@ export function actions(id, outcome) {
 
   const apply = (paths = []) =>
     confirm(paths.length ? 'Apply this file' : 'Apply the staged result',
-      [names(paths), h('p.quiet', {}, 'Where both of you changed a file, the task’s version goes beside yours.'), reason()],
+      [names(paths), h('p.quiet', {}, 'It is merged with your changes, as git would merge it. A conflict keeps both versions.'), reason()],
       'Apply', (form) => post('/snapshots/last/apply', { ...form, paths }));
 
   const discard = () =>

@@ -13,5 +13,6 @@ export function undoable(lease) {
 
 export function badge(lease) {
   const state = staged(lease) ? 'staged' : lease.paused && !ended(lease) ? 'paused' : lease.state;
-  return h(`span.badge.${state}`, {}, state);
+  const work = lease.state === 'completed' && lease.work;
+  return h(`span.badge.${work === 'conflicted' ? 'error' : state}`, {}, work || state);
 }

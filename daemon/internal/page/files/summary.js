@@ -29,8 +29,11 @@ function noticed(lease) {
   });
 }
 
-const conflict = (lease, c) =>
-  h('p', {}, subject(lease, c), c.savedAs ? [': the task’s version is ', name(path(lease, c.resource, c.savedAs))] : ': the task deleted it, and yours is kept');
+function conflict(lease, c) {
+  if (c.branch) return h('p', {}, 'The task’s commits were not added to ', name(c.branch), '; they are on the branch ', name(c.savedAs));
+  if (c.marked) return h('p', {}, subject(lease, c), ': it has both versions, between conflict markers');
+  return h('p', {}, subject(lease, c), c.savedAs ? [': the task’s version is ', name(path(lease, c.resource, c.savedAs))] : ': the task deleted it, and yours is kept');
+}
 
 const freshness = ({ connected, roundTripMs = 0, lastContact, inFlight }) => [
   connected ? `${+roundTripMs.toFixed(1)} ms round trip` : 'no link',
