@@ -416,3 +416,23 @@ func TestApplyRefusesABrokenRepositoryAndHeedsLocks(t *testing.T) {
 	harness.Eventually(t, harness.Absent(w.At(".git/index.lock")))
 	w.Prints(w.Src, gitWords+"log; state", "b base\nmain\n?? a")
 }
+
+func TestApplyIsFinishedAfterAKillAmidTheRefs(t *testing.T) {
+	harness.NeedPrograms(t, "git")
+	w := harness.NewWorld(t)
+	w.Sh(w.Src, gitWords+newRepository)
+	// The tags are written last, and take a while.
+	w.Review(gitWords + `put f 2 first; save one; put f 2 second; save two; put g 2 task
+		seq -f 'create refs/tags/v%g HEAD' 200 | git update-ref --stdin; git pack-refs`).Succeeds()
+	w.Sh(w.Src, gitWords+"put f 4 owner; save mine; put g 2 owner")
+	before := w.Sh(w.Src, wholeState)
+	apply := w.Start("apply", "last")
+	harness.Eventually(t, harness.Exists(w.At(".git/refs/tags/v1")))
+	w.Daemon.Kill()
+	apply.Wait()
+	w.Start("status", "last").Succeeds()
+	harness.Eventually(t, harness.Absent(w.At(".git/index.lock")))
+	w.Prints(w.Src, gitWords+"log; state; git branch | wc -l; git tag | wc -l; find . -name '.awcp-*'", "two one mine base\nmain\nUU g\n1\n200")
+	w.Start("undo", "last").Succeeds()
+	w.Prints(w.Src, "git fsck --no-dangling; "+wholeState, before)
+}

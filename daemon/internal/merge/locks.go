@@ -3,7 +3,9 @@ package merge
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
@@ -30,21 +32,28 @@ func (l *locks) isOurs(lock string) bool {
 	return seen.Target == l.mark()
 }
 
-// take locks a repository, and fails with errOutdated unless it is as the plan found it.
-func (l *locks) take(r *repository) error {
+// take locks a repository. It fails with errOutdated unless each part of its state is as the plan found it, or as it is to become.
+func (l *locks) take(r result) error {
 	for _, name := range lockFiles {
-		if err := l.wait(path.Join(r.gitDir, name)); err != nil {
+		if err := l.wait(path.Join(r.GitDir, name)); err != nil {
 			return err
 		}
 	}
-	found := 0
-	err := walk(changeset.TreeOf(l.target), r.gitDir, ".", state, func(rel string, file *changeset.File) error {
-		if found++; !changeset.Same(file, r.owner.copied[rel]) {
+	unseen, planned := maps.Clone(r.Found), map[string]*changeset.File{}
+	for _, c := range slices.Concat(r.State, r.Retired) {
+		planned[below(r.GitDir, c.Path)] = c.After
+		if c.After == nil {
+			delete(unseen, below(r.GitDir, c.Path))
+		}
+	}
+	err := walk(changeset.TreeOf(l.target), r.GitDir, ".", state, func(rel string, file *changeset.File) error {
+		delete(unseen, rel)
+		if !changeset.Same(file, r.Found[rel]) && !changeset.Same(file, planned[rel]) {
 			return errOutdated
 		}
 		return nil
 	})
-	if err == nil && found != len(r.owner.copied) {
+	if err == nil && len(unseen) > 0 {
 		return errOutdated
 	}
 	return err
@@ -68,9 +77,9 @@ func (l *locks) wait(lock string) error {
 }
 
 // adopt takes over any locks that an earlier try has left.
-func (l *locks) adopt(r *repository) {
+func (l *locks) adopt(r result) {
 	for _, name := range lockFiles {
-		if lock := path.Join(r.gitDir, name); l.isOurs(lock) {
+		if lock := path.Join(r.GitDir, name); l.isOurs(lock) {
 			l.held = append(l.held, lock)
 		}
 	}

@@ -81,7 +81,7 @@ func (r *repository) conclude() (err error) {
 		if c.Before, err = changeset.At(r.plan.request.Source, c.Path); err != nil {
 			return err
 		} else if c.Before != nil {
-			r.state = append(r.state, c)
+			r.result.State = append(r.result.State, c)
 		}
 	}
 	if r.owner.picking != "" {

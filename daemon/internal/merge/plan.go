@@ -36,7 +36,7 @@ type Request struct {
 	// Message and When are those of a commit of what the task left uncommitted.
 	Message string
 	When    time.Time
-	// Scratch is a directory to work in. A plan reads from it until it has been applied.
+	// Scratch is a directory to work in. A plan reads from it until it has been applied, and is saved there meanwhile.
 	Scratch string
 }
 
@@ -50,11 +50,21 @@ type Plan struct {
 	// files are the changes to make as they are, and vacated the removals that must wait for those.
 	files, vacated []changeset.Change
 	conflicts      []protocol.Conflict
-	repositories   []*repository
+	results        []result
+	// repositories are needed only while planning.
+	repositories []*repository
 }
 
-// New plans a merge.
+// New plans a merge, unless the scratch directory has a plan whose Apply was cut short.
+// To plan that again would take its own writes for the owner's.
 func New(request Request) (*Plan, error) {
+	if p, err := load(request); err == nil {
+		return p, nil
+	}
+	return plan(request)
+}
+
+func plan(request Request) (*Plan, error) {
 	if err := os.MkdirAll(request.Scratch, 0o700); err != nil {
 		return nil, err
 	}
@@ -80,6 +90,7 @@ func New(request Request) (*Plan, error) {
 		if err := r.finish(); err != nil {
 			return nil, r.explain(err)
 		}
+		p.results = append(p.results, r.result)
 	}
 	return p, nil
 }
@@ -95,15 +106,18 @@ func (p *Plan) Conflicts() []protocol.Conflict {
 }
 
 // Apply carries the plan out. It makes a new one if the owner has used git since.
-// An Apply that was cut short is finished by planning and applying the same request again.
+// An Apply that was cut short is finished by New and Apply with the same request.
 func (p *Plan) Apply(target changeset.Target) ([]protocol.Conflict, error) {
 	const tries = 5
 	for range tries {
+		if err := p.save(); err != nil {
+			return nil, err
+		}
 		conflicts, err := p.applyLocked(target)
 		if !errors.Is(err, errOutdated) {
 			return conflicts, err
 		}
-		again, err := New(p.request)
+		again, err := plan(p.request)
 		if err != nil {
 			return nil, err
 		}
@@ -117,16 +131,20 @@ func (p *Plan) applyLocked(target changeset.Target) (conflicts []protocol.Confli
 	var objects, states, retired []changeset.Change
 	locks := locks{target: target, tag: p.request.Tag}
 	defer func() { err = errors.Join(err, locks.release()) }()
-	for _, r := range p.repositories {
-		if len(r.state) == 0 {
+	for _, r := range p.results {
+		if len(r.State) == 0 {
 			locks.adopt(r)
 			continue
 		}
 		if err := locks.take(r); err != nil {
 			return nil, err
 		}
-		objects, states, retired = append(objects, r.objects...), append(states, r.state...), append(retired, r.retired...)
+		objects, states, retired = append(objects, r.Objects...), append(states, r.State...), append(retired, r.Retired...)
 	}
+	states = slices.DeleteFunc(states, func(c changeset.Change) bool {
+		ours, err := changeset.At(target, c.Path)
+		return err == nil && changeset.Same(ours, c.After) // an earlier try has come this far
+	})
 	conflicts = slices.Clone(p.conflicts)
 	apply := func(changes []changeset.Change, policy changeset.Policy) {
 		if err == nil && len(changes) > 0 {

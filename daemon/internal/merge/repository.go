@@ -38,8 +38,7 @@ type repository struct {
 	// stagedKept is set once a ref holds what the owner had staged.
 	stagedKept bool
 
-	// objects and state are the result, as changes in the git directory. retired removes what the new state no longer names.
-	objects, state, retired []changeset.Change
+	result result
 }
 
 func (r *repository) depth() int {

@@ -13,11 +13,22 @@ import (
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 )
 
+// A result is what is to change in one git directory. Its fields are exported to be saved.
+type result struct {
+	GitDir string
+	// Found is the owner's state that it rests on, by path in the git directory.
+	Found map[string]*changeset.File
+	// Retired removes what the new state no longer names.
+	Objects, State, Retired []changeset.Change
+}
+
 // finish turns what has been done on the owner's side into changes in the owner's git directory.
 func (r *repository) finish() error {
+	r.result.GitDir = r.gitDir
 	if r.owner == nil {
 		return nil
 	}
+	r.result.Found = r.owner.copied
 	logs, err := r.moveRefs()
 	if err != nil {
 		return err
@@ -25,12 +36,12 @@ func (r *repository) finish() error {
 	before := maps.Clone(r.owner.copied)
 	maps.Copy(before, logs)
 	changed, err := r.differing(scratchDir(r.owner.GitDir), before, func(rel string) bool { return state(rel) || strings.HasPrefix(rel, "logs/") })
-	if r.state = append(r.state, changed...); err != nil || len(r.state) == 0 {
+	if r.result.State = append(r.result.State, changed...); err != nil || len(r.result.State) == 0 {
 		return err
 	}
 	// Two worktrees may each need the folder above them.
-	slices.SortFunc(r.state, changeset.Order)
-	r.state = slices.CompactFunc(r.state, func(a, b changeset.Change) bool { return a.Path == b.Path })
+	slices.SortFunc(r.result.State, changeset.Order)
+	r.result.State = slices.CompactFunc(r.result.State, func(a, b changeset.Change) bool { return a.Path == b.Path })
 	r.retireTables()
 	return r.packObjects()
 }
@@ -40,7 +51,7 @@ func (r *repository) finish() error {
 func (r *repository) retireTables() {
 	for rel, was := range r.owner.copied {
 		if _, err := scratchDir(r.owner.GitDir).Look(rel); path.Dir(rel) == "reftable" && changeset.Gone(err) {
-			r.retired = append(r.retired, changeset.Change{Path: path.Join(r.gitDir, rel), Before: was})
+			r.result.Retired = append(r.result.Retired, changeset.Change{Path: path.Join(r.gitDir, rel), Before: was})
 		}
 	}
 }
@@ -111,6 +122,6 @@ func (r *repository) packObjects() error {
 	needed := strings.NewReader(r.beyondOwners(slices.AppendSeq(r.roots, maps.Values(r.tips))))
 	_, err = r.owner.Feed(needed, "pack-objects", "--revs", "--local", "--non-empty", "--delta-base-offset", "--quiet", filepath.Join(packs, "pack"))
 	var listErr error
-	r.objects, listErr = r.differing(scratchDir(dir), nil, isObject.MatchString)
+	r.result.Objects, listErr = r.differing(scratchDir(dir), nil, isObject.MatchString)
 	return cmp.Or(err, listErr)
 }

@@ -45,7 +45,10 @@ func (s *side) unchangedFrom(start *side) bool {
 // isState matches what says where a repository's refs are, and what is staged.
 var isState = regexp.MustCompile(`^(HEAD|packed-refs|shallow|index|sharedindex\.[0-9a-f]+|refs(/.*)?|reftable(/.*)?|logs(/refs(/stash)?)?)$`)
 
-func state(rel string) bool { return isState.MatchString(rel) && !strings.HasSuffix(rel, ".lock") }
+// state leaves out the names that git passes over, such as our drafts.
+func state(rel string) bool {
+	return isState.MatchString(rel) && !strings.HasSuffix(rel, ".lock") && !strings.Contains(rel, "/.")
+}
 
 // isObject matches where objects are. Any other file there could lead git to another store.
 var isObject = regexp.MustCompile(`^objects(/[0-9a-f]{2}(/[0-9a-f]+)?|/pack(/[^/]+\.(pack|idx))?)?$`)

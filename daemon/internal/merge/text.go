@@ -122,7 +122,7 @@ func (p *Plan) mergeVersions(rel string, base, ours, theirs *changeset.File) (*c
 	}
 	label := "task " + p.request.Tag
 	c.found = holding(c.ours, texts[c.ours], *ours)
-	if bytes.Contains(texts[c.ours], []byte("\n>>>>>>> "+label)) { // an apply that was cut short has come this far
+	if bytes.Contains(texts[c.ours], []byte("\n>>>>>>> "+label)) { // an apply that failed has come this far
 		return &clash{path: rel, found: c.found, merged: new(*c.found), marked: true}, nil
 	}
 	const mostConflicts = 127

@@ -70,6 +70,6 @@ func (r *repository) addWorktree(dir string) error {
 		inside, found := strings.CutPrefix(rel, "worktrees/"+path.Base(dir)+"/")
 		return rel == "worktrees" || rel == below(r.gitDir, dir) || (found && carried(inside))
 	})
-	r.state = append(r.state, added...)
+	r.result.State = append(r.result.State, added...)
 	return err
 }

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -29,8 +30,13 @@ func (w *Workspace) withPlans(changes []changeset.Change, chosen positions, bran
 	if planned.refused, err = w.refused(changes); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, w.remove(mergeDir)) }()
 	r := w.config.Record()
+	if len(r.Applying) == 0 { // any plans there are those of an apply that is over
+		if err := w.remove(mergeDir); err != nil {
+			return err
+		}
+	}
+	defer func() { err = errors.Join(err, w.remove(mergeDir)) }()
 	for i, resource := range r.Environment.Resources {
 		request := w.requestFor(resource, branch)
 		var own []changeset.Change
@@ -75,7 +81,7 @@ func (w *Workspace) withPlans(changes []changeset.Change, chosen positions, bran
 func (w *Workspace) requestFor(resource protocol.Resource, branch string) merge.Request {
 	r := w.config.Record()
 	return merge.Request{
-		Dir: resource.Source, Branch: branch, Scratch: w.path(mergeDir),
+		Dir: resource.Source, Branch: branch, Scratch: filepath.Join(w.path(mergeDir), resource.Name),
 		Tag:     strings.TrimPrefix(r.Snapshots[0].ID, snapshotPrefix),
 		Message: "Add what the task of " + r.ID + " left uncommitted", When: r.Snapshots[0].CreatedAt.Time,
 		Permitted: func(paths ...string) (permitted []string) {
