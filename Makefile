@@ -35,7 +35,7 @@ test:
 
 test-race:
 	@echo "Testing with the race detector"
-	@$(QUICK) -race -p 2 $(TEST) ./integration/faults $$(go list ./... | grep -vxF "$$(go list $(PLAIN))")
+	@CGO_ENABLED=1 $(QUICK) -race -p 2 $(TEST) ./integration/faults $$(go list ./... | grep -vxF "$$(go list $(PLAIN))")
 
 # A test of faults or of concurrency in these runs a binary that has the race detector. The flags are those of BUILD.
 test-plain:

@@ -30,6 +30,7 @@ func mountOverOpenSSH(w *harness.World, mode protocol.AccessMode) plainMount {
 	t := w.T
 	t.Helper()
 	harness.NeedPrograms(t, sshd.Binary)
+	harness.NeedMounts(t)
 	ca, err := sshca.Open(w.Path("ca"))
 	harness.Must(t, err)
 	harness.Put(t, w.Path("ca.pub"), ca.PublicKey())

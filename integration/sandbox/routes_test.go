@@ -42,6 +42,7 @@ func onEachRoute(t *testing.T, test func(*trial)) {
 }
 
 func underRun(t *testing.T) *trial {
+	harness.NeedMounts(t)
 	harness.NeedLandlock(t)
 	return newTrial(harness.NewWorld(t), "run")
 }

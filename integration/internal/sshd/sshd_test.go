@@ -18,6 +18,9 @@ func needBinary(t *testing.T) {
 	if _, err := os.Stat(Binary); err != nil {
 		testenv.Skip(t, err.Error())
 	}
+	if err := makePrivilegeSeparationDir(); err != nil {
+		testenv.Skip(t, err.Error())
+	}
 }
 
 func start(t *testing.T, extraConfig ...string) *Server {
