@@ -242,6 +242,11 @@ func TestApplyOntoABranch(t *testing.T) {
 			start: "echo n > notes", task: "put f 2 task; echo a > a; git add a; git commit -qam one; rm a; put f 2 2; git add notes; git rm -q --cached g", flags: []string{"--branch", "try"},
 			check: "git diff --name-status main try | xargs", want: "D g A notes",
 		},
+		"without the rules that kept files out": {
+			start: "mkdir build; echo secret > build/key; echo secret > a.enc; echo '*.enc filter=crypt' > .gitattributes",
+			task:  "rm .gitattributes; : > .gitignore; echo more | tee -a build/key a.enc", flags: []string{"--branch", "try"},
+			check: "git diff --name-only main try", want: ".gitignore",
+		},
 		"that exists":   {task: task, owner: "git branch try", flags: []string{"--branch", "try"}, fails: "already", check: "log try", want: "base"},
 		"with bad name": {task: task, flags: []string{"--branch", "a..b"}, fails: "no branch with the name", check: "state", want: "main", rare: true},
 		"with a filter": {

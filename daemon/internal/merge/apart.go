@@ -1,18 +1,21 @@
 package merge
 
 import (
+	"errors"
 	"os"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/git"
 )
 
 // apart returns those of some paths in the working tree whose content we cannot give to git: it ignores them, they are in
 // another repository, or it would run a filter such as LFS's on them. A folder's path is given with a slash, and comes back without.
-func (r *repository) apart(paths []string) (map[string]bool, error) {
-	nested, err := r.copyRules(paths)
+// It goes by the rules in a tree.
+func (r *repository) apart(tree changeset.Tree, paths []string) (map[string]bool, error) {
+	nested, err := r.copyRules(tree, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -49,15 +52,18 @@ func (r *repository) apart(paths []string) (map[string]bool, error) {
 	return apart, err
 }
 
-// copyRules gives the scratch working tree the task's files that say how git treats some paths.
+// copyRules gives the scratch working tree a tree's files that say how git treats some paths.
 // nested tells whether a folder above one of them is in a repository of its own.
-func (r *repository) copyRules(paths []string) (nested func(dir string) bool, err error) {
+func (r *repository) copyRules(tree changeset.Tree, paths []string) (nested func(dir string) bool, err error) {
+	if err := errors.Join(os.RemoveAll(r.owner.WorkTree), os.Mkdir(r.owner.WorkTree, 0o777)); err != nil {
+		return nil, err
+	}
 	root, err := os.OpenRoot(r.owner.WorkTree)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	task, known := r.plan.request.Start.After(r.plan.request.All), map[string]bool{}
+	known := map[string]bool{}
 	var visit func(dir string) error
 	visit = func(dir string) error {
 		if _, seen := known[dir]; seen {
@@ -68,7 +74,7 @@ func (r *repository) copyRules(paths []string) (nested func(dir string) bool, er
 				return err
 			}
 		}
-		files, err := task(path.Join(r.workTree, dir))
+		files, err := tree(path.Join(r.workTree, dir))
 		known[dir] = dir != "." && (known[path.Dir(dir)] || files[".git"] != nil)
 		for _, name := range []string{".gitignore", ".gitattributes"} {
 			if file := files[name]; err == nil && file.Regular() {

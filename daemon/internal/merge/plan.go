@@ -40,6 +40,9 @@ type Request struct {
 	Scratch string
 }
 
+// end returns the tree as the task left it.
+func (r Request) end() changeset.Tree { return r.Start.After(r.All) }
+
 // A Plan is what a merge is to do.
 type Plan struct {
 	// Left are the chosen changes that no branch can hold. There are none without Request.Branch.

@@ -55,8 +55,7 @@ var isObject = regexp.MustCompile(`^objects(/[0-9a-f]{2}(/[0-9a-f]+)?|/pack(/[^/
 
 // openSides reports false if the task has had, or has left, no repository.
 func (r *repository) openSides() (found bool, err error) {
-	start := r.plan.request.Start
-	task := start.After(r.plan.request.All)
+	start, task := r.plan.request.Start, r.plan.request.end()
 	if top, err := task(r.gitDir); err != nil || !top["HEAD"].Regular() {
 		return false, err
 	}

@@ -73,7 +73,7 @@ func (r *repository) admit(clashes []clash) ([]clash, error) {
 	for _, c := range clashes {
 		paths = append(paths, below(r.workTree, c.path))
 	}
-	apart, err := r.apart(paths)
+	apart, err := r.apart(r.plan.request.end(), paths)
 	if err != nil {
 		return nil, err
 	}

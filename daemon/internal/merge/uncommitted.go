@@ -22,15 +22,7 @@ func (r *repository) commitWork() (string, error) {
 		return "", err
 	}
 	work = append(work, r.work...)
-	var paths []string
-	for _, c := range work {
-		if c.IsDir() && (c.Before == nil || c.Before.IsDir()) {
-			paths = append(paths, below(r.workTree, c.Path)+"/")
-		} else {
-			paths = append(paths, below(r.workTree, c.Path))
-		}
-	}
-	apart, err := r.apart(paths)
+	apart, err := r.apartFromCommits(work)
 	if err != nil {
 		return "", err
 	}
@@ -50,6 +42,34 @@ func (r *repository) commitWork() (string, error) {
 		return r.task.commit(), err
 	}
 	return r.commitTree(tree, r.task.commit(), r.plan.request.Message)
+}
+
+// apartFromCommits goes by the task's rules, and for the owner's files by the earlier ones too.
+// So a task that drops a rule does not get into a commit what the owner has kept out of git, or has had encrypted.
+func (r *repository) apartFromCommits(work []changeset.Change) (map[string]bool, error) {
+	var all, owners []string
+	for _, c := range work {
+		rel := below(r.workTree, c.Path)
+		if c.IsDir() && (c.Before == nil || c.Before.IsDir()) {
+			rel += "/"
+		}
+		all = append(all, rel)
+		if c.Before.Regular() && c.After.Regular() {
+			owners = append(owners, rel)
+		}
+	}
+	earlier, err := r.apart(r.plan.request.Start, owners)
+	if err != nil {
+		return nil, err
+	}
+	apart, err := r.apart(r.plan.request.end(), all)
+	if err != nil {
+		return nil, err
+	}
+	for rel, was := range earlier {
+		apart[rel] = apart[rel] || was
+	}
+	return apart, nil
 }
 
 // unseenWork returns what the task has left uncommitted in files that are as it found them, and so are in no change.

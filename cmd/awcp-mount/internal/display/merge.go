@@ -43,7 +43,7 @@ var refSentences = map[protocol.RefChangeKind]string{
 	protocol.RefAdvanced:    "%[1]s has the task's commits",
 	protocol.RefReplayed:    "%[1]s has the task's commits, on top of yours",
 	protocol.RefRewritten:   "%[1]s is as the task rewrote it, and how it was is kept as %[2]s",
-	protocol.RefKept:        "%[1]s stays as you have it, and the task's is kept as %[2]s",
+	protocol.RefKept:        "%[1]s, as the task left it, is only kept aside as %[2]s",
 	protocol.RefUncommitted: "what the task left uncommitted on %[1]s is committed on %[2]s",
 	protocol.RefElsewhere:   "the task's work is on %[1]s and not in your files; \"git merge\" or \"git switch\" brings it there",
 	protocol.RefUnstaged:    "the new commits on %[1]s replace some of what you had staged, which is kept as %[2]s",
