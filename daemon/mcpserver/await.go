@@ -37,7 +37,7 @@ func (c *call) observer(ctx context.Context, stop func(error)) func(protocol.Eve
 		if a := event.Approval; event.Type == protocol.EventApproval &&
 			slices.ContainsFunc(c.waiting(ctx, a.DelegationID), func(other protocol.Approval) bool { return other.ID == a.ID }) {
 			if c.progress(ctx, instruction(*a)); c.elicits() {
-				stop(elicitation{*a})
+				stop(elicitation{func() *mcp.CallToolResult { return c.ask(*a) }})
 			}
 		}
 		if event.Type != protocol.EventStatus && event.Type != protocol.EventOutput {

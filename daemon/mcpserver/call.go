@@ -52,7 +52,7 @@ func offer[In, Out any](s *server, handle func(*call, context.Context, In) (Out,
 			out, err = handle(c, ctx, in)
 		}
 		if asked, ok := errors.AsType[elicitation](err); ok {
-			return c.ask(asked.Approval), out, nil
+			return asked.form(), out, nil
 		}
 		if err != nil {
 			slog.Info("failed", "tool", tool.Name, "code", protocol.CodeOf(err))

@@ -56,6 +56,9 @@ func (c *call) apply(ctx context.Context, args snapshotArgs) (report, error) {
 		err = refuse("only the user can apply it, with \"awcp-mount apply "+lease.ID+"\"", "the snapshot is past --max-write or --max-deletes, or changes a path under --ask")
 	}
 	if err == nil {
+		err = c.consent(ctx, lease)
+	}
+	if err == nil {
 		lease, err = c.daemon.Apply(ctx, lease.ID, protocol.ApplyRequest{})
 	}
 	r := reportOf(lease, 0)

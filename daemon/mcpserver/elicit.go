@@ -21,11 +21,11 @@ const (
 	choiceDeny  = "deny"
 )
 
-// An elicitation ends a wait, so that the client can put a request to its user
+// An elicitation ends a call, so that the client can put a form to its user
 // and then repeat the call. No tool decides: that would let the model do it.
-type elicitation struct{ protocol.Approval }
+type elicitation struct{ form func() *mcp.CallToolResult }
 
-func (elicitation) Error() string { return "the task is waiting for the user" }
+func (elicitation) Error() string { return "the user is being asked" }
 
 // A round is the state of a call that has been repeated with a decision.
 type round struct {

@@ -61,7 +61,7 @@ func (s *server) offerLeaseTools() {
 	})
 	offer(s, (*call).apply, &mcp.Tool{
 		Name: "delegate_apply_snapshot", Annotations: destroys("Apply a staged result"),
-		Description: "Merge a pending snapshot into the folder. Where the user has changed the same file, the task's version goes beside it." + untrusted,
+		Description: "Ask the user whether to apply a pending snapshot and, if they agree, merge it with their changes as git would. A conflict keeps both versions." + untrusted,
 	})
 	offer(s, (*call).discard, &mcp.Tool{
 		Name: "delegate_discard_snapshot", Annotations: destroys("Discard a staged result"),

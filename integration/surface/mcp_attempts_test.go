@@ -14,6 +14,7 @@ func TestMCPAttemptsChecksAndFollowUps(t *testing.T) {
 	w := harness.NewWorld(t)
 	w.Sh(w.Src, "echo precious > private; echo precious > ../outside")
 	url := w.StartExecutor().URL
+	agreeToApply(w)
 	m := startModel(w, url, "--hide", "private")
 	attempts := m.succeeds("delegate_attempts", toolTask("echo $AWCP_ATTEMPT > file", "attempts", 2, "name", "fix", "check", "grep 2 file")).Attempts
 	if len(attempts) != 2 || attempts[0].Check.Status != 1 || attempts[1].Check.Output != "2" {

@@ -49,6 +49,41 @@ func TestMCPElicitsDecisions(t *testing.T) {
 	}
 }
 
+// agreeToApply makes the user of the world's next MCP client choose to apply.
+func agreeToApply(w *harness.World) {
+	w.Elicit = func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+		return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"decision": "apply"}}, nil
+	}
+}
+
+func TestMCPAppliesOnlyWhatTheUserAgreesTo(t *testing.T) {
+	w := harness.NewWorld(t)
+	url := w.StartExecutor().URL
+	m := startModel(w, url, "--review")
+	r := m.succeeds("delegate", toolTask("touch made"))
+	apply := r.args("snapshot_id", r.Snapshots[0].ID)
+	m.fails("delegate_apply_snapshot", apply, "awcp-mount apply "+r.ID)
+
+	replies := make(chan *mcp.ElicitResult, 1)
+	w.Elicit = func(_ context.Context, asked *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+		if message := asked.Params.Message; !strings.Contains(message, w.Src) || !strings.Contains(message, `added "made"`) {
+			t.Errorf("the form says %q", message)
+		}
+		return <-replies, nil
+	}
+	for _, version := range []string{"2025-06-18", ""} {
+		m = connectModel(w, w.Command(w.Binary, "mcp", "--peers", url), version, "file://"+w.Src)
+		for _, reply := range []*mcp.ElicitResult{{Action: "cancel"}, {Action: "decline"}, {Action: "accept", Content: map[string]any{"decision": "keep staged"}}} {
+			replies <- reply
+			m.fails("delegate_apply_snapshot", apply, "did not agree")
+		}
+	}
+	harness.Must(t, harness.Absent(w.At("made"))())
+	replies <- &mcp.ElicitResult{Action: "accept", Content: map[string]any{"decision": "apply"}}
+	m.succeeds("delegate_apply_snapshot", apply)
+	harness.Must(t, harness.Exists(w.At("made"))())
+}
+
 func TestMCPShowsNoDiffOfALeaseThatHidLess(t *testing.T) {
 	w := harness.NewWorld(t)
 	url := w.StartExecutor().URL

@@ -49,6 +49,7 @@ func TestMCPRecoverAfterAFailedDownload(t *testing.T) {
 	w := harness.NewWorld(t)
 	harness.Put(t, w.At("file"), "old\n")
 	proxy, mend := faultyProxy(w, w.StartExecutor())
+	agreeToApply(w)
 	m := startModel(w, proxy, "--transport", "archive")
 	r := m.fails("delegate", toolTask("echo new > file; echo done"), "delegate_recover")
 	w.Start("recover", r.ID).Fails("checksum")

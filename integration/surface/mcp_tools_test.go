@@ -65,6 +65,7 @@ func TestMCPResultsComeInPages(t *testing.T) {
 
 func TestMCPSnapshots(t *testing.T) {
 	w := harness.NewWorld(t)
+	agreeToApply(w)
 	m := startModel(w, w.StartExecutor().URL)
 	for tool, check := range map[string]func() error{
 		"delegate_apply_snapshot":   harness.Exists(w.At("delegate_apply_snapshot")),
