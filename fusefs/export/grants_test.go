@@ -215,11 +215,25 @@ func TestLimitsHoldAgainstRawClients(t *testing.T) {
 
 func TestBadRulesFilesNameTheirLine(t *testing.T) {
 	r := newSource(t)
-	for _, line := range []string{"*.log", "hide", "hide 'a b'", "hide a # why", "hide ../x", "hide: a", "# old\rhide a"} {
+	for _, line := range []string{"*.log", "hide", "hide 'a b'", "hide a # why", "hide ../x", "hide: a", "# old\rhide a",
+		"protect a b", "hide a,b", "hide a\u00a0b", "hide *.{pem,key}", `hide config\prod.yaml`, "hide ~/.ssh", "hide $HOME/x", "hide " + r.path("lent/private")} {
 		check(os.WriteFile(r.path("lent/.awcprules"), []byte("# first\n"+line), 0o644))
 		if _, err := export.ReadGrants(r.path("lent"), protocol.Grants{}); err == nil || !strings.Contains(err.Error(), "line 2") {
 			t.Errorf("%q gives %v", line, err)
 		}
+	}
+}
+
+func TestRulesTakeEscapedCharacters(t *testing.T) {
+	r := newSource(t)
+	names := []string{"My Notes", "a,b", "{a,b}", "~lock", "$schema"}
+	for _, name := range names {
+		check(os.WriteFile(r.path("lent/"+name), nil, 0o644))
+	}
+	check(os.WriteFile(r.path("lent/.awcprules"), []byte("hide My\\ Notes\nhide a\\,b\nhide \\{a\\,b\\}\nhide ~lock\nhide $schema\n"), 0o644))
+	r.lend(protocol.Grants{})
+	if listed := r.sftpClient().list("."); slices.ContainsFunc(names, func(name string) bool { return slices.Contains(listed, name) }) || !slices.Contains(listed, ".awcprules") {
+		t.Errorf("the task sees %q", listed)
 	}
 }
 

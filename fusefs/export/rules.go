@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -43,6 +44,36 @@ func ReadGrants(dir string, given protocol.Grants) (protocol.Grants, error) {
 	return given, grant.CheckLocal(dir, given.Local)
 }
 
+// misreadings find what looks like one thing, and is another to git. Each is held against a pattern that has lost its escaped characters.
+var misreadings = []struct {
+	*regexp.Regexp
+	remedy string
+}{
+	{regexp.MustCompile(`\{.*,.*\}`), `braces do not make a choice here; give each pattern its own line, or write \{ for a brace`},
+	{regexp.MustCompile(`[\s\p{Zs},;]`), `give each pattern its own line, or put \ before a space, a comma or a semicolon that is part of a name`},
+	{regexp.MustCompile(`\\`), `separate folders with /, and not with \`},
+	{regexp.MustCompile(`^!?(~/|\$\{?[A-Z_]+\}?/)`), "a pattern starts at the top of the lent directory, and knows no home folder or variable"},
+}
+
+// escaped matches a backslash that has a purpose, with the character after it.
+var escaped = regexp.MustCompile(`\\[^\pL\pN._-]`)
+
+// misleading returns the remedy for a pattern, in the rules of dir, that would not match what it seems to. Or it returns nothing.
+func misleading(pattern, dir string) string {
+	for _, misreading := range misreadings {
+		if misreading.MatchString(escaped.ReplaceAllString(pattern, "x")) {
+			return misreading.remedy
+		}
+	}
+	// A project in /app may well have a folder named app.
+	if rest, absolute := strings.CutPrefix(strings.TrimPrefix(pattern, "!"), dir+"/"); absolute {
+		if _, err := os.Lstat(filepath.Join(dir, dir)); err != nil {
+			return fmt.Sprintf("a pattern starts at the top of the lent directory, so write %q", "/"+rest)
+		}
+	}
+	return ""
+}
+
 func readRules(path string) (grants protocol.Grants, err error) {
 	// Through a link, a task could change the rules of the next lease.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
@@ -72,6 +103,9 @@ func readRules(path string) (grants protocol.Grants, err error) {
 		}
 		if _, err := rules.Compile([]string{pattern}); err != nil {
 			return grants, fmt.Errorf("line %d: %w", n, err)
+		}
+		if remedy := misleading(pattern, filepath.Dir(path)); remedy != "" {
+			return grants, fmt.Errorf("line %d is %.200q; %s", n, line, remedy)
 		}
 		*list = append(*list, pattern)
 	}

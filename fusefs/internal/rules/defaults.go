@@ -2,28 +2,11 @@ package rules
 
 import (
 	"path"
-	"slices"
 	"strings"
 )
 
 // File is the name of a project's own rules.
 const File = ".awcprules"
-
-// Secret reports whether a file's path is that of a secret, by the reference's list.
-func Secret(file string) bool {
-	name := Fold(path.Base(file))
-	stem, _, _ := strings.Cut(name, ".")
-	switch path.Ext(name) {
-	case ".pem", ".key", ".p12", ".pfx":
-	default:
-		if !strings.HasPrefix(name+".", ".env.") && !slices.Contains([]string{"id_rsa", "id_ed25519", "id_ecdsa"}, stem) &&
-			!slices.Contains([]string{"credentials.json", ".npmrc", ".pypirc"}, name) &&
-			(!strings.HasPrefix(name, "service-account") || !strings.HasSuffix(name, ".json")) {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(strings.Split(Fold(file), "/"), func(dir string) bool { return dir == ".git" || Installed(dir) })
-}
 
 // Installed reports whether a folded name is that of a folder of installed
 // packages. They are public and are replaced whole, so the defaults leave them alone.

@@ -61,8 +61,10 @@ func TestNoSpellingEscapesAPattern(t *testing.T) {
 
 func TestSecrets(t *testing.T) {
 	for want, paths := range map[bool][]string{
-		true:  {".env", "a/.ENV.local", "x.pem", "id_rsa", "id_ed25519.pub", "credentials.json", "service-account-1.json", ".npmrc"},
-		false: {".envrc", "env", "monkey", "id_rsa_notes", "node_modules/a/ca.pem", ".git/refs/heads/x.key", "service-account.md"},
+		true: {".env", "a/.ENV.local", "x.pem", "id_rsa", "id_ed25519.pub", "credentials.json", "service-account-1.json", ".npmrc",
+			".netrc", ".git-credentials", "home/.AWS/credentials", ".aws/credentials", ".dev.vars", "prod.env", "infra/terraform.tfstate"},
+		false: {".envrc", "env", "monkey", "id_rsa_notes", "node_modules/a/ca.pem", ".git/refs/heads/x.key", "service-account.md",
+			"credentials", "my.aws/credentials", ".aws/deeper/credentials", ".netrc.go", "x.environment"},
 	} {
 		for _, path := range paths {
 			if rules.Secret(path) != want {
