@@ -263,6 +263,7 @@ func TestWhatNoBranchHoldsStaysStaged(t *testing.T) {
 	w.Start("apply", "last", "--branch", "try").Fails("git repository")
 	w.Sh(w.Src, gitWords+newRepository)
 	w.Review("touch a; mkdir build; touch build/out").Succeeds()
+	w.Start("apply", "last", "--dry-run").Says(`added +a\n.*git ignores 1 `)
 	w.Start("apply", "last", "--branch", "try").Succeeds()
 	w.Prints(w.Src, "ls | xargs", "f g")
 	w.Start("apply", "last").Succeeds()

@@ -43,6 +43,7 @@ func (w *Workspace) Preview(selection protocol.Selection, branch string) (previe
 		if err != nil {
 			return err
 		}
+		w.markIgnored(changes)
 		return w.withPlans(changes, chosen, branch, func(planned plans) error {
 			preview = planned.preview()
 			preview.Folders = r.Folders()
