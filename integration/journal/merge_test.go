@@ -377,6 +377,30 @@ func TestTwoResultsAreAppliedAndUndoneInTurn(t *testing.T) {
 	}
 }
 
+func TestUndoKeepsTheIndexInLineWithTheBranch(t *testing.T) {
+	harness.NeedPrograms(t, "git")
+	for _, review := range []string{"--review=false", "--review"} {
+		t.Run(review, func(t *testing.T) {
+			w := harness.NewWorld(t)
+			w.Sh(w.Src, gitWords+newRepository+"git switch -qc deep/er; git pack-refs --all")
+			if w.Task(gitWords+"put f 2 task; save one", review).Succeeds(); review == "--review" {
+				w.Start("apply", "last").Succeeds()
+			}
+			const refresh = gitWords + "touch g; log; state"
+			for _, step := range [][2]string{{"start", "base"}, {"end", "one base"}, {"start", "base"}, {"end", "one base"}} {
+				w.Start("undo", "last", "--to", step[0]).Succeeds()
+				w.Prints(w.Src, refresh, step[1]+"\ndeep/er")
+			}
+			w.Sh(w.Src, "git pack-refs --all")
+			undo := w.Start("undo", "last")
+			if undo.Says("Left .git"); undo.Wait() != 1 {
+				t.Errorf("want status 1: %v", undo)
+			}
+			w.Prints(w.Src, refresh, "one base\ndeep/er\n M f")
+		})
+	}
+}
+
 func TestNoCopyHasTheLocksOfTheOwnersGit(t *testing.T) {
 	harness.NeedPrograms(t, "git")
 	w := harness.NewWorld(t)

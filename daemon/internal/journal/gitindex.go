@@ -4,7 +4,40 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"path"
+	"slices"
+
+	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 )
+
+// refreshedIndex reports whether the file is git's index, and stages what n does. "git status" rewrites the rest.
+func (c recheck) refreshedIndex(n *Node) bool {
+	if !n.regular() || !c.seen.File.Mode.IsRegular() || !changeset.InGit(c.seen.Path) || path.Base(c.seen.Path) != "index" {
+		return false
+	}
+	// The journal lacks what an undo wrote or a refresh left. Either stages the same as a version before it.
+	for i, v := range slices.Backward(n.versions) {
+		if stored, kept := c.locate(n, i); v.file.Size > 0 && (stored.whole() || kept != 0) {
+			return c.stagesAs(n, i)
+		}
+	}
+	return false
+}
+
+func (c recheck) stagesAs(n *Node, i int) bool {
+	stored, err := c.open(c.root, n, i)
+	if err != nil {
+		return false
+	}
+	defer stored.Close()
+	live, err := c.view.Open(c.seen.Path)
+	if err != nil {
+		return false
+	}
+	defer live.Close()
+	was := staged(stored.Stream())
+	return was != nil && bytes.Equal(was, staged(live))
+}
 
 // staged returns the modes, hashes, flags and names in an index of version 2 or 3 with SHA-1, or else nil.
 func staged(index io.Reader) (entries []byte) {

@@ -101,6 +101,11 @@ func (s *Slot) Touched() bool {
 // Vacated reports whether the slot is free, and it was someone else who freed it.
 func (s *Slot) Vacated() bool { return s.Holder() == nil && s.holdings[len(s.holdings)-1].found }
 
+// Filled reports whether a mutation since a checkpoint has put a file in the slot.
+func (s *Slot) Filled(to Checkpoint) bool {
+	return slices.ContainsFunc(s.holdings, func(h holding) bool { return !h.found && h.segment >= to && h.node != nil })
+}
+
 // Wanted describes the file as it is to be after an undo to a checkpoint.
 func (n *Node) Wanted(to Checkpoint) witness.File { return n.versions[n.reach(to)].file }
 

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"io"
-	"path"
 	"slices"
 
-	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -196,24 +194,6 @@ func equal(a, b io.Reader) bool {
 			return same
 		}
 	}
-}
-
-// refreshedIndex reports whether the file is git's index, and stages what n does. "git status" rewrites the rest.
-func (c recheck) refreshedIndex(n *Node) bool {
-	if !n.regular() || !c.seen.File.Mode.IsRegular() || !changeset.InGit(c.seen.Path) || path.Base(c.seen.Path) != "index" {
-		return false
-	}
-	stored, _ := c.locate(n, len(n.versions)-1)
-	live, err := c.view.Open(c.seen.Path)
-	if err != nil {
-		return false
-	}
-	defer live.Close()
-	if !stored.whole() {
-		return false
-	}
-	was := staged(stored.Stream())
-	return was != nil && bytes.Equal(was, staged(live))
 }
 
 // repeat takes in a kindRepeat.

@@ -12,7 +12,8 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-const savedName = "plan"
+// savedName has the version of the format.
+const savedName = "plan-1"
 
 // A savedPlan outlasts a daemon that is killed. It is not synced: if it is not whole, the merge is planned again.
 type savedPlan struct {
