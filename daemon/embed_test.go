@@ -85,6 +85,9 @@ func TestEmbeddedRolesLeaveNoGoroutine(t *testing.T) {
 				_, _ = d.Cancel(ctx, id)
 			}
 		})
+		if lease.Work == protocol.WorkStaged { // without FUSE it went as an archive
+			_, err = d.Apply(id, "last", protocol.ApplyRequest{})
+		}
 		copied, _ := os.ReadFile(filepath.Join(source, prompt))
 		if err != nil || lease.State != want || string(copied) != content {
 			t.Errorf("%s: %v, %s (%v), %d bytes", prompt, err, lease.State, lease.Error, len(copied))

@@ -202,7 +202,7 @@ func (d *Delegator) Wait(ctx context.Context, id string, observe func(protocol.E
 		observe(event)
 		return nil
 	})
-	return l.current().Delegation, err
+	return l.shown(), err
 }
 
 // Cancel stops a lease's task, lets it deliver what it had written, cuts its

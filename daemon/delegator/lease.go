@@ -199,14 +199,14 @@ func (l *lease) wait(ctx context.Context) (protocol.Delegation, error) {
 		select {
 		case <-l.done:
 		case <-ctx.Done():
-			return l.current().Delegation, context.Cause(ctx)
+			return l.shown(), context.Cause(ctx)
 		}
 	}
 	r := l.current()
 	if !r.State.Final() {
 		return r.Delegation, ErrClosed
 	}
-	return r.Delegation, nil
+	return l.shown(), nil
 }
 
 // follow is the lease's httpapi.Follower.

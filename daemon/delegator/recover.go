@@ -24,7 +24,7 @@ func (d *Delegator) Recover(ctx context.Context, id string) (protocol.Delegation
 	if err != nil && d.ctx.Err() != nil {
 		err = ErrClosed
 	}
-	return l.current().Delegation, err
+	return l.shown(), err
 }
 
 // reclaim lets the executor forget the result only once it is stored here.

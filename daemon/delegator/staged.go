@@ -84,7 +84,7 @@ func (d *Delegator) settle(id, snapshotID, reason string, do func(*lease) error)
 			return do(l)
 		})
 	}
-	return l.current().Delegation, err
+	return l.shown(), err
 }
 
 func (r *record) noSnapshot() error {
