@@ -33,7 +33,8 @@ func NewChecker(daemon *client.Client, home string, sandbox task.Sandbox, comman
 // The command may take as long as the lease's time to live.
 // It passes over a lease that was cancelled, or that failed and left nothing.
 func (c *Checker) Check(ctx context.Context, lease protocol.Delegation, observe Observer) (protocol.Delegation, error) {
-	if c == nil || ctx.Err() != nil || lease.State == protocol.StateCancelled || (lease.Error != nil && !lease.Staged()) {
+	cancelled := ctx.Err() != nil || lease.State == protocol.StateCancelled
+	if c == nil || cancelled || (lease.State != protocol.StateCompleted && !lease.Staged()) {
 		return lease, nil
 	}
 	observe.progress("checking: " + c.command)

@@ -14,10 +14,10 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-// followUp runs a script that continues a lease.
-func followUp(w *harness.World, id, script string, flags ...string) *harness.Process {
+// followUp runs a script that continues the lease named fix.
+func followUp(w *harness.World, script string, flags ...string) *harness.Process {
 	w.T.Helper()
-	return w.Start(slices.Concat([]string{"run", "--continue", id, "--readable", w.Signals()}, flags, []string{"--", "sh", "-ec", script})...)
+	return w.Start(slices.Concat([]string{"run", "--continue", "fix", "--readable", w.Signals()}, flags, []string{"--", "sh", "-ec", script})...)
 }
 
 func TestAFollowUpAndItsPastAreOneChangeSet(t *testing.T) {
@@ -29,7 +29,7 @@ func TestAFollowUpAndItsPastAreOneChangeSet(t *testing.T) {
 	w.Review(first, "--name", "fix").Succeeds()
 	earlier := w.Status("fix").ID
 	harness.Put(t, w.At("later"), "the owner's")
-	p := followUp(w, "fix", "test ! -e later; "+second)
+	p := followUp(w, "test ! -e later; "+second)
 	p.Succeeds()
 	p.Says(`can run code or hold secrets.*"\.env"`)
 	w.Sh(w.Src, "rm later; touch -r ../want .")
@@ -52,10 +52,10 @@ func TestAFollowUpCannotLoseTheEarlierWork(t *testing.T) {
 	w.Sh(w.Src, "echo old > .env")
 	w.Review("echo first > file; echo new > .env", "--name", "fix", "--allow", ".env").Succeeds()
 	earlier := w.Status("fix").ID
-	followUp(w, "fix", "true").Fails(`changes ".env"`, "--allow")
-	followUp(w, "fix", "true", "--read-only").Fails("cannot be read-only")
+	followUp(w, "true").Fails(`changes ".env"`, "--allow")
+	followUp(w, "true", "--read-only").Fails("cannot be read-only")
 
-	p := followUp(w, "fix", "echo second >> file; "+w.UntilResumed()+"; cat file; rm file; exit 3", "--allow", ".env")
+	p := followUp(w, "echo second >> file; "+w.UntilResumed()+"; cat file; rm file; exit 3", "--allow", ".env")
 	p.Says("paused")
 	w.KillDaemon()
 	w.Start("apply", earlier).Fails("goes on in")
@@ -65,7 +65,7 @@ func TestAFollowUpCannotLoseTheEarlierWork(t *testing.T) {
 	}
 	// A third holds the first one's work, even once the second has gone.
 	second := w.Status("fix").ID
-	followUp(w, "fix", "touch third", "--allow", ".env").Succeeds()
+	followUp(w, "touch third", "--allow", ".env").Succeeds()
 	w.Start("discard", second).Succeeds()
 	w.Start("apply", earlier).Fails("goes on in")
 	w.Start("discard", "fix").Succeeds()
@@ -76,7 +76,7 @@ func TestAFollowUpCannotLoseTheEarlierWork(t *testing.T) {
 func TestAFollowUpBeginsAgainIfTheDaemonDiesWhileItCopies(t *testing.T) {
 	w := harness.NewWorld(t)
 	w.Review("touch $(seq 400)", "--name", "fix").Succeeds()
-	p := followUp(w, "fix", "rm 1")
+	p := followUp(w, "rm 1")
 	w.Daemon.KillAt(func() error {
 		if layers, _ := filepath.Glob(filepath.Join(w.Home, "leases/*/layers/workspace/content/9")); len(layers) < 2 {
 			return errors.New("the follow-up has no files yet")
