@@ -329,6 +329,9 @@ func TestApplyMergesText(t *testing.T) {
 		"the task adds to a folder that the owner replaces": {
 			start: "mkdir d; add d/x", task: "echo task > d/y", owner: "mv d e; ln -s e d", fails: "awcp-conflict", check: "ls e; cat d.*/y", want: "x\ntask", rare: true,
 		},
+		"files that are named as in a git directory": {
+			start: "mkdir objects refs; touch HEAD", task: "echo task > README; rm g", check: "ls | xargs", want: "HEAD README f objects refs",
+		},
 		"the owner renames": {
 			task: "put f 2 task; save one", owner: "git mv f moved; put moved 18 owner; save mine", check: "state; grep -v '^[0-9]' moved", want: "main\ntask\nowner",
 		},

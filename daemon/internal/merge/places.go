@@ -96,8 +96,12 @@ func (ps *places) isGitDir(dir string) bool {
 			return false
 		}
 	}
-	if dir == "." || changeset.InGit(dir) {
+	if changeset.InGit(dir) {
 		return true
+	}
+	// Git too looks for a .git first, and then takes the rest for ordinary files.
+	if _, err := request.Source.Look(path.Join(dir, ".git")); err == nil || dir == "." {
+		return err != nil
 	}
 	around := ps.locate(path.Dir(dir)).repository
 	if around == nil || around.workTree == "" {
