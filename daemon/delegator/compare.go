@@ -71,6 +71,18 @@ func (d *Delegator) findGroup(id string, dirs []string) (leases []*lease, err er
 	return leases, nil
 }
 
+// otherAttemptApplied reports whether work of another attempt in the same group has been applied. own may be nil.
+func (d *Delegator) otherAttemptApplied(own *protocol.Attempt) bool {
+	return own != nil && slices.ContainsFunc(d.entries(), func(e *entry) bool {
+		other := e.label.Load().attempt
+		if other == nil || other.Group != own.Group || other.Number == own.Number {
+			return false
+		}
+		r, err := d.read(e)
+		return err == nil && r.applied()
+	})
+}
+
 func (l *lease) sumUp() (row protocol.Compared, err error) {
 	l.settling.Lock() // an apply would remove the fork that is being read
 	defer l.settling.Unlock()

@@ -126,7 +126,7 @@ func (d *Delegator) resume() error {
 			l.tellAncestors()
 		} else if l, err := d.enrol(*r, (*lease).resume); err != nil {
 			return fmt.Errorf("resume the lease %s: %w", r.ID, err)
-		} else if l.halfInherited() {
+		} else if r.Peer == nil && l.workspace.HalfForked() {
 			<-l.done // it fails at once, and its holder's next try needs its name
 		}
 	}

@@ -29,6 +29,10 @@ func (l *lease) enter(action, reason string, event trust.Event) {
 // feedback is enter, with a sealed remark in the journal.
 func (l *lease) feedback(action, reason string, event trust.Event) {
 	l.enter(action, reason, event)
+	l.remarkSealed(action, reason)
+}
+
+func (l *lease) remarkSealed(action, reason string) {
 	l.warn(l.workspace.Extend(func(j *journal.Journal) error {
 		return j.Remark(protocol.Entry{Actor: protocol.ActorOwner, Action: action, Text: strings.TrimSpace(reason)})
 	}))

@@ -99,7 +99,7 @@ func (l *lease) bequeath(resources *[]protocol.Resource, terms *protocol.Terms, 
 	return nil
 }
 
-// handOn gives the record of the next lease this one's staged work and, if it has a prompt, its story.
+// handOn gives the record of the next lease this one's name, its staged work and, if it has a prompt, its story.
 func (l *lease) handOn(ctx context.Context, next *record) error {
 	r := l.current()
 	if next.Prompts = handoff.Trail(r.Prompts, r.Task.Prompt); next.Task.Prompt != "" {
@@ -109,7 +109,17 @@ func (l *lease) handOn(ctx context.Context, next *record) error {
 		}
 		next.ComposedPrompt = past.Prompt(next.Task.Prompt)
 	}
-	return l.delegator.inherit(next, &r)
+	next.Continues = r.ID
+	if next.SameSources(&r.Record) {
+		next.Task.Attempt = cmp.Or(next.Task.Attempt, r.Task.Attempt)
+		if next.Trial == "" {
+			l.delegator.succeed(next, &r)
+		}
+	}
+	if !r.Pending() {
+		return nil
+	}
+	return next.inherit(&r)
 }
 
 // join keeps the last of equal patterns, which is the one that counts.
@@ -127,7 +137,7 @@ func (l *lease) past(ctx context.Context) (*handoff.Past, error) {
 	r := l.current()
 	userHome, _ := os.UserHomeDir() // without one there is none to hide
 	past := &handoff.Past{
-		Delegation: r.Delegation, Prompts: handoff.Trail(r.Prompts, r.Task.Prompt),
+		Delegation: r.Delegation, Prompts: handoff.Trail(r.Prompts, r.Task.Prompt), Branch: r.AppliedTo,
 		Private: map[string]string{userHome: "~", l.delegator.config.Home: "$AWCP_HOME"},
 	}
 	return past, l.delegator.work(func() error {

@@ -1,7 +1,6 @@
 package delegator
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -11,11 +10,8 @@ import (
 // A follow-up on staged work begins with a copy of it, and the earlier lease keeps its own. So nothing that happens to
 // the follow-up can lose that work. The earlier lease only cannot be applied while a follow-up lasts, and is superseded once one is.
 
-// inherit has a new lease begin with what an earlier one has staged, if anything.
-func (d *Delegator) inherit(r, earlier *record) error {
-	if r.Continues = earlier.ID; !earlier.Pending() {
-		return nil
-	}
+// inherit has a new lease begin with what an earlier one has staged.
+func (r *record) inherit(earlier *record) error {
 	hint := "or apply or discard the lease " + earlier.ID + " first"
 	switch {
 	case !r.SameSources(&earlier.Record):
@@ -28,20 +24,23 @@ func (d *Delegator) inherit(r, earlier *record) error {
 		r.Transport = protocol.Mount
 	}
 	r.Heritage = append([]string{earlier.ID}, earlier.Heritage...)
-	r.Task.Attempt = cmp.Or(r.Task.Attempt, earlier.Task.Attempt)
-	if r.Trial != "" {
-		return nil
-	}
-	if r.Attempt == nil {
-		r.Attempt, r.TookAttempt = earlier.Attempt, true
-	}
+	return nil
+}
+
+// succeed gives a follow-up the name and the place among attempts that an earlier lease has now, unless it has others.
+func (d *Delegator) succeed(r, earlier *record) {
+	was := earlier.label()
 	if r.Name == "" {
-		// Another follow-up may have it already.
-		if r.Name, r.TookName = earlier.Name, true; d.checkNameIsFree(r) != nil {
+		r.Name = was.name
+		if d.checkNameIsFree(r) != nil { // another follow-up has both already
 			r.Name = ""
+			return
 		}
 	}
-	return nil
+	r.TookName = r.Name == was.name
+	if r.Attempt == nil {
+		r.Attempt, r.TookAttempt = was.attempt, true
+	}
 }
 
 // applied reports whether any of the lease's staged work has been let into the source.
@@ -49,9 +48,10 @@ func (r *record) applied() bool {
 	return r.AppliedSnapshotID != "" || (len(r.Snapshots) > 0 && r.Snapshots[0].AppliedCount > 0)
 }
 
-// dropped reports whether a lease has ended, and none of its work is staged or has been applied.
+// dropped reports whether a lease has ended, and none of its work is staged or has reached the source.
 func (r *record) dropped() bool {
-	return r.State.Final() && !r.applied() && (len(r.Snapshots) == 0 || r.Snapshots[0].Status == protocol.SnapshotDiscarded)
+	changedLive := !r.staged() && r.Changes != nil && r.Changes.Total() > 0
+	return r.State.Final() && !changedLive && !r.applied() && (len(r.Snapshots) == 0 || r.Snapshots[0].Status == protocol.SnapshotDiscarded)
 }
 
 // openWorkspace makes what the task is to work in.
@@ -71,11 +71,6 @@ func (l *lease) openWorkspace(ctx context.Context) error {
 	earlier.settling.Lock()
 	defer earlier.settling.Unlock()
 	return l.workspace.OpenFrom(ctx, earlier.workspace, l.progress())
-}
-
-// halfInherited reports whether an earlier process stopped before it had given the lease all of the staged work.
-func (l *lease) halfInherited() bool {
-	return len(l.current().Heritage) > 0 && !l.workspace.Whole()
 }
 
 // tellAncestors brings the leases whose work this one holds up to date with it. It may be called again at any time.

@@ -39,7 +39,8 @@ func (d *Delegator) index(l *lease) {
 func (l *lease) keep(stored bool) {
 	r, held := &l.record, l
 	if r.State.Final() {
-		if l.entry.due.Store(r.UpdatedAt.Add(r.Retention.Duration()).UnixMilli()); stored {
+		l.entry.due.Store(max(r.UpdatedAt.UnixMilli(), r.HandledAt.UnixMilli()) + r.Retention.Duration().Milliseconds())
+		if stored {
 			held = nil
 		}
 	}

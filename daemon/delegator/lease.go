@@ -58,7 +58,12 @@ func (d *Delegator) newLease(r record) *lease {
 	l.workspace = workspace.New(workspace.Config{
 		Home: d.config.Home, Dir: d.leaseDir(r.ID), All: d.workspaces,
 		Record: func() workspace.Record { return l.current().Record },
-		Amend:  func(alter func(*workspace.Record)) error { return l.amend(func(r *record) { alter(&r.Record) }) },
+		Amend: func(alter func(*workspace.Record)) error {
+			return l.amend(func(r *record) {
+				alter(&r.Record)
+				r.HandledAt = protocol.Now()
+			})
+		},
 		Export: export.Config{
 			MaxWatches: d.config.MaxWatches, MemoryDir: filepath.Join(d.config.Home, "tracked"), Notice: l.notice, Approver: approver{l}, Timer: d.meters.gateTimer,
 		},

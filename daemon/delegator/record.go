@@ -38,6 +38,8 @@ type record struct {
 	Stepping   bool `json:"stepping,omitempty"`
 	Pauses     int  `json:"pauses,omitempty"`
 	Supervised bool `json:"supervised,omitempty"`
+	// HandledAt is when its workspace was last changed, as by an apply or an undo. The retention begins anew then, so that this can be taken back.
+	HandledAt protocol.Time `json:"handledAt,omitzero"`
 	// Ending is set once the lease has been told to end.
 	Ending *protocol.Outcome `json:"ending,omitempty"`
 

@@ -169,8 +169,8 @@ func (l *lease) share(first *hold) (*protocol.Result, error) {
 // prepareShare opens the workspace and the ports, unless the first holder leaves meanwhile.
 func (l *lease) prepareShare(first *hold) error {
 	if first == nil {
-		if l.halfInherited() {
-			return protocol.Errorf(protocol.SetupFailed, "the daemon stopped before the fork was ready").WithHint("the lease " + l.current().Continues + " still has its work")
+		if l.workspace.HalfForked() {
+			return protocol.Errorf(protocol.SetupFailed, "the daemon stopped before the fork was ready").WithHint("lend it again")
 		}
 		if err := l.workspace.Open(l.ending, l.progress()); err != nil {
 			return err

@@ -55,6 +55,10 @@ func (d *Delegator) Discard(id, snapshotID string, request protocol.DiscardReque
 		if err := l.workspace.Discard(); err != nil {
 			return err
 		}
+		if d.otherAttemptApplied(r.Attempt) { // to choose among attempts is no verdict on the rest
+			l.remarkSealed(protocol.ActionDiscard, request.Reason)
+			return nil
+		}
 		dropped := trust.Event{Share: share}
 		for _, place := range places {
 			dropped.Places = append(dropped.Places, r.place(place.Resource, place.Path))

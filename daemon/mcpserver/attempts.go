@@ -101,13 +101,21 @@ func (c *call) turns(args attemptsArgs, candidates executors) (turns []executors
 // attendAll is attend for each attempt of a group, and then checks them all at once.
 func (c *call) attendAll(ctx context.Context, group string, checker *attempt.Checker) error {
 	compared, err := c.daemon.Compare(context.WithoutCancel(ctx), group) // a cancelled call must still find what to cancel
-	for i := 0; err == nil && i < len(compared); i++ {
-		if !compared[i].Lease.State.Final() {
-			compared[i].Lease, err = c.attend(ctx, compared[i].Lease.ID)
-		}
-	}
 	if err != nil {
 		return err
+	}
+	for i, row := range compared {
+		if row.Lease.State.Final() {
+			continue
+		}
+		compared[i].Lease, err = c.attend(ctx, row.Lease.ID)
+		// One that has ended meanwhile cannot be cancelled, but those after it must be.
+		if err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	var checks errgroup.Group
 	for _, row := range compared {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -135,4 +136,34 @@ func TestAShellTriesStagedWork(t *testing.T) {
 	w.Start("apply", kept).Succeeds()
 	w.Prints(w.Src, "cat file", "task\nmine")
 	w.Start("apply", tried).Fails("went on in " + kept)
+}
+
+func TestANameFollowsTheWork(t *testing.T) {
+	testenv.Soak(t)
+	w := harness.NewWorld(t)
+	w.Review("true", "--name", "fix").Succeeds()
+	followUp(w, "touch a").Succeeds()
+	followUp(w, "touch b", "--name", "fix").Succeeds()
+	w.Start("discard", "fix").Succeeds()
+	w.Start("apply", "fix").Succeeds()
+	followUp(w, "touch c").Succeeds()
+	w.Start("apply", "fix").Succeeds()
+	w.Prints(w.Src, "ls", "a\nc")
+
+	w.Task("touch d", "--name", "fix").Succeeds()
+	followUp(w, "touch e").Succeeds()
+	w.Start("undo", "fix").Succeeds()
+	w.Prints(w.Src, "ls", "a\nc\nd")
+}
+
+func TestAReviewKeepsItsNameIfTheDaemonDiesWhileItForks(t *testing.T) {
+	testenv.Soak(t)
+	w := harness.NewWorld(t)
+	w.Sh(w.Src, "seq 2000 | split -a 3 -l 1")
+	p := w.Review("touch new", "--name", "fix")
+	w.Daemon.KillAt(harness.Exists(filepath.Join(w.Home, "bases")))
+	w.StartDaemon()
+	p.Succeeds()
+	w.Start("apply", "fix").Succeeds()
+	harness.Must(t, harness.Exists(w.At("new"))())
 }

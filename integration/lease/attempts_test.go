@@ -63,7 +63,9 @@ func TestAttemptsAreCheckedComparedAndApplied(t *testing.T) {
 	harness.Put(t, w.Path("patch"), pair.Patch)
 	w.Prints(w.Mkdir("first"), "echo old > shared; seq 1 > own1; git apply ../patch; ls; cat *", "own2\nshared\n1\n2\nnew")
 
+	third := w.Status("fix-3").ID
 	w.Start("run", "--continue", "fix-3", "--", "sh", "-c", "echo $AWCP_ATTEMPT >> own3").Succeeds()
+	w.Start("run", "--continue", third, "--", "touch", "aside").Succeeds() // which must not push the first follow-up out of the table
 	matches(t, w.Start("compare", "fix").Succeeds(), `^fix-3 .* - .* 1 +\+4 -0 `)
 	apply := w.Start("apply", "fix-3")
 	apply.Succeeds()

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 )
 
 func TestTheNextTaskHearsWhatBecameOfTheLast(t *testing.T) {
@@ -50,4 +51,16 @@ func TestAHandoffOfAReviewIsAReview(t *testing.T) {
 		t.Errorf("the task heard:\n%s", prompt)
 	}
 	w.Prints(w.Src, "ls", "")
+}
+
+func TestAFollowUpHearsOfWorkOnABranch(t *testing.T) {
+	testenv.Soak(t)
+	w := harness.NewWorld(t)
+	w.Sh(w.Src, "git init -q; git config user.name a; git config user.email a@example.invalid; git commit -q --allow-empty -m first")
+	w.Delegate(w.StartExecutor().URL, "touch a", "--review").Succeeds()
+	w.Start("apply", "last", "--branch", "aside").Succeeds()
+	w.Start("delegate", "--continue", "last", "--prompt", "test ! -e a; exit").Succeeds()
+	if prompt := w.Status("last").ComposedPrompt; !strings.Contains(prompt, `on the git branch "aside"`) {
+		t.Errorf("the task heard:\n%s", prompt)
+	}
 }

@@ -216,3 +216,18 @@ func TestRetentionKeepsWhatIsStaged(t *testing.T) {
 	w.Start("apply", staged).Succeeds()
 	harness.Must(t, harness.Holds(w.At("file"), "staged\n")())
 }
+
+func TestWorkThatWasStagedForLongCanBeUndone(t *testing.T) {
+	const retention = 10 * time.Second
+	w := harness.NewWorld(t, "--retention", retention.String())
+	w.Sh(w.Src, "echo precious > file")
+	w.Review("rm file", "--name", "late").Succeeds()
+	w.Task("true").Succeeds()
+	old := w.Status("last")
+	time.Sleep(time.Until(old.UpdatedAt.Add(retention)))
+	w.Start("apply", "late").Succeeds()
+	w.KillDaemon() // the next one sweeps at once
+	harness.Eventually(t, harness.Absent(w.Home+"/leases/"+old.ID))
+	w.Start("undo", "late").Succeeds()
+	w.Prints(w.Src, "cat file", "precious")
+}

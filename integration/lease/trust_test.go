@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
+	"github.com/awcp-mount/awcp-mount/integration/testenv"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
@@ -84,4 +85,16 @@ func TestAPeerBelowMinTrustGetsAReview(t *testing.T) {
 	w.Start("status", "last").Says("local:sh has too little history")
 	w.Prints(w.Src, "ls", "a\nb\nc")
 	w.Task("true", "--min-trust", "80").Fails("from 0 to 1")
+}
+
+func TestChoosingAnAttemptCostsTheOthersNoTrust(t *testing.T) {
+	testenv.Soak(t)
+	w := harness.NewWorld(t)
+	w.Task("touch $AWCP_ATTEMPT", "--attempts", "3", "--name", "a").Succeeds()
+	w.Start("discard", "a-1").Succeeds()
+	trusts(w, 0, 1)
+	w.Start("apply", "a-2").Succeeds()
+	w.Start("discard", "a-3", "--reason", "slower").Succeeds()
+	trusts(w, 0.5, 2)
+	w.Start("log", "a-3").Says("discard +slower")
 }

@@ -40,6 +40,8 @@ type Past struct {
 	Prompts []string
 	// Reverted is what undos have taken back.
 	Reverted protocol.Changes
+	// Branch is where the owner put the work, if not in the files.
+	Branch string
 	// Private holds directories beside the sources that must not be named, and what to call them.
 	Private map[string]string
 
@@ -129,6 +131,8 @@ func (p *Past) fate() string {
 	}
 	fate := "They are in the files now."
 	switch {
+	case p.Branch != "":
+		fate = fmt.Sprintf("The owner put them on the git branch %q. They are in the files only if that has been merged or checked out since.", p.Branch)
 	case snapshot.Status == protocol.SnapshotPending: // the next task begins with them
 	case snapshot.AppliedCount > 0:
 		fate = fmt.Sprintf("The owner applied %d of them. The rest are discarded, and not in the files.", snapshot.AppliedCount)

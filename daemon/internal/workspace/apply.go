@@ -113,6 +113,11 @@ func (w *Workspace) carryOut(planned plans, changes []changeset.Change, chosen p
 	if err := w.Extend(func(j *journal.Journal) error { return w.merge(j, planned, &snapshot) }); err != nil {
 		return err
 	}
+	if r.Branch != "" {
+		if err := w.config.Amend(func(r *Record) { r.AppliedTo = r.Branch }); err != nil {
+			return err
+		}
+	}
 	applied, left := positions(slices.Sorted(slices.Values(slices.Concat(r.Applied, planned.taken(changes, chosen))))), false
 	snapshot.AppliedCount = 0
 	for i, c := range changes {

@@ -53,6 +53,12 @@ func (f fork) open(ctx context.Context, progress Progress) error {
 	return f.finishOpening(ctx, f.freeze(ctx, progress))
 }
 
+// HalfForked reports whether the workspace is a fork that has not been opened to the end.
+func (w *Workspace) HalfForked() bool {
+	_, isFork := w.kind().(fork)
+	return isFork && !exists(w.path(nowhereDir))
+}
+
 func (f fork) freeze(ctx context.Context, progress Progress) error {
 	return f.inspect(func(sources *export.Export) error {
 		return f.each(func(i int, dirs export.Fork) error {

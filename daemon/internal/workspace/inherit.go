@@ -131,9 +131,6 @@ func (f fork) withForks(asOwner bool, use func(*export.Export) error) error {
 	return cmp.Or(use(forks), forks.Close(), f.remove(ownExportDir))
 }
 
-// Whole reports whether a fork has been opened.
-func (w *Workspace) Whole() bool { return exists(w.path(nowhereDir)) }
-
 // AddedNothing reports whether a fork is sure to be as OpenFrom left it.
 func (w *Workspace) AddedNothing() bool {
 	added := false

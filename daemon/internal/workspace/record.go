@@ -29,6 +29,9 @@ type Record struct {
 	Undone   protocol.Work `json:"undone,omitempty"`
 	UndoneAt protocol.Time `json:"undoneAt,omitzero"`
 
+	// AppliedTo is the branch that work was put on, in place of the working tree.
+	AppliedTo string `json:"appliedTo,omitempty"`
+
 	staging
 	// Unstaged is set, in layout 0, from when a review's copy was whole until it was packed.
 	Unstaged bool `json:"unstaged,omitempty"`
