@@ -87,7 +87,7 @@ func (d *dispatcher) dispatch(stream mux.Stream) error {
 	case wire.Bulk:
 		d.serve(stream, func() error { return s.ServeBulk(stream) })
 	case wire.SFTP:
-		d.serve(stream, func() error { return sftpd.Server{Gates: d.export.gates, OpenByID: s.OpenRead}.Serve(stream) })
+		d.serve(stream, func() error { return sftpd.Server{Gates: d.export.gates, OpenByID: s.OpenReader}.Serve(stream) })
 	default:
 		return fmt.Errorf("%w: a stream of kind %q", wire.ErrMalformed, name.Kind)
 	}

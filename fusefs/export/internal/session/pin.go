@@ -51,6 +51,7 @@ func (a *application) release() {
 		return
 	}
 	delete(a.files, id)
+	a.closeReaders(id)
 	a.gate.Retire(a.id, a.op)
 }
 

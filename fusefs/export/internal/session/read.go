@@ -11,14 +11,6 @@ import (
 	"github.com/awcp-mount/awcp-mount/fusefs/internal/wire"
 )
 
-// OpenRead opens the file with that ID.
-func (s *Session) OpenRead(id wire.ID) (opened *confine.File, err error) {
-	if closed := s.do(func() { opened, err = s.openRead(id) }); closed != nil {
-		return nil, closed
-	}
-	return opened, err
-}
-
 func (s *Session) openRead(id wire.ID) (*confine.File, error) {
 	seen, err := s.find(id)
 	if err != nil {
@@ -68,7 +60,7 @@ func (s *Session) ServeBulk(stream io.ReadWriter) error {
 }
 
 func (s *Session) read(r wire.Range, into []byte) (int, error) {
-	opened, err := s.OpenRead(r.File)
+	opened, err := s.OpenReader(r.File)
 	if err != nil {
 		return 0, err
 	}

@@ -56,6 +56,7 @@ type Session struct {
 	flushes, flushed uint64
 	held             map[uint64]*heldOp // by Seq
 	locks            locks
+	readers          []*reader
 	watcher          *watch.Watcher
 	shadow
 }
