@@ -45,7 +45,16 @@ func TestFullDiskNeverReplacesAGoodFile(t *testing.T) {
 	harness.WantErrno(t, os.Rename(s.In("draft"), s.In("notes")), syscall.ENOSPC)
 	arrived, err := os.ReadFile(w.At("draft"))
 	harness.Must(t, err)
-	s.Sh(s.Mnt, "rm draft; echo room again > later; sync later")
+	s.Sh(s.Mnt, "rm draft")
+	// The source keeps the file until the kernel says that nothing has it open, and the next write can overtake that.
+	harness.Eventually(t, func() error {
+		var disk unix.Statfs_t
+		if err := unix.Statfs(w.Src, &disk); err != nil || disk.Bavail > 0 {
+			return err
+		}
+		return errors.New("the source is still full")
+	})
+	s.Sh(s.Mnt, "echo room again > later; sync later")
 	s.Mount.Signal(syscall.SIGTERM)
 	s.Mount.Fails("no space left", `"notes"`)
 
