@@ -40,8 +40,5 @@ func undo(c *cli.Context, daemon *client.Client, id string, paths protocol.Selec
 	default:
 		err = display.Undone(lease, request, undone)
 	}
-	if err == nil && len(undone.Left) > 0 {
-		return exit{statusFailed, nil}
-	}
-	return err
+	return failIf(len(undone.Left) > 0, err)
 }

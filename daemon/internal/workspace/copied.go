@@ -8,6 +8,7 @@ import (
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/archive"
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -50,7 +51,7 @@ func (c copied) changes(use func([]changeset.Change) error) error {
 }
 
 func (c copied) pack() error {
-	if exists(c.path(packedCopyFile)) {
+	if paths.Exists(c.path(packedCopyFile)) {
 		return nil
 	}
 	base, err := archive.LoadManifest(c.path(manifestFile))

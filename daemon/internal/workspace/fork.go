@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/fusefs/export/witness"
 	"github.com/awcp-mount/awcp-mount/protocol"
@@ -41,13 +42,8 @@ func (f fork) dirs(i int) *export.Fork {
 	}
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 func (f fork) open(ctx context.Context, progress Progress) error {
-	if err := f.live.open(ctx, progress); err != nil || exists(f.path(nowhereDir)) {
+	if err := f.live.open(ctx, progress); err != nil || paths.Exists(f.path(nowhereDir)) {
 		return err
 	}
 	return f.finishOpening(ctx, f.freeze(ctx, progress))
@@ -56,7 +52,7 @@ func (f fork) open(ctx context.Context, progress Progress) error {
 // HalfForked reports whether the workspace is a fork that has not been opened to the end.
 func (w *Workspace) HalfForked() bool {
 	_, isFork := w.kind().(fork)
-	return isFork && !exists(w.path(nowhereDir))
+	return isFork && !paths.Exists(w.path(nowhereDir))
 }
 
 func (f fork) freeze(ctx context.Context, progress Progress) error {
@@ -112,7 +108,7 @@ func (f fork) changes(use func([]changeset.Change) error) error {
 	identities := map[witness.Key]uint64{}
 	for i := range f.record.Environment.Resources {
 		at, private := f.place(i)
-		if !private || !exists(f.path(nowhereDir)) {
+		if !private || !paths.Exists(f.path(nowhereDir)) {
 			continue
 		}
 		view, release, err := export.OpenView(at.Dir, at.Fork)

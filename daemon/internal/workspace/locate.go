@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/awcp-mount/awcp-mount/daemon/internal/changeset"
+	"github.com/awcp-mount/awcp-mount/daemon/internal/paths"
 	"github.com/awcp-mount/awcp-mount/fusefs/export"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -129,7 +130,7 @@ func (w *Workspace) weigh(r *Record, i int, dir string) (e evidence, err error) 
 	})
 	for rel, mark := range sample {
 		path := filepath.Join(dir, rel)
-		e.count(exists(path), fingerprint(path) == mark)
+		e.count(paths.Exists(path), fingerprint(path) == mark)
 	}
 	return e, err
 }
