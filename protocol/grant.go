@@ -43,7 +43,7 @@ const (
 	NoticeCommitted NoticeKind = "committed"
 	// NoticeNoAttributes names a file that was applied without the extended attributes that the task gave it.
 	NoticeNoAttributes NoticeKind = "noAttributes"
-	// NoticeSetAside names the first of the task's new files that the owner has too, and that git ignores. SavedAs is a ZIP file of them all.
+	// NoticeSetAside names the first of the task's new files whose place the owner's history or ignored files have. SavedAs is a ZIP file of them all.
 	NoticeSetAside NoticeKind = "setAside"
 	// NoticeMaxWrite and NoticeMaxDeletes name the file at which a limit was reached.
 	NoticeMaxWrite   NoticeKind = "maxWrite"

@@ -71,6 +71,8 @@ type Handle struct {
 	BaseCommit string `json:"baseCommit,omitempty"`
 	// Auth logs in at RepoURL. Our delegator never sends one.
 	Auth *GitAuth `json:"auth,omitempty"`
+	// Publish is an addition: the result is to be pushed although it is Streamed, since the owner keeps the branch.
+	Publish bool `json:"publish,omitempty"`
 
 	// For SSHFS. ExportLocator is the directory that holds the resources.
 	Endpoint      *Endpoint   `json:"endpoint,omitempty"`

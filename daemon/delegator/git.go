@@ -14,7 +14,8 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-// A gitCarrier leaves the workspace on a branch of the lease's own, and takes the result from another.
+// A gitCarrier leaves the workspace on a branch of the lease's own, and takes another implementation's result from a second.
+// That of our own executor is never there: only this machine knows what must stay off a remote, and a commit cannot hold a repository.
 type gitCarrier struct {
 	*lease
 	remote gitremote.Remote
@@ -71,6 +72,7 @@ func (c gitCarrier) put(ctx context.Context, handle *protocol.Handle) error {
 			return err
 		}
 		handle.Checksum, handle.RepoURL, handle.BaseBranch, handle.BaseCommit = "", c.remote.URL(), gitremote.BaseBranch(c.id), base
+		handle.Publish = c.current().Route.Keep
 		c.note("pushing "+handle.BaseBranch+", without history and without the files that git ignores", nil)
 		return repository.Push(ctx, base, handle.BaseBranch)
 	})
@@ -94,23 +96,6 @@ func (c gitCarrier) fetch(ctx context.Context, offer *protocol.Event, sink func(
 	return nil
 }
 
-// restate passes sink a result that came straight from the executor, less what a commit cannot say.
-// As it is, it has the modes that git gave the task's copy, and any repository that the task made.
-func (c gitCarrier) restate(ctx context.Context, sink func(io.Reader) error) error {
-	return c.withBase(ctx, func(repository *gitremote.Repository, base string, sent archive.Manifest) error {
-		result, err := archive.Open(c.workspace.ResultPath(), sent.Size())
-		if err != nil {
-			return err
-		}
-		defer result.Close()
-		commit, err := repository.CommitWhole(ctx, result, c.id, base)
-		if err != nil {
-			return err
-		}
-		return c.extract(ctx, repository, base, commit, sent, sink)
-	})
-}
-
 func (c gitCarrier) extract(ctx context.Context, repository *gitremote.Repository, base, commit string, sent archive.Manifest, sink func(io.Reader) error) error {
 	path := c.scratch("result.zip")
 	submodules, err := repository.ExtractResult(ctx, base, commit, path, sent)
@@ -120,9 +105,6 @@ func (c gitCarrier) extract(ctx context.Context, repository *gitremote.Repositor
 	if len(submodules) > 0 {
 		c.note(fmt.Sprintf("the executor sent no files of the repositories that the task made, such as %.300q", submodules[0]), nil)
 	}
-	if err := c.setAside(ctx, repository, path, sent); err != nil {
-		return err
-	}
 	result, err := os.Open(path)
 	if err != nil {
 		return err
@@ -131,14 +113,20 @@ func (c gitCarrier) extract(ctx context.Context, repository *gitremote.Repositor
 	return sink(result)
 }
 
-// setAside keeps with the lease the task's versions of files that stayed behind.
-func (c gitCarrier) setAside(ctx context.Context, repository *gitremote.Repository, path string, sent archive.Manifest) error {
+// fit adapts the result that has arrived to the source, and keeps with the lease what has no place there.
+func (c gitCarrier) fit(ctx context.Context) error {
+	sent, manifest, err := c.workspace.Sent()
+	if err != nil {
+		return err
+	}
+	sent.Close()
 	sources := map[string]string{}
 	for _, resource := range c.current().Environment.Resources {
 		sources[resource.Name] = resource.Source
 	}
-	aside := filepath.Join(c.delegator.leaseDir(c.id), "ignored.zip")
-	first, err := repository.SetAside(ctx, path, aside, sent, sources)
+	defer os.RemoveAll(c.scratch())
+	aside := filepath.Join(c.delegator.leaseDir(c.id), "aside.zip")
+	first, err := gitremote.Fit(ctx, c.workspace.ResultPath(), aside, c.scratch(), manifest, sources)
 	if resource, rel, found := strings.Cut(first, "/"); found {
 		c.notice(protocol.Notice{Kind: protocol.NoticeSetAside, Resource: resource, Path: rel, SavedAs: aside})
 	}

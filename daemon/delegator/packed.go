@@ -140,6 +140,9 @@ func (t *packedTransport) collect(offer, final *protocol.Event) error {
 	if err == nil {
 		err = t.fetch(offer)
 	}
+	if err == nil && t.received != "" && r.Transport == protocol.Git {
+		err = gitCarrier{lease: t.lease}.fit(t.delegator.ctx)
+	}
 	if err == nil && t.received != "" {
 		err = t.workspace.Receive(final.Result, final.Type == protocol.EventDone)
 	}
@@ -176,11 +179,7 @@ func (t *packedTransport) fetch(offer *protocol.Event) error {
 	if err := t.persist(func() error { return t.peer.Download(t.delegator.ctx, t.id, receive) }); err != nil {
 		return err
 	}
-	err := t.verify(offer)
-	if err == nil && t.current().Transport == protocol.Git {
-		err = gitCarrier{lease: t.lease}.restate(t.delegator.ctx, t.receive)
-	}
-	return err
+	return t.verify(offer)
 }
 
 func (t *packedTransport) verify(offer *protocol.Event) error {

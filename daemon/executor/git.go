@@ -66,7 +66,11 @@ func (c *gitCarrier) fetch(ctx context.Context, handle protocol.Handle, sink fun
 	return sink(base)
 }
 
+// deliver leaves the result of a Streamed handle to the snapshot route, which has all of it, and shows it to nobody else.
 func (c *gitCarrier) deliver(ctx context.Context, handle protocol.Handle, path string) (string, error) {
+	if handle.Streamed && !handle.Publish {
+		return "", nil
+	}
 	base, err := archive.LoadManifest(c.path(baseFile))
 	if err != nil {
 		return "", err
@@ -77,7 +81,7 @@ func (c *gitCarrier) deliver(ctx context.Context, handle protocol.Handle, path s
 	}
 	defer result.Close()
 	id := c.job.record.ID
-	commit, ignored, err := c.repository.CommitResult(ctx, result, id, handle.BaseCommit)
+	commit, withheld, err := c.repository.CommitResult(ctx, result, id, handle.BaseCommit)
 	if err != nil {
 		return "", err
 	}
@@ -85,14 +89,10 @@ func (c *gitCarrier) deliver(ctx context.Context, handle protocol.Handle, path s
 	if err == nil {
 		err = c.repository.Push(ctx, commit, gitremote.ResultBranch(id))
 	}
-	if err != nil {
+	if err != nil || handle.Streamed {
 		return "", err
 	}
-	if len(ignored) > 0 && handle.Streamed {
-		c.job.progress(fmt.Sprintf("the result goes straight to the delegator, since it has files that git ignores, such as %.200q", ignored[0].Name))
-		return "", nil
-	}
-	if err := c.keep(ctx, ignored); err != nil {
+	if err := c.keep(ctx, withheld); err != nil {
 		return "", err
 	}
 	pointer, err := json.Marshal(gitremote.Pointer{
@@ -102,14 +102,14 @@ func (c *gitCarrier) deliver(ctx context.Context, handle protocol.Handle, path s
 }
 
 // keep saves the files that cannot reach another implementation's delegator. That shows its user only the task's summary.
-func (c *gitCarrier) keep(ctx context.Context, ignored []archive.Member) error {
-	if len(ignored) == 0 {
+func (c *gitCarrier) keep(ctx context.Context, withheld []archive.Member) error {
+	if len(withheld) == 0 {
 		return nil
 	}
-	path := filepath.Join(c.job.executor.rescuePath(c.job.record.ID), "ignored.zip")
-	if err := gitremote.Keep(ctx, path, ignored); err != nil {
+	path := filepath.Join(c.job.executor.rescuePath(c.job.record.ID), "withheld.zip")
+	if err := gitremote.Keep(ctx, path, withheld); err != nil {
 		return err
 	}
-	c.job.footnote = fmt.Sprintf("\n\nGit ignores %d of the task's new files, such as %.200q. They are kept in %s on the executor.", len(ignored), ignored[0].Name, path)
+	c.job.footnote = fmt.Sprintf("\n\nA commit cannot have the task's repositories and ignored files, such as %.200q. They are kept in %s on the executor.", withheld[0].Name, path)
 	return nil
 }

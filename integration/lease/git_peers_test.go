@@ -111,10 +111,10 @@ func TestGitHandlesOfOtherDelegators(t *testing.T) {
 		w.Sh(remote.Dir, "rm -f hooks/update")
 	}
 	harness.Must(t, harness.Absent(ran)())
-	result := outcomeOf(t, executor, "ignored", "echo out > .gitignore; echo built > out", protocol.Handle{RepoURL: remote.Dir, BaseBranch: "base", BaseCommit: base})
+	result := outcomeOf(t, executor, "ignored", "echo out > .gitignore; echo built > out; mkdir .hg; echo past > .hg/store", protocol.Handle{RepoURL: remote.Dir, BaseBranch: "base", BaseCommit: base})
 	_, kept, _ := strings.Cut(result, "They are kept in ")
 	kept, _, _ = strings.Cut(kept, " on the executor")
-	holds(t, kept, "workspace/out=built\n")
+	holds(t, kept, "workspace/.hg/store=past\nworkspace/out=built\n")
 	w.Prints(remote.Dir, "git diff --name-only base awcp/ignored", "workspace/.gitignore")
 	w.Prints(remote.Dir, "git show awcp/http:workspace/f awcp/path:workspace/f; git log --format=%s awcp/taken", "a\nb\na\nb\ntheirs")
 }

@@ -33,14 +33,15 @@ func TestGitKeepsEveryByteAndWhatItCannotCarry(t *testing.T) {
 		mkdir -p empty old/sub half/empty flat private; touch old/sub/f half/f flat/f grows shrinks run; ln -s nowhere link; ln -s crlf relinked
 		echo a > private/f; chmod 600 private/f; chmod 700 private; echo a > tool; chmod 750 tool; chmod 640 run; touch -d 2001-01-01 crlf`)
 	before := harness.Portray(t, w.Src)
-	byGit(w, executor, remote.URL, "test -x tool; test $(readlink link) = nowhere; touch crlf").Succeeds()
+	byGit(w, executor, remote.URL, "test -x tool; test $(readlink link) = nowhere").Succeeds()
 	w.Shows(w.Src, before, "after a task that changed nothing")
 
 	byGit(w, executor, remote.URL, `cat crlf >> `+odd+`; cp large copy; echo b >> private/f; chmod -x tool; chmod +x run; ln -sfn tool relinked
-		rm -r old half flat grows shrinks; echo file > flat; mkdir -p grows/deep shrinks; echo new > grows/deep/f; chmod +x grows/deep/f`).Succeeds()
+		rm -r old half flat grows shrinks; echo file > flat; mkdir -p grows/deep shrinks; echo new > grows/deep/f; chmod +x grows/deep/f
+		chmod g+w private/f; touch private/g; mkdir -m 750 made; (umask 077; touch -d 2002-02-02 own)`).Succeeds()
 	w.Prints(w.Src, `cat crlf crlf | cmp - `+odd+`; cmp large copy; test ! -e old; test ! -e half/f; test ! -f shrinks; cat private/f flat grows/deep/f; readlink link relinked
-		stat -c '%n %a' empty half/empty private private/f tool run grows/deep/f; date -r crlf +%Y`,
-		"a\nb\nfile\nnew\nnowhere\ntool\nempty 755\nhalf/empty 755\nprivate 700\nprivate/f 600\ntool 640\nrun 750\ngrows/deep/f 755\n2001")
+		stat -c '%n %a' empty half/empty private private/f tool run grows/deep/f made own; date -r crlf +%Y; date -r own +%Y`,
+		"a\nb\nfile\nnew\nnowhere\ntool\nempty 755\nhalf/empty 755\nprivate 700\nprivate/f 600\ntool 640\nrun 750\ngrows/deep/f 755\nmade 750\nown 600\n2001\n2002")
 	remote.Untouched()
 	w.Undoes(before)
 }
@@ -56,22 +57,49 @@ func TestGitPushesNoSecretAndNoHistory(t *testing.T) {
 	task.Succeeds()
 	w.Prints(w.Src, "cat seen tracked.log data.log build/out; ls pkg; cat new.log; git log --format=%s",
 		"./.gitignore ./data ./nested/f ./pkg/f ./tracked.log\nkept\nmore\ndata\nSECRET\nb.log\nSECRET\ntwo\nSECRET")
-	if sent := remote.Everything(); strings.Contains(sent, "SECRET") || !strings.Contains(sent, "more") {
+	if sent := remote.Everything(); strings.Contains(sent, "SECRET") || !strings.Contains(sent, "kept") {
 		t.Errorf("the remote has %q", sent)
 	}
 }
 
 func TestGitBringsBackWhatItIgnores(t *testing.T) {
 	w, remote, executor := gitWorld(t)
-	w.Sh(w.Src, `git init -q; echo build/ > .gitignore; echo /own > .git/info/exclude; mkdir -m 700 build; echo mine | tee build/a build/b own; ln -s build link`)
+	w.Sh(w.Src, `git init -q; echo build/ > .gitignore; echo /own > .git/info/exclude; mkdir -m 700 build; echo mine | tee build/a build/b own build/flat; ln -s build link`)
 	before := harness.Portray(t, w.Src)
-	task := byGit(w, executor, remote.URL, `rm link; mkdir build link; echo built | tee build/a build/b build/new; echo task | tee own link/a`)
+	task := byGit(w, executor, remote.URL, `rm link; mkdir build link; echo built | tee build/a build/b build/new; mkdir build/flat; echo task | tee own link/a build/flat/f`)
 	task.Succeeds()
-	w.Prints(w.Src, "cat build/* own link/a; stat -c %a build; ls", "mine\nmine\nbuilt\nmine\ntask\n700\nbuild\nlink\nown")
-	holds(t, task.Says(`beginning with "build/a" \(kept as "(.*)"`), "workspace/build/a=built\nworkspace/build/b=built\nworkspace/own=task\n")
+	w.Prints(w.Src, "cat build/* own link/a; stat -c %a build; ls", "mine\nmine\nmine\nbuilt\nmine\ntask\n700\nbuild\nlink\nown")
+	holds(t, task.Says(`beginning with "build/a" \(kept as "(.*)"`), "workspace/build/a=built\nworkspace/build/b=built\nworkspace/build/flat/f=task\nworkspace/own=task\n")
 	if sent := remote.Everything(); strings.Contains(sent, "built") {
 		t.Errorf("the remote has %q", sent)
 	}
+	remote.Untouched()
+	w.Undoes(before)
+}
+
+func TestGitPushesNoNewFileThatTheOwnerWouldNot(t *testing.T) {
+	w, remote, executor := gitWorld(t)
+	w.Sh(w.Src, `git init -q; echo above > .gitignore; echo own > .git/info/exclude; mkdir app; echo dropped > app/.gitignore; git add app`)
+	w.Src = w.At("app")
+	byGit(w, executor, remote.URL, "rm .gitignore; echo SEC''RET | tee above own dropped hidden .env", "--hide", "hidden").Succeeds()
+	w.Prints(w.Src, "test ! -e hidden; cat above own dropped .env | grep -c SECRET", "4")
+	if sent := remote.Everything(); strings.Contains(sent, "SECRET") {
+		t.Errorf("the remote has %q", sent)
+	}
+}
+
+func TestGitBringsBackTheTasksRepositories(t *testing.T) {
+	harness.NeedPrograms(t, "/usr/bin/python3")
+	w, remote, executor := gitWorld(t)
+	w.Sh(w.Src, "git init -q; echo a > f; git add f; git commit -qm owner; git clone -q --bare . backup")
+	before := harness.Portray(t, w.Src)
+	task := byGit(w, executor, remote.URL, `commit() { git init -q $1; echo $2 > $1/g; git -C $1 add g; git -C $1 -c user.name=a -c user.email=a@localhost commit -qm $2; }
+		commit . top; commit lib first; commit lib second; git clone -q --bare lib backup`)
+	task.Succeeds()
+	w.Prints(w.Src, "for r in . backup lib; do git -C $r fsck; git -C $r log --all --format=%s; done; cat g", "owner\nowner\nsecond\nfirst\ntop")
+	aside := task.Says(`beginning with ".git" \(kept as "(.*)"`)
+	w.Prints(w.Mkdir("unpacked"), "/usr/bin/python3 -m zipfile -e "+aside+" .; for r in workspace workspace/backup; do git -C $r fsck; git -C $r log --format=%s; done",
+		"top\nsecond\nfirst")
 	remote.Untouched()
 	w.Undoes(before)
 }
@@ -84,6 +112,9 @@ func holds(t *testing.T, path, want string) {
 	defer kept.Close()
 	var got strings.Builder
 	for _, file := range kept.File {
+		if file.Mode().IsDir() {
+			continue
+		}
 		content, err := fs.ReadFile(kept, file.Name)
 		harness.Must(t, err)
 		got.WriteString(file.Name + "=" + string(content))
@@ -105,14 +136,12 @@ func TestGitGoesByTheRulesAroundAFolder(t *testing.T) {
 	w.Prints(w.Src, "cat f", "new")
 }
 
-func TestGitWorkOutlastsARejectedPush(t *testing.T) {
+func TestGitNeedsOnlyTheWorkspacePushed(t *testing.T) {
 	w, remote, executor := gitWorld(t)
 	w.Sh(w.Src, "echo a > f; chmod 600 f; echo '*.log' > .gitignore")
 	byGit(w, executor, strings.Replace(remote.URL, "r.git", "missing.git", 1), "true").Fails("not found", "check that the repository exists")
 	w.Sh(remote.Dir, `printf '#!/bin/sh\ncase $1 in *-base) ;; *) echo closed today; exit 1; esac' > hooks/update; chmod +x hooks/update`)
-	task := byGit(w, executor, remote.URL, "echo b >> f; touch a.log")
-	task.Succeeds()
-	harness.Must(t, task.Stderr.Mentions("closed today")())
+	byGit(w, executor, remote.URL, "echo b >> f; touch a.log").Succeeds()
 	w.Prints(w.Src, "cat f; stat -c %a f; ls", "a\nb\n600\na.log\nf")
 	remote.Untouched()
 	w.Sh(remote.Dir, "sed -i s/-base/-none/ hooks/update")
@@ -162,9 +191,6 @@ insteadOf = http://`+remote.Address+"/alias\n")
 	w.Prints(w.Src, "cat f; ls bin", "done\nlogin")
 	harness.Must(t, harness.Absent(w.Path("ran"))())
 	remote.Untouched()
-	if !strings.Contains(remote.Everything(), "Return the work") {
-		t.Error("the result did not go by way of the remote")
-	}
 	byGit(w, executor, remote.URL, "true").Fails("could not read Username", "without asking for a password")
 }
 

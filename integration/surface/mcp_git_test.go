@@ -22,3 +22,16 @@ func TestMCPTakesTheReferencesGitFlags(t *testing.T) {
 	}
 	w.Start("mcp", "--peers", url, "--transport", "git", "--git-remote-url", remote.URL, "--git-auth-type", "token").Fails("--git-token")
 }
+
+func TestMCPKeepsTheResultsBranchIfAsked(t *testing.T) {
+	w := harness.NewWorld(t)
+	remote := w.NewRemote("remote", "")
+	model := startModel(w, w.StartExecutor("--fetch-from", remote.Address).URL, "--transport", "git", "--git-remote-url", remote.URL, "--git-delete-remote-branch", "false")
+	model.succeeds("delegate", toolTask("echo out > .gitignore; echo built > out"))
+	w.Prints(remote.Dir, "git ls-tree -r --name-only awcp/"+w.Status("last").ID, "workspace/.gitignore")
+	w.Prints(w.Src, "cat out", "built")
+
+	w.Program(remote.Dir+"/hooks/update", "case $1 in *-base) ;; *) echo closed today; exit 1; esac")
+	model.succeeds("delegate", toolTask("echo kept > f"))
+	w.Prints(w.Src, "cat f; grep -c 'closed today' "+w.Path("home", "leases", w.Status("last").ID, "events.jsonl"), "kept\n1")
+}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"strings"
 	"time"
 
@@ -35,34 +34,14 @@ func (r *Repository) CommitBase(ctx context.Context, sent *archive.Archive, leas
 	return r.commit(ctx, draft{ref: baseRef, message: "Lend the workspace of " + lease, when: when, members: members})
 }
 
-// CommitResult makes a commit of what a task has changed since base, to be pushed. It also descends from the last such commit,
-// so that a branch can move from one to the next. New files that the task's .gitignore files exclude are left out, and returned.
-func (r *Repository) CommitResult(ctx context.Context, result *archive.Archive, lease, base string) (commit string, ignored []archive.Member, err error) {
-	d, before, err := r.draftResult(result, lease, base)
+// CommitResult makes a commit of what a task has changed since base, to be pushed. It also descends from the last such commit, so that a
+// branch can move from one to the next. History, and new files that the task's .gitignore files exclude, are left out and returned.
+func (r *Repository) CommitResult(ctx context.Context, result *archive.Archive, lease, base string) (commit string, withheld []archive.Member, err error) {
+	before, err := r.list(base)
 	if err != nil {
 		return "", nil, err
 	}
-	excluded, err := r.ignoredIn(&d, before)
-	if err != nil {
-		return "", nil, err
-	}
-	d.members, ignored = split(d.members, excluded)
-	commit, err = r.commit(ctx, d)
-	return commit, ignored, err
-}
-
-// CommitWhole is CommitResult with the files that git ignores. Its commit must never be pushed.
-func (r *Repository) CommitWhole(ctx context.Context, result *archive.Archive, lease, base string) (string, error) {
-	d, _, err := r.draftResult(result, lease, base)
-	if err != nil {
-		return "", err
-	}
-	return r.commit(ctx, d)
-}
-
-func (r *Repository) draftResult(result *archive.Archive, lease, base string) (d draft, before map[string]file, err error) {
-	before, err = r.list(base)
-	d = draft{ref: resultRef, message: "Return the work of " + lease, when: time.Now(), parents: []string{base}}
+	d := draft{ref: resultRef, message: "Return the work of " + lease, when: time.Now(), parents: []string{base}}
 	if last, err := r.scratch.Run("rev-parse", "--verify", resultRef); err == nil {
 		d.parents = append(d.parents, last)
 	}
@@ -72,18 +51,24 @@ func (r *Repository) draftResult(result *archive.Archive, lease, base string) (d
 			d.deleted = append(d.deleted, m.Name)
 		}
 	}
-	return d, before, err
+	ignored, err := r.ignoredIn(&d, before)
+	if err != nil {
+		return "", nil, err
+	}
+	d.members, withheld = split(d.members, func(name string) bool { return ignored[name] || inHistory(name) })
+	commit, err = r.commit(ctx, d)
+	return commit, withheld, err
 }
 
-func split(members []archive.Member, names map[string]bool) (others, named []archive.Member) {
+func split(members []archive.Member, matches func(name string) bool) (others, matched []archive.Member) {
 	for _, m := range members {
-		if names[m.Name] {
-			named = append(named, m)
+		if matches(m.Name) {
+			matched = append(matched, m)
 		} else {
 			others = append(others, m)
 		}
 	}
-	return others, named
+	return others, matched
 }
 
 // Changed returns the names in which two commits differ.
@@ -121,7 +106,7 @@ func (d *draft) write(ctx context.Context, w *bufio.Writer) error {
 		fmt.Fprintf(w, "D \"%s\"\n", escape(name))
 	}
 	for _, m := range d.members {
-		if m.Mode.IsDir() || inHistory(m.Name) {
+		if m.Mode.IsDir() {
 			continue
 		}
 		fmt.Fprintf(w, "M %s inline \"%s\"\ndata %d\n", modeOf(m.Mode), escape(m.Name), m.Size)
@@ -134,16 +119,6 @@ func (d *draft) write(ctx context.Context, w *bufio.Writer) error {
 }
 
 var escape = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
-
-func modeOf(mode fs.FileMode) string {
-	switch {
-	case mode.Type() == fs.ModeSymlink:
-		return linkMode
-	case mode&0o100 != 0:
-		return executableMode
-	}
-	return plainMode
-}
 
 // copyContent fails unless an archive's member has just the size that it declares.
 func copyContent(ctx context.Context, w io.Writer, m archive.Member) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"iter"
 	"maps"
 	"path"
@@ -118,7 +117,7 @@ func (r *Repository) extract(ctx context.Context, path string, files map[string]
 	var members []archive.Member
 	for dir := range dirsOf(files) {
 		if was := sent[dir]; was == nil || !was.Mode.IsDir() {
-			members = append(members, archive.Member{Name: dir, Mode: fs.ModeDir | 0o755, Open: nothing})
+			members = append(members, archive.Member{Name: dir, Mode: folderMode, Open: nothing})
 		}
 	}
 	limit, size := archive.Limit(expected, r.size()), int64(0)
@@ -126,11 +125,7 @@ func (r *Repository) extract(ctx context.Context, path string, files map[string]
 		if size += f.size; size > limit {
 			return fmt.Errorf("the commit is refused: it would unpack to more than %s", humanize.IBytes(uint64(limit)))
 		}
-		m := blobs.member(name, f)
-		if was := sent[name]; was != nil && was.Mode.IsRegular() && m.Mode.IsRegular() {
-			m.Mode = withExecutable(was.Mode, f.mode == executableMode)
-		}
-		members = append(members, m)
+		members = append(members, blobs.member(name, f))
 	}
 	now := time.Now().UnixNano()
 	for i := range members {
@@ -143,20 +138,5 @@ func (r *Repository) extract(ctx context.Context, path string, files map[string]
 func nothing() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil }
 
 func (b *blobs) member(name string, f file) archive.Member {
-	m := archive.Member{Name: name, Mode: withExecutable(0o644, f.mode == executableMode), Size: f.size, Open: b.opener(f)}
-	if f.mode == linkMode {
-		m.Mode = fs.ModeSymlink | 0o777
-	}
-	return m
-}
-
-// withExecutable changes the one thing about a mode that git knows of.
-func withExecutable(mode fs.FileMode, executable bool) fs.FileMode {
-	switch {
-	case executable == (mode&0o100 != 0):
-		return mode
-	case executable:
-		return mode | 0o100 | mode&0o044>>2
-	}
-	return mode &^ 0o111
+	return archive.Member{Name: name, Mode: checkedOut(f.mode), Size: f.size, Open: b.opener(f)}
 }

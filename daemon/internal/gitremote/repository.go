@@ -40,14 +40,6 @@ lowSpeedLimit = 1
 lowSpeedTime = 300
 `
 
-// Git's modes.
-const (
-	plainMode      = "100644"
-	executableMode = "100755"
-	linkMode       = "120000"
-	submoduleMode  = "160000"
-)
-
 // A Repository is a scratch one, with a remote.
 type Repository struct {
 	scratch *git.Scratch

@@ -68,20 +68,24 @@ func (p *pushable) enter(dir string) error {
 	return nil
 }
 
-// ignores reports whether the source has something at a path that git ignores. It follows no link.
-func (p *pushable) ignores(rel string) (bool, error) {
+// takes reports whether history, or something that git ignores, is in the way of a new file or folder. It follows no link.
+func (p *pushable) takes(rel string, folder bool) (bool, error) {
 	at := "."
 	for name := range strings.SplitSeq(rel, "/") {
-		if info, _ := os.Lstat(filepath.Join(p.source, at)); info == nil || !info.IsDir() {
-			return false, nil
-		}
 		if err := p.enter(at); err != nil {
 			return false, err
 		}
 		at = path.Join(at, name)
+		switch info, _ := os.Lstat(filepath.Join(p.source, at)); {
+		case info == nil:
+			return false, nil
+		case inHistory(name) || (info.IsDir() && isGitDir(filepath.Join(p.source, at))):
+			return true, nil
+		case !info.IsDir():
+			return !p.shown[norm.NFC.String(at)], nil
+		}
 	}
-	info, _ := os.Lstat(filepath.Join(p.source, rel))
-	return info != nil && !p.shown[norm.NFC.String(rel)], nil
+	return !folder && !p.shown[norm.NFC.String(rel)], nil
 }
 
 // isWorkTree is false where .git is an empty folder or the like, as it is for git.

@@ -26,7 +26,7 @@ func notices(l protocol.Delegation, shown int) []string {
 		{protocol.NoticeRefused, "left out of the result, as hidden or protected: %s"},
 		{protocol.NoticeHeld, "the result waits for you, since it changes what --ask names: %s"},
 		{protocol.NoticeNoAttributes, "applied without the task's extended attributes, which your filesystem may not support: %s"},
-		{protocol.NoticeSetAside, "where the task made a file that you have and git ignores, yours stays; its own are in one archive, beginning with %s"},
+		{protocol.NoticeSetAside, "where the task made a repository or an ignored file that you have too, yours stays; its own are in one archive, beginning with %s"},
 		{protocol.NoticeMaxWrite, "the task reached --max-write, at %s"},
 		{protocol.NoticeMaxDeletes, "the task reached --max-deletes, at %s"},
 		{protocol.NoticeMaxJournal, "the journal was full, so changes were refused from %s on (--max-journal gives it more room)"},

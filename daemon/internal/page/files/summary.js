@@ -8,7 +8,7 @@ const notices = {
   linked: 'Hidden from the task as hard links to hidden files',
   faultyRules: 'All in a folder is hidden from the task, since its rules are faulty',
   created: 'Made by the task, and may hold secrets',
-  setAside: 'Yours stay, where the task made files that you have and git ignores, such as',
+  setAside: 'Yours stay, where the task made a repository or ignored files that you have too, such as',
   noAttributes: 'Applied without its extended attributes',
   committed: 'Committed, so that a checkout would write it for your tools to obey',
   refused: 'Left out of the result, as hidden or protected',
