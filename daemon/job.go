@@ -45,9 +45,10 @@ type JobOptions struct {
 type job struct {
 	JobOptions
 	dir string
-	// executor and remarks are set by the first hello.
+	// executor, remarks and onVolume are set by the first hello.
 	executor  atomic.Pointer[executor.Executor]
 	remarks   string
+	onVolume  atomic.Bool
 	dismissed context.Context
 	dismiss   context.CancelFunc
 }
@@ -120,14 +121,14 @@ func (j *job) patience() time.Duration {
 	return jobPatience
 }
 
-// idle is false for a scheduler's job that holds a result, which might not outlive it.
+// idle is false for a scheduler's job that holds a result which might not outlive it.
 func (j *job) idle() bool {
 	e := j.executor.Load()
 	if e == nil {
 		return true
 	}
 	open, finished := e.Tasks()
-	return open == 0 && (finished == 0 || j.OnDemand)
+	return open == 0 && (finished == 0 || j.OnDemand || j.onVolume.Load())
 }
 
 func (j *job) greet(hello bridge.Hello) (string, error) {
@@ -138,7 +139,7 @@ func (j *job) greet(hello bridge.Hello) (string, error) {
 		return j.remarks, nil
 	}
 	prepare := j.prepare
-	if hello.Ended {
+	if hello.Ended || (hello.Volume && j.hasResults()) {
 		prepare = j.takeOverResult
 	}
 	config, remarks, err := prepare(hello.Program)
@@ -148,6 +149,7 @@ func (j *job) greet(hello bridge.Hello) (string, error) {
 	config.WorkDir, config.Token, config.MaxTasks, config.MaxTTL = j.dir, hello.Token, 1, anyTTL
 	config.RescueDir, config.Content.Dir = filepath.Join(j.Home, home.Rescue), filepath.Join(j.Home, home.Content)
 	config.Transient = j.transient()
+	j.onVolume.Store(hello.Volume && !config.Transient)
 	e, err := executor.New(config)
 	j.remarks = remarks
 	j.executor.Store(e)

@@ -48,6 +48,10 @@ func (j *job) rescueResult(closed <-chan struct{}) {
 	}
 }
 
+func (j *job) hasResults() bool {
+	return executor.HasResults(j.dir) || executor.HasResults(j.rescueDir())
+}
+
 // takeOverResult prepares an executor that runs nothing, and serves what a job that has ended has left.
 func (j *job) takeOverResult(protocol.Program) (config executor.Config, _ string, err error) {
 	if !executor.HasResults(j.dir) && executor.HasResults(j.rescueDir()) {

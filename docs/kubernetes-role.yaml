@@ -4,13 +4,16 @@ kind: Role
 metadata:
   name: awcp-mount
 rules:
-  # kubectl gets a Job before it patches the time limit.
+  # kubectl gets a Job or a claim before it creates one, and a Job before it patches the time limit.
   - {apiGroups: [batch], resources: [jobs], verbs: [create, list, get, patch, delete]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create, list, get, delete]}
+  # Finding neither, it asks whether this one namespace exists.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   # kubectl gets a pod before it opens a stream to it.
   - {apiGroups: [""], resources: [pods], verbs: [list, get]}
   # A stream is a get over WebSockets, and a create over SPDY.
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
-  # Only an event tells that a quota holds a Job back.
+  # Only an event tells that a quota or a volume holds a Job back.
   - {apiGroups: [""], resources: [events], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

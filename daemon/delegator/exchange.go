@@ -254,7 +254,7 @@ func (x *exchange) listen(ctx context.Context, attachments httpapi.Sink) (protoc
 		switch {
 		case protocol.CodeOf(err) == protocol.AuthFailed:
 			return protocol.Event{}, err
-		case errors.Is(err, peer.ErrGone):
+		case errors.Is(err, peer.ErrGone), errors.Is(err, peer.ErrStranded):
 			return protocol.Event{}, err
 		case !errors.Is(err, syscall.ECONNREFUSED):
 			heard = time.Now()
@@ -265,9 +265,13 @@ func (x *exchange) listen(ctx context.Context, attachments httpapi.Sink) (protoc
 		if err != nil && x.access.Err() == nil {
 			noted = x.noteAbsence(err, noted)
 		}
-		if !retry.Wait(x.access) {
-			return protocol.Event{}, errors.New("the executor did not confirm that it had stopped and sent all changes; its access was cut")
+		if retry.Wait(x.access) {
+			continue
 		}
+		if errors.Is(err, peer.ErrRestarting) {
+			return protocol.Event{}, err
+		}
+		return protocol.Event{}, errors.New("the executor did not confirm that it had stopped and sent all changes; its access was cut")
 	}
 }
 

@@ -145,8 +145,17 @@ func (l *lease) retireJob() {
 	})
 }
 
+func awaitJob(ctx context.Context, executor *peer.Peer) {
+	ctx, cancel := context.WithTimeout(ctx, packGrace)
+	defer cancel()
+	executor.Await(ctx)
+}
+
 // tryToRetire first takes in any result that the job still has, since that goes with it.
 func (l *lease) tryToRetire(executor *peer.Peer) error {
+	if r := l.current(); r.Begun && r.Error != nil {
+		awaitJob(l.delegator.ctx, executor)
+	}
 	ctx, cancel := context.WithTimeout(l.delegator.ctx, retireLimit)
 	defer cancel()
 	retire := executor.Retire

@@ -21,6 +21,11 @@ func (d *Delegator) Recover(ctx context.Context, id string) (protocol.Delegation
 		return l.shown(), nil
 	}
 	if _, err = l.wait(ctx); err == nil {
+		if r := l.current(); r.Recoverable && r.Job != nil { // reclaim would keep the owner from an undo while it waits
+			executor := d.streams.Peer(*r.Job)
+			defer executor.Close()
+			awaitJob(ctx, executor)
+		}
 		err = d.work(func() error { return cmp.Or(l.reclaim(ctx), l.accountForReclaimed()) })
 	}
 	if err != nil && d.ctx.Err() != nil {

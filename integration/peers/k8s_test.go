@@ -32,11 +32,18 @@ func TestKubernetes(t *testing.T) {
 			{"cancelled", true, cancelledWhilePending},
 			{"evicted", true, mountedAndEvicted},
 			{"salvaged", true, salvaged},
+			{"killed", true, killed},
 			{"unserved", false, salvagedUnserved},
 			{"preempted", false, preempted},
 			{"unseen", false, evictedUnseen},
+			{"deleted", false, deleted},
+			{"queued", false, killedWithChangesQueued},
+			{"overslept", false, overslept},
+			{"vacated", false, vacated},
+			{"stranded", false, stranded},
+			{"bare", false, withoutAVolume},
 			{"attempted", false, attempted},
-			{"abandoned", false, abandoned},
+			{"abandoned", true, abandoned},
 			{"refused", false, refused},
 			{"confined", false, confinedInADriversMount},
 			{"copied", false, copiedWhereADriverCannotMount},
@@ -49,6 +56,14 @@ func TestKubernetes(t *testing.T) {
 				harness.Eventually(t, w.isClear)
 			})
 		}
+	})
+	t.Run("alone", func(t *testing.T) {
+		t.Run("classless", func(t *testing.T) { // it changes the whole cluster
+			testenv.Soak(t)
+			w := newTenant(t, cluster)
+			withoutAStorageClass(w)
+			harness.Eventually(t, w.isClear)
+		})
 	})
 	if role != "" && !t.Failed() {
 		roleIsTheLeast(t, cluster, role)

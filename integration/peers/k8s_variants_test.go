@@ -4,13 +4,11 @@ package peers
 
 import (
 	"errors"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
-	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
 func preempted(w *tenant) {
@@ -23,18 +21,6 @@ func preempted(w *tenant) {
 	second.Succeeds()
 	w.Start("apply", "first").Succeeds()
 	harness.Must(w.T, harness.Holds(w.At("partial"), "kept\n")())
-}
-
-// abandoned has the Job's own two limits, made short, remove it.
-func abandoned(w *tenant) {
-	task := onPeer(w.World, w.url+"&sandbox=job"+w.withTemplate("ttlSecondsAfterFinished: 3600", "ttlSecondsAfterFinished: 0"), "echo ready; "+w.Until("never"))
-	task.Says("ready")
-	task.Kill()
-	w.Daemon.Kill()
-	w.call(http.MethodPatch, w.batch+"/jobs/"+w.only(w.batch+"/jobs").Metadata.Name, `{"spec": {"activeDeadlineSeconds": 1}}`, nil)
-	harness.Eventually(w.T, w.isClear)
-	w.StartDaemon()
-	w.Ends(protocol.StateError, protocol.TaskFailed)
 }
 
 // salvaged has a write refused late, so that its only copy is in the pod.
@@ -58,25 +44,6 @@ func salvagedWithout(w *tenant, removed string) {
 	}
 	harness.Eventually(w.T, w.isClear)
 	w.Prints(w.Mkdir("unpacked"), "tar xzf "+w.Start("status", "last").Says(`unpack (\S+)`)+"; grep -rhao precious . | uniq", "precious")
-}
-
-func evictedUnseen(w *tenant) {
-	task := onPeer(w.World, w.url+"&sandbox=job", "echo ready; "+w.Until("never"))
-	task.Says("ready")
-	task.Kill() // it would start another daemon
-	w.Daemon.Kill()
-	w.evict()
-	harness.Eventually(w.T, func() error {
-		if job := w.only(w.batch + "/jobs"); !strings.Contains(job.text, `"type":"Failed"`) || len(w.list(w.core+"/pods")) > 0 {
-			return errors.New("the pod is still there, or another: " + job.text)
-		}
-		return nil
-	})
-	w.StartDaemon()
-	failure := w.Ends(protocol.StateError, protocol.TaskFailed).Error
-	if !strings.Contains(failure.Message, "its pod was evicted or pre-empted") || !strings.Contains(failure.Hint, "has gone with the job") {
-		w.T.Fatal(failure)
-	}
 }
 
 // attempted has one call ask about several jobs.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,7 +78,7 @@ func (w *tenant) post(path, object string) {
 	w.call(http.MethodPost, path, object, nil)
 }
 
-// An object is a Job or a pod.
+// An object is a Job, a pod or a claim.
 type object struct {
 	Metadata struct{ Name string }
 	Spec     struct{ ActiveDeadlineSeconds int }
@@ -110,9 +111,9 @@ func (w *tenant) evict() {
 	w.post(w.core+"/pods/"+pod+"/eviction", "{apiVersion: policy/v1, kind: Eviction, metadata: {name: "+pod+"}}")
 }
 
-// isClear is a check that the namespace has no Job and no pod.
+// isClear is a check that the namespace has no Job, pod or claim.
 func (w *tenant) isClear() error {
-	if left := append(w.list(w.batch+"/jobs"), w.list(w.core+"/pods")...); len(left) > 0 {
+	if left := slices.Concat(w.list(w.batch+"/jobs"), w.list(w.core+"/pods"), w.list(w.core+"/persistentvolumeclaims")); len(left) > 0 {
 		return fmt.Errorf("the namespace has %v", left)
 	}
 	return nil

@@ -72,6 +72,8 @@ type Hello struct {
 	Token string `json:"token"`
 	// Ended says that the job has, so an executor is only to hand over what that has left. If that is nothing, the answer is NOT_FOUND.
 	Ended bool `json:"ended,omitempty"`
+	// Volume says that the home outlasts the job, and that the owner's daemon can fetch a result from there later.
+	Volume bool `json:"volume,omitempty"`
 	// Dismiss has the executor stop its task, forget it, and leave.
 	Dismiss bool `json:"dismiss,omitempty"`
 	// Key is added by the bridge. It is the executor token of that machine's home, which no sandboxed task can read.

@@ -69,6 +69,7 @@ func (p *Peer) Launch(ctx context.Context, l Launch) error {
 	} else if err != nil {
 		return p.explain(err)
 	}
+	s.launched.Store(true)
 	if s.place.OnlyJobConfines {
 		l.Tell("the job is the task's only sandbox, as the peer's URL says: " +
 			"the task runs commands without asking, and can read, write and reach all that the job can, including any key that you send")
@@ -189,24 +190,33 @@ func (p *Peer) Fate(ctx context.Context) string {
 	if p.site == nil || !p.site.scheduled() {
 		return ""
 	}
+	const prefix = "the job is no longer running: "
+	if fate := p.site.own.ending.firstFate(); fate != "" {
+		return prefix + fate
+	}
 	if state, err := p.site.state(ctx, gatherTime); err == nil && state.found == nil {
-		return "the job is no longer running: " + p.site.account(ctx, state)
+		return prefix + p.site.account(ctx, state)
 	}
 	return ""
 }
 
-// Retire has a job's executor stop its task, forget it and leave. It then removes the job.
+// Retire has a job's executor stop its task, forget it and leave. It then removes the job, and any volume.
 func (p *Peer) Retire(ctx context.Context) error {
 	s := p.site
 	if !s.scheduled() {
 		return s.dismiss(ctx)
 	}
+	s.own.ending.remove()
 	if !s.job.Since.IsZero() {
 		brief, cancel := context.WithTimeout(ctx, requestLimit)
 		defer cancel()
 		_ = s.dismiss(brief) // the scheduler's signal has the same effect, only later
 	}
-	return p.Remove(ctx)
+	if err := p.Remove(ctx); err != nil || !s.hasVolume() {
+		return err
+	}
+	_, err := s.run(ctx, s.place.Release, "", nil)
+	return err
 }
 
 // Remove takes a job from its scheduler, and leaves any result of it where it is.

@@ -34,11 +34,15 @@ type site struct {
 	gateway, own *line
 	// begun is how the job was when it had just begun to run, until its first stream has used that.
 	begun atomic.Pointer[jobState]
+	// launched is set once the executor has answered, and so may have work.
+	launched atomic.Bool
+	restarts int // guarded by the mutex of own's ending
 }
 
 // Peer returns a client of a job's executor.
 func (s *Streams) Peer(job Job) *Peer {
 	at := &site{job: job, streams: s}
+	at.launched.Store(!job.Since.IsZero())
 	if at.place, at.broken = recipe.Parse(s.local.Home, job.URL); at.broken == nil {
 		at.own = s.use(at.keyOf(at.place))
 		if at.place.Gateway != nil {
@@ -147,7 +151,7 @@ func (s *site) session(ctx context.Context, how login) (*bridge.Session, error) 
 		on, err := s.machine(ctx, how)
 		var state jobState
 		if err == nil && s.scheduled() {
-			state, err = s.running(ctx)
+			state, err = s.reachable(ctx)
 		}
 		if err != nil {
 			return bridge.Stream{}, err
@@ -159,7 +163,7 @@ func (s *site) session(ctx context.Context, how login) (*bridge.Session, error) 
 func (s *site) scheduled() bool { return s.broken == nil && len(s.place.Start) > 0 }
 
 func (s *site) hello() bridge.Hello {
-	return bridge.Hello{Job: s.job.Name, Start: !s.scheduled(), Program: s.job.Program, Token: s.job.Token}
+	return bridge.Hello{Job: s.job.Name, Start: !s.scheduled(), Volume: s.hasVolume(), Program: s.job.Program, Token: s.job.Token}
 }
 
 // reach is dial for a job that may have ended. The machine that submitted it may then see what it has left, and serve that.
@@ -201,6 +205,9 @@ func (s *site) explain(err error) error {
 	}
 	failure := protocol.ErrorOf(err, protocol.TransportError)
 	switch {
+	case errors.Is(err, ErrRestarting) || errors.Is(err, ErrStranded):
+		failure = protocol.Errorf(protocol.TaskFailed, "on %s, %v", s.job.URL, err).
+			WithHint("the work is safe on the volume " + s.job.Name + ", and the daemon keeps trying to fetch it")
 	case errors.Is(err, ErrGone) && s.place.Ephemeral:
 		failure = protocol.Errorf(protocol.TaskFailed, "on %s, %v", s.job.URL, err).
 			WithHint("what the task had sent until then is kept, and the rest has gone with the job; check it, and delegate again")

@@ -33,13 +33,14 @@ func NewStreams(home string) *Streams {
 	return &Streams{local: bridge.Local{Home: home}, lines: map[string]*line{}, surveys: map[string]*survey{}}
 }
 
-// A line is one stream after another to the same place. The Streams' mu guards it.
+// A line is one stream after another to the same place. The Streams' mu guards it, but for ending.
 type line struct {
 	key    string
 	users  int
 	unused *time.Timer
 	latest *attempt
 	pause  time.Duration
+	ending ending
 }
 
 // An attempt is one opening of a stream.

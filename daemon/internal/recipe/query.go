@@ -40,6 +40,8 @@ func (p *Place) set(name string, values []string) error {
 		if p.Template = value; !filepath.IsLocal(value) && !filepath.IsAbs(value) {
 			return refuse("give an absolute path, or the name of a file beside the recipes", "the template %.200q is a relative path", value)
 		}
+	case declared && name == "volume" && strings.EqualFold(value, "none"):
+		p.Values[name], p.Release = "", nil
 	case declared && p.otherPlace(name) != "" && p.Values[name] != "" && p.Values[name] != value:
 		return refuse("give it once", "the peer's URL has %.80q and %.80q as its %s", p.Values[name], value, name)
 	case declared || name == Program:

@@ -62,7 +62,9 @@ type Recipe struct {
 	Extend []string `json:"extend"`
 	// Stop removes the job, and succeeds if there is none.
 	Stop []string `json:"stop"`
-	// Ephemeral says that a job's files go with it, so what it could not deliver must be fetched first.
+	// Release removes the job's volume, which holds its home and outlasts it. Start must then make that unless it is there.
+	Release []string `json:"release"`
+	// Ephemeral says that a job's files go once it is removed, so what it could not deliver must be fetched first.
 	Ephemeral bool `json:"ephemeral"`
 }
 
@@ -130,8 +132,8 @@ func (r *Recipe) check() error {
 		return errors.New("connect is missing")
 	case submits && (len(r.State) == 0 || r.Running == nil || len(r.Stop) == 0):
 		return errors.New("start needs state, running and stop")
-	case !submits && (len(r.State)+len(r.Why)+len(r.Log)+len(r.Extend)+len(r.Stop) > 0 || r.Template+r.StateTemplate != ""):
-		return errors.New("template, state, stateTemplate, why, log, extend and stop need start")
+	case !submits && (len(r.State)+len(r.Why)+len(r.Log)+len(r.Extend)+len(r.Stop)+len(r.Release) > 0 || r.Template+r.StateTemplate != ""):
+		return errors.New("template, state, stateTemplate, why, log, extend, stop and release need start")
 	}
 	for _, name := range r.mentioned() {
 		_, declared := r.Values[name]
@@ -145,5 +147,5 @@ func (r *Recipe) check() error {
 
 // mentioned returns the names of the values in the commands.
 func (r *Recipe) mentioned() []string {
-	return Mentioned(slices.Concat(r.Connect, r.Start, r.State, r.Why, r.Log, r.Extend, r.Stop)...)
+	return Mentioned(slices.Concat(r.Connect, r.Start, r.State, r.Why, r.Log, r.Extend, r.Stop, r.Release)...)
 }

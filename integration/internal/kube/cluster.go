@@ -18,6 +18,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -38,6 +39,8 @@ type Cluster struct {
 	t          *testing.T
 	dir, admin string
 	client     *http.Client
+	// containers has a *container for the name of each pod that runs.
+	containers sync.Map
 }
 
 // Start returns a cluster that ends with the test and its subtests.
@@ -73,9 +76,10 @@ func Start(t *testing.T) *Cluster {
 		return c.Call(http.MethodGet, "/readyz", "", nil)
 	})
 	quiet := []string{"--kubeconfig=admin.yaml", "--bind-address=127.0.0.1", "--secure-port=0", "--leader-elect=false"}
-	c.run("kube-controller-manager", append(quiet, "--controllers=job,garbagecollector,ttl-after-finished,resourcequota,serviceaccount")...)
+	c.run("kube-controller-manager", append(quiet, "--controllers=job,garbagecollector,ttl-after-finished,resourcequota,serviceaccount,persistentvolume-binder,pvc-protection")...)
 	c.run("kube-scheduler", quiet...)
 	c.startNode(identity)
+	c.startProvisioner()
 	return c
 }
 

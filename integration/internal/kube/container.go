@@ -33,7 +33,7 @@ type container struct {
 	driver      io.Closer
 }
 
-func startContainer(p pod) (*container, error) {
+func (n *node) startContainer(p pod) (*container, error) {
 	spec, script := p.Spec.Containers[0], setUp
 	c := &container{confinement: []string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}}
 	if !spec.SecurityContext.AllowPrivilegeEscalation {
@@ -50,6 +50,15 @@ func startContainer(p pod) (*container, error) {
 	volumes := map[string]string{}
 	for _, mount := range spec.VolumeMounts {
 		script, volumes[mount.Name] = script+"mkdir -m 777 "+mount.MountPath+"\n", mount.MountPath
+	}
+	for _, volume := range p.Spec.Volumes {
+		if claim := volume.PersistentVolumeClaim.ClaimName; claim != "" {
+			attach, err := n.attach(p, claim, volumes[volume.Name])
+			if err != nil {
+				return nil, err
+			}
+			script += attach
+		}
 	}
 	if spec.Resources.Limits["example.com/fuse"] != "" {
 		script += "mknod -m 666 /dev/fuse c 10 229\n"
@@ -72,6 +81,15 @@ func startContainer(p pod) (*container, error) {
 		}
 	}
 	return c, err
+}
+
+// Kill ends a pod's processes without warning, as the kernel does when they use too much memory.
+func (c *Cluster) Kill(pod string) error {
+	found, runs := c.containers.Load(pod)
+	if !runs {
+		return fmt.Errorf("the pod %s does not run", pod)
+	}
+	return found.(*container).first.Process.Kill()
 }
 
 // enter prepares a command of root's in the container.

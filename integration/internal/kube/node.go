@@ -22,8 +22,12 @@ import (
 type pod struct {
 	Metadata struct{ Name, Namespace, DeletionTimestamp string }
 	Spec     struct {
-		SecurityContext struct{ SeccompProfile struct{ Type string } }
-		Containers      []struct {
+		SecurityContext struct {
+			SeccompProfile      struct{ Type string }
+			FSGroup             int
+			FSGroupChangePolicy string
+		}
+		Containers []struct {
 			Name, Image     string
 			Command         []string
 			Env             []struct{ Name, Value string }
@@ -35,18 +39,15 @@ type pod struct {
 			}
 		}
 		Volumes []struct {
-			Name string
-			CSI  struct{ VolumeAttributes map[string]string }
+			Name                  string
+			CSI                   struct{ VolumeAttributes map[string]string }
+			PersistentVolumeClaim struct{ ClaimName string }
 		}
 	}
 }
 
 // A node stands in for a kubelet and a container engine. An image is a folder of programs, and cannot be pulled while there is none.
-type node struct {
-	*Cluster
-	// containers has a *container for the name of each pod that runs.
-	containers sync.Map
-}
+type node struct{ *Cluster }
 
 func (c *Cluster) startNode(identity *tls.Config) {
 	n := &node{Cluster: c}
@@ -103,7 +104,7 @@ func (n *node) keep(ctx context.Context, p pod) {
 	}
 	phase, status, said := "Failed", 137, ""
 	if ctx.Err() == nil {
-		c, err := startContainer(p)
+		c, err := n.startContainer(p)
 		if err != nil {
 			n.t.Error(err)
 			return

@@ -1,5 +1,13 @@
-# The Job of one lease. A name in braces becomes a quoted value, and a line whose value is empty is left out.
-# A template of your own must keep the name, both labels, the deadline, and the container's name and command.
+# The volume and the Job of one lease. A name in braces becomes a quoted value, and a line whose value is empty is left out.
+# A template of your own must keep the names, the labels, the deadline, the container's name and command, and AWCP_HOME on the volume.
+apiVersion: v1 # with {volume}
+kind: PersistentVolumeClaim # with {volume}
+metadata: {name: {job}, labels: {awcp-mount/job: {job}}} # with {volume}
+spec: # with {volume}
+  accessModes: [ReadWriteOnce] # with {volume}
+  resources: {requests: {storage: {volume}}}
+  storageClassName: {storage-class} # with {volume}
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -35,6 +43,8 @@ spec:
         - name: {pull-secret}
       securityContext:
         runAsNonRoot: true
+        fsGroup: 65534 # with {volume}
+        fsGroupChangePolicy: OnRootMismatch # or a second pod would change the modes of the task's files
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -60,6 +70,7 @@ spec:
             - {name: fuse, mountPath: /mnt/fuse} # with {csi}
             - {name: lease, mountPath: /mnt/lease, mountPropagation: HostToContainer} # with {csi}
       volumes:
-        - {name: work, emptyDir: {}}
+        - name: work # an emptyDir, if it has no claim
+          persistentVolumeClaim: {claimName: {job}} # with {volume}
         - {name: fuse, emptyDir: {}} # with {csi}
         - {name: lease, csi: {driver: {csi}, volumeAttributes: {fdPassingEmptyDirName: fuse, fdPassingSocketName: socket}}}
