@@ -132,6 +132,9 @@ func (j *job) idle() bool {
 }
 
 func (j *job) greet(hello bridge.Hello) (string, error) {
+	if hello.Host != "" && hello.Host != bridge.Host() && !j.hasResults() {
+		return "", protocol.Errorf(bridge.Elsewhere, "the job is on another machine")
+	}
 	if hello.Dismiss {
 		j.dismiss()
 	}
@@ -139,7 +142,7 @@ func (j *job) greet(hello bridge.Hello) (string, error) {
 		return j.remarks, nil
 	}
 	prepare := j.prepare
-	if hello.Ended || (hello.Volume && j.hasResults()) {
+	if hello.Ended || j.hasResults() {
 		prepare = j.takeOverResult
 	}
 	config, remarks, err := prepare(hello.Program)

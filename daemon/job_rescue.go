@@ -17,13 +17,13 @@ const rescueEvery = 2 * time.Second
 
 func (j *job) rescueDir() string { return bridge.RescuedJobDir(j.Home, j.Name) }
 
-// transient reports whether the job's folder is on a node's own disk, which may be wiped with the job.
-func (j *job) transient() bool { return !j.OnDemand && !paths.Within(j.dir, j.Home) }
+// transient reports whether the job's folder is on a node's own disk, which may be wiped with the job, and which other nodes do not see.
+func (j *job) transient() bool { return !paths.Within(j.dir, j.Home) }
 
 // rescueResult copies a result that waits to be fetched into the home, since a job may be killed without
 // warning. It is done at the latest once the executor is closed.
 func (j *job) rescueResult(closed <-chan struct{}) {
-	if !j.transient() {
+	if !j.transient() || executor.HasResults(j.rescueDir()) {
 		return
 	}
 	for waiting, last := false, false; !last; {

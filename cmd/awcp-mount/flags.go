@@ -102,16 +102,29 @@ func leaseTerms(c *cli.Context) (protocol.Terms, error) {
 
 // requestFlags are those that baseRequest reads, besides leaseFlags.
 func requestFlags() []cli.Flag {
-	return []cli.Flag{
+	return append([]cli.Flag{
 		minTrustFlag(),
 		&cli.StringFlag{Name: "transport", Usage: "`NAME`: mount, archive, sshfs, storage or git", DefaultText: "mount if the peer offers it, else archive"},
 		&cli.StringFlag{Name: "via", Usage: "for storage, leave the files at `URL`: s3://BUCKET/PREFIX or a WebDAV folder; for git, the remote"},
 		&cli.StringFlag{Name: "snapshot-mode", Usage: "`MODE` for an archive's result: auto applies it, staged waits for \"apply\", discard drops it", DefaultText: "auto"},
+		&cli.StringFlag{Name: "advertise", Usage: "for sshfs, tell the peer to dial `ADDR`"},
+	}, sizeFlags()...)
+}
+
+func sizeFlags() []cli.Flag {
+	return []cli.Flag{
 		&cli.StringFlag{Name: "max-size", Usage: "refuse to lend more than `SIZE`, or \"none\"", DefaultText: "100MiB for an archive"},
 		&cli.StringFlag{Name: "max-files", Usage: "refuse to lend more than `N` files, or \"none\"", DefaultText: "10000 for an archive"},
 		&cli.StringFlag{Name: "max-file-size", Usage: "refuse to lend a file above `SIZE`, or \"none\"", DefaultText: "50MiB for an archive"},
-		&cli.StringFlag{Name: "advertise", Usage: "for sshfs, tell the peer to dial `ADDR`"},
 	}
+}
+
+func sizeLimits(c *cli.Context) (limits protocol.Limits, err error) {
+	var errs [3]error
+	limits.MaxTotalBytes, errs[0] = limit(c, "max-size")
+	limits.MaxFileCount, errs[1] = limit(c, "max-files")
+	limits.MaxSingleFileBytes, errs[2] = limit(c, "max-file-size")
+	return limits, cmp.Or(errs[:]...)
 }
 
 // baseRequest returns a request that still lacks its peer, task and resources.
@@ -120,11 +133,9 @@ func baseRequest(c *cli.Context) (protocol.Request, error) {
 		Transport: protocol.Transport(word(c, "transport")), SnapshotMode: protocol.SnapshotMode(word(c, "snapshot-mode")), Advertise: c.String("advertise"),
 		Via: protocol.Via{URL: c.String("via")},
 	}
-	var errs [4]error
+	var errs [2]error
 	request.Terms, errs[0] = leaseTerms(c)
-	request.Limits.MaxTotalBytes, errs[1] = limit(c, "max-size")
-	request.Limits.MaxFileCount, errs[2] = limit(c, "max-files")
-	request.Limits.MaxSingleFileBytes, errs[3] = limit(c, "max-file-size")
+	request.Limits, errs[1] = sizeLimits(c)
 	switch mode := cmp.Or(request.SnapshotMode, protocol.SnapshotStaged); {
 	case cmp.Or(request.Transport, protocol.Mount).Validate() != nil:
 		return request, usage(c, "there is no transport %q here; use mount, archive, sshfs, storage or git, or leave --transport out", request.Transport)

@@ -101,7 +101,11 @@ func jobConfig(c *cli.Context, caller *protocol.Attachment, wanted task.Config) 
 	}
 	config.TakesGit, config.FetchAnywhere, config.Content.Limit = true, true, fusefs.DefaultContentLimit
 	if err := fusefs.Check(); err != nil {
-		remarks += fmt.Sprintf("that machine cannot mount, so the task gets a copy of the files: %v\n", err)
+		cause := err.Error()
+		if !c.Bool("on-demand") && !fusefs.OnlyOne() { // the remedy is for whoever runs the machine, and does not fit a pod
+			cause, _, _ = strings.Cut(cause, "; ")
+		}
+		remarks += "that machine cannot mount, so the task gets a copy of the files: " + cause + "\n"
 	}
 	if runner.Profile().CwdOnly && hasGPU() {
 		remarks += "the sandbox keeps the task from that machine's GPUs; to use them, add sandbox=job or sandbox=none to the peer's URL\n"

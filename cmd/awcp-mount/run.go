@@ -39,7 +39,7 @@ func runCommand() *cli.Command {
 			minTrustFlag(), publishFlag(),
 			nameFlag(),
 			&cli.StringFlag{Name: "continue", Usage: "go on from the lease `ID`: its staged work, its story, and by default its agent, resources and grants"},
-		}, attemptFlags(), leaseFlags("24h"), sandboxFlags()),
+		}, attemptFlags(), leaseFlags("24h"), sizeFlags(), sandboxFlags()),
 		Action: withCommandStatus(run),
 	}
 }
@@ -68,6 +68,9 @@ func run(c *cli.Context) (int, error) {
 	interactive := plan.attempts == 0 && !c.IsSet("prompt") && term.IsTerminal(int(os.Stdin.Fd()))
 	if c.IsSet("on") {
 		return plan.runOn(c, interactive)
+	}
+	if limits, err := sizeLimits(c); err != nil || limits != (protocol.Limits{}) {
+		return 0, cmp.Or(err, usage(c, "--max-size, --max-files and --max-file-size are for a peer that may get a copy, so they need --on"))
 	}
 	runners := make([]*task.Runner, len(plan.agents))
 	for i, agent := range plan.agents {

@@ -72,11 +72,13 @@ func (p runPlan) requestOn(c *cli.Context, interactive bool) (request protocol.R
 		Terms: p.request.Terms, Continue: p.request.Continue, NoWait: true,
 		Program: protocol.Program{Command: p.command, Sandbox: protocol.Sandbox(sandbox)}, Caller: protocol.Caller{Terminal: ownTerminal()},
 	}
+	var sizeErr error
+	request.Limits, sizeErr = sizeLimits(c)
 	if scheduled && !c.IsSet("ttl") {
 		request.TTL = protocol.Seconds(scheduledTTL.Seconds())
 		display.Notice("awcp-mount: the lease lasts 1 h, since that is also its job's time limit; --ttl changes it")
 	}
-	return request, cmp.Or(sandboxErr, err)
+	return request, cmp.Or(sandboxErr, sizeErr, err)
 }
 
 // terminalVariables describe the caller's terminal and locale.

@@ -61,8 +61,10 @@ func (x *exchange) launch() error {
 	defer x.change(func(r *record) { r.Waiting = "" })
 	err := x.peer.Launch(x.ending, peer.Launch{
 		Terminal: x.current().Terminal,
-		Placing: func(submitted protocol.Time) error {
-			return x.save(func(r *record) { r.alterJob(func(j *peer.Job) { j.Placed, j.Submitted = true, submitted }) })
+		Placing: func(submitted protocol.Time, host string) error {
+			return x.save(func(r *record) {
+				r.alterJob(func(j *peer.Job) { j.Placed, j.Submitted, j.Host = true, submitted, host })
+			})
 		},
 		Unplaced: func() { x.change(func(r *record) { r.alterJob(func(j *peer.Job) { j.Placed = false }) }) },
 		Tell:     x.tellOwner,

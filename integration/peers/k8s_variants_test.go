@@ -67,6 +67,9 @@ func refused(w *tenant) {
 	onPeer(w.World, w.url+"&memory=lots", "touch ran").Fails("did not start", "quantities must match")
 	onPeer(w.World, w.url+"&program=absent", "touch ran").Fails("did not start", "status 127")
 	onPeer(w.World, "k8s://typo/agents?image=any", "touch ran").Fails("typo")
+	harness.Put(w.T, w.At("large"), strings.Repeat("x", 2000))
+	w.Start("run", "--on", w.url+"&sandbox=job", "--max-size", "1k", w.Src, "--", "touch", "ran").Fails("--max-size")
+	w.Start("run", "--max-size", "1k", w.Src, "--", "touch", "ran").Fails("need --on")
 	harness.Must(w.T, harness.Absent(w.At("ran"))())
 
 	w.Program(w.Path("image", "claude"), `echo "$@" > arguments; echo '`+harness.AgentOutputs["claude"]+"'")

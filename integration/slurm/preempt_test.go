@@ -111,6 +111,17 @@ func TestUndeliveredWorkOutlivesTheNode(t *testing.T) {
 		harness.Eventually(t, rescued(home, 0))
 		w.clears()
 	})
+	t.Run("a result, when a login node is restarted", func(t *testing.T) {
+		w := newWorld(t)
+		w.url = "ssh://box?program=" + w.Binary
+		task, home, mend := cutOff(w, "true", "--transport", "archive")
+		harness.Eventually(t, rescued(home, 1))
+		w.loseNode()
+		mend()
+		task.Succeeds()
+		w.holds("file", "kept\n")
+		harness.Eventually(t, rescued(home, 0))
+	})
 	t.Run("a copy that the task still works on, of a lease that ends meanwhile", func(t *testing.T) {
 		w := newWorld(t)
 		_, home, mend := cutOff(w, w.Until("never"), "--transport", "archive")

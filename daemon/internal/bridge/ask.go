@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"os"
 	"os/signal"
@@ -11,11 +12,15 @@ import (
 	"golang.org/x/term"
 )
 
-const terminalVariable = "AWCP_ASK_ON"
+const (
+	terminalVariable = "AWCP_ASK_ON"
+	nobody           = "nobody"
+)
 
 // AskOn returns the environment in which ssh puts its questions to this program, for Ask. The daemon has no terminal of its own.
+// With none given, a question ends the login: a jump host's ssh does not inherit BatchMode, and would try empty passwords until the account is locked.
 func AskOn(terminal string) []string {
-	return []string{"SSH_ASKPASS=" + Local{}.Program(), "SSH_ASKPASS_REQUIRE=force", terminalVariable + "=" + terminal}
+	return []string{"SSH_ASKPASS=" + Local{}.Program(), "SSH_ASKPASS_REQUIRE=force", terminalVariable + "=" + cmp.Or(terminal, nobody)}
 }
 
 // Asked reports whether ssh has started this process with a question. A command that ssh runs may be another awcp-mount.
@@ -25,6 +30,9 @@ func Asked(args []string) bool {
 
 // Ask puts ssh's question on the terminal of AskOn, and returns the answer. It shows only an answer about a host's key.
 func Ask(question string) (string, error) {
+	if os.Getenv(terminalVariable) == nobody {
+		return "", giveUp(question)
+	}
 	terminal, err := os.OpenFile(os.Getenv(terminalVariable), os.O_RDWR|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return "", err
@@ -63,4 +71,14 @@ func Ask(question string) (string, error) {
 	case <-stopped:
 		return "", term.Restore(fd, before)
 	}
+}
+
+// giveUp ends the ssh that asks. One that only shows a notice, or that can go on to its next key, is left to do so.
+func giveUp(question string) error {
+	if os.Getenv("SSH_ASKPASS_PROMPT") == "none" || strings.HasPrefix(question, "Enter passphrase") {
+		return nil
+	}
+	// Its end may take this process along, so the reason comes first.
+	_, _ = fmt.Fprintf(os.Stderr, "nobody is there to answer %.200q\n", strings.TrimSpace(question))
+	return syscall.Kill(os.Getppid(), syscall.SIGKILL)
 }

@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/url"
+	"os"
 
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
@@ -58,8 +60,8 @@ type Shell struct {
 // A Stream leads to a bridge.
 type Stream struct {
 	io.ReadWriteCloser
-	// Program is the bridge's own path.
-	Program string
+	// Program is the bridge's own path. Host is its machine's name, unless the stream came through another.
+	Program, Host string
 }
 
 // A Hello asks for a connection to the executor of one lease. The first that an executor hears sets it up.
@@ -72,12 +74,23 @@ type Hello struct {
 	Token string `json:"token"`
 	// Ended says that the job has, so an executor is only to hand over what that has left. If that is nothing, the answer is NOT_FOUND.
 	Ended bool `json:"ended,omitempty"`
+	// Host is set if the executor was started on a machine of that name, and the next login may lead to another. That answers Elsewhere.
+	Host string `json:"host,omitempty"`
 	// Volume says that the home outlasts the job, and that the owner's daemon can fetch a result from there later.
 	Volume bool `json:"volume,omitempty"`
 	// Dismiss has the executor stop its task, forget it, and leave.
 	Dismiss bool `json:"dismiss,omitempty"`
 	// Key is added by the bridge. It is the executor token of that machine's home, which no sandboxed task can read.
 	Key string `json:"key,omitempty"`
+}
+
+// Elsewhere is the code of a refusal by a machine that has nothing of the job's, and is not the Hello's Host.
+const Elsewhere protocol.Code = "ELSEWHERE"
+
+// Host returns this machine's name, as one word.
+func Host() string {
+	name, _ := os.Hostname()
+	return url.PathEscape(name)
 }
 
 // A request has one field set.

@@ -54,9 +54,9 @@ func (l Local) Connect(ctx context.Context, shell Shell) (Stream, error) {
 		go ownBuild() //nolint:errcheck // The checksum is worked out while the command logs in. Its user gets the error.
 	}
 	detach := context.AfterFunc(ctx, func() { _ = p.Close() })
-	program, err := l.greet(p, shell)
+	stream, err := l.greet(p, shell)
 	if detach() && err == nil {
-		return Stream{p, program}, nil
+		return stream, nil
 	}
 	if ended := p.end(); protocol.CodeOf(err) == "" {
 		err = ended
@@ -93,14 +93,14 @@ func (s Shell) start() (process, error) {
 	})}, nil
 }
 
-// greet leads the shell through the script, and returns the path of the bridge that it becomes.
-func (l Local) greet(p process, shell Shell) (string, error) {
+// greet leads the shell through the script, and returns the stream to the bridge that it becomes.
+func (l Local) greet(p process, shell Shell) (Stream, error) {
 	_, _ = io.WriteString(p, become) // a command that has ended shows in what is read
 	var program *build
 	for noise := 0; noise < maxNoise; {
 		text, err := p.ReadSlice('\n')
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return "", err
+			return Stream{}, err
 		}
 		noise += len(text)
 		switch line := strings.TrimSpace(string(text)); {
@@ -108,7 +108,7 @@ func (l Local) greet(p process, shell Shell) (string, error) {
 			_, _ = fmt.Fprintln(p, "-", "-", shell.Program)
 		case strings.HasPrefix(line, machineLine) && program == nil:
 			if program, err = l.buildFor(strings.TrimPrefix(line, machineLine)); err != nil {
-				return "", protocol.ErrorOf(err, protocol.SetupFailed)
+				return Stream{}, protocol.ErrorOf(err, protocol.SetupFailed)
 			}
 			_, _ = fmt.Fprintln(p, program.sum, program.size)
 		case line == sendLine && program != nil:
@@ -118,15 +118,16 @@ func (l Local) greet(p process, shell Shell) (string, error) {
 			_, _ = io.Copy(p, io.NewSectionReader(program.file, 0, program.size))
 		case strings.HasPrefix(line, unfitLine):
 			_, _ = p.Discard(maxNoise) // by its end the complaint has arrived
-			return "", protocol.Errorf(protocol.SetupFailed, "awcp-mount cannot be put in %.200s there, or cannot run from it: %v", strings.TrimPrefix(line, unfitLine), p.end()).
+			return Stream{}, protocol.Errorf(protocol.SetupFailed, "awcp-mount cannot be put in %.200s there, or cannot run from it: %v", strings.TrimPrefix(line, unfitLine), p.end()).
 				WithHint("make room there, have its login set AWCP_HOME to another folder, or install it and add ?program=awcp-mount to the URL")
 		case strings.HasPrefix(line, readyLine):
-			theirs, path, _ := strings.Cut(strings.TrimPrefix(line, readyLine), " ")
+			theirs, rest, _ := strings.Cut(strings.TrimPrefix(line, readyLine), " ")
+			host, path, _ := strings.Cut(rest, " ")
 			if theirs != version {
-				return "", protocol.Errorf(protocol.Declined, "%.200s there is of a version that cannot work with this one", path).WithHint("install the same on both")
+				return Stream{}, protocol.Errorf(protocol.Declined, "the awcp-mount there is of a version that cannot work with this one").WithHint("install the same on both")
 			}
-			return path, nil
+			return Stream{p, path, host}, nil
 		}
 	}
-	return "", protocol.Errorf(protocol.TransportError, "%s printed much, but opened no shell", shell.Argv[0]).WithHint("check what a login there runs")
+	return Stream{}, protocol.Errorf(protocol.TransportError, "%s printed much, but opened no shell", shell.Argv[0]).WithHint("check what a login there runs")
 }

@@ -24,7 +24,7 @@ const listenLimit = 20 * time.Second
 // Serve is the far end of a stream, until that ends or falls silent. The process should then
 // exit: a read of in may still wait, and the commands that it has started end when their own input does.
 func (l Local) Serve(in io.Reader, out io.WriteCloser) {
-	_, _ = fmt.Fprintf(out, "\n%s%s %s\n", readyLine, version, l.Program())
+	_, _ = fmt.Fprintf(out, "\n%s%s %s %s\n", readyLine, version, Host(), l.Program())
 	mux, awaitEnd := startMux(struct {
 		io.Reader
 		io.WriteCloser

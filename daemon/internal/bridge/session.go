@@ -25,15 +25,15 @@ const (
 
 // A Session is the delegator's end of a stream. It is safe for concurrent use.
 type Session struct {
-	mux     *yamux.Session
-	program string
-	watcher sync.WaitGroup
+	mux           *yamux.Session
+	program, host string
+	watcher       sync.WaitGroup
 }
 
 // NewSession owns the stream from then on.
 func NewSession(stream Stream) *Session {
 	mux, awaitEnd := startMux(stream, yamux.Client)
-	s := &Session{mux: mux, program: stream.Program}
+	s := &Session{mux: mux, program: stream.Program, host: stream.Host}
 	s.watcher.Go(func() {
 		awaitEnd()
 		_ = mux.Close()
@@ -53,6 +53,9 @@ func (s *Session) Close() {
 // Program is part of Machine.
 func (s *Session) Program() string { return s.program }
 
+// Host is as in Stream.
+func (s *Session) Host() string { return s.host }
+
 // Run is part of Machine.
 func (s *Session) Run(ctx context.Context, command Command) (string, error) {
 	c, output, err := s.ask(ctx, request{Run: &command})
@@ -65,7 +68,7 @@ func (s *Session) Run(ctx context.Context, command Command) (string, error) {
 // Connect is part of Machine.
 func (s *Session) Connect(ctx context.Context, shell Shell) (Stream, error) {
 	c, program, err := s.ask(ctx, request{Connect: &shell})
-	return Stream{c, program}, err
+	return Stream{ReadWriteCloser: c, Program: program}, err
 }
 
 // Dial is part of Machine.

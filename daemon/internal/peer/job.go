@@ -30,6 +30,8 @@ type Job struct {
 	Placed bool `json:"placed,omitempty"`
 	// Submitted is when that was first set.
 	Submitted protocol.Time `json:"submitted,omitzero"`
+	// Host is the machine that the first login led to, if no scheduler places the job.
+	Host string `json:"host,omitempty"`
 	// Since is when it was first seen to run.
 	Since protocol.Time `json:"since,omitzero"`
 }

@@ -26,8 +26,8 @@ const (
 type Launch struct {
 	// Terminal is as in protocol.Caller.
 	Terminal string
-	// Placing is called before anything is put on the peer, and must store Job.Placed and Job.Submitted.
-	Placing func(submitted protocol.Time) error
+	// Placing is called before anything is put on the peer, and must store Job.Placed, Job.Submitted and Job.Host.
+	Placing func(submitted protocol.Time, host string) error
 	// Unplaced takes that back, if the scheduler's commands are missing. Nothing could remove a job then.
 	Unplaced func()
 	// Waiting is called with the scheduler's reason whenever that changes, and Tell with anything else for the owner.
@@ -39,7 +39,10 @@ func (p *Peer) Launch(ctx context.Context, l Launch) error {
 	s, how := p.site, login{l.Terminal, l.Tell}
 	var err error
 	if !s.scheduled() {
-		_, err = s.session(ctx, how)
+		var session *bridge.Session
+		if session, err = s.session(ctx, how); err == nil {
+			s.job.Host = cmp.Or(s.job.Host, session.Host())
+		}
 	} else if !s.job.Placed { // one that is queued keeps its place while the scheduler is out of reach
 		_, err = s.machine(ctx, how)
 	}
@@ -49,7 +52,7 @@ func (p *Peer) Launch(ctx context.Context, l Launch) error {
 	if s.job.Submitted.IsZero() {
 		s.job.Submitted = protocol.Now()
 	}
-	if err := l.Placing(s.job.Submitted); err != nil {
+	if err := l.Placing(s.job.Submitted, s.job.Host); err != nil {
 		return err
 	}
 	if s.scheduled() {

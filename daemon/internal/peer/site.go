@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +33,9 @@ type site struct {
 	broken error
 	// gateway is nil unless the place has one.
 	gateway, own *line
+	// homing is made if a login has led to another machine than the job's.
+	homing     *line
+	makeHoming sync.Once
 	// begun is how the job was when it had just begun to run, until its first stream has used that.
 	begun atomic.Pointer[jobState]
 	// launched is set once the executor has answered, and so may have work.
@@ -57,7 +61,8 @@ func (s *Streams) Peer(job Job) *Peer {
 }
 
 func (s *site) close() {
-	for _, l := range []*line{s.own, s.gateway} {
+	s.makeHoming.Do(func() {})
+	for _, l := range []*line{s.own, s.gateway, s.homing} {
 		if l != nil {
 			s.streams.release(l)
 		}
@@ -88,7 +93,9 @@ func (s *site) shell(ctx context.Context, on bridge.Machine, p *recipe.Place, fo
 	if how.terminal != "" {
 		values[recipe.Unattended] = "no"
 	}
-	if shell.Command = s.command(p, values.Argv(p.Connect)); how.terminal != "" {
+	shell.Command = s.command(p, values.Argv(p.Connect))
+	ownAsker := len(named(s.job.Env, "SSH_ASKPASS")) > 0
+	if how.terminal != "" || (!ownAsker && slices.Contains(recipe.Mentioned(p.Connect...), recipe.Unattended)) {
 		shell.Env = slices.Concat(shell.Env, bridge.AskOn(how.terminal))
 	}
 	return on.Connect(ctx, shell)
@@ -147,23 +154,25 @@ func (s *site) session(ctx context.Context, how login) (*bridge.Session, error) 
 	if s.broken != nil {
 		return nil, s.broken
 	}
-	return s.streams.session(ctx, s.own, how, func(ctx context.Context) (bridge.Stream, error) {
-		on, err := s.machine(ctx, how)
-		var state jobState
-		if err == nil && s.scheduled() {
-			state, err = s.reachable(ctx)
-		}
-		if err != nil {
-			return bridge.Stream{}, err
-		}
-		return s.shell(ctx, on, s.place, state.found, how)
-	})
+	return s.streams.session(ctx, s.own, how, func(ctx context.Context) (bridge.Stream, error) { return s.open(ctx, how) })
+}
+
+func (s *site) open(ctx context.Context, how login) (bridge.Stream, error) {
+	on, err := s.machine(ctx, how)
+	var state jobState
+	if err == nil && s.scheduled() {
+		state, err = s.reachable(ctx)
+	}
+	if err != nil {
+		return bridge.Stream{}, err
+	}
+	return s.shell(ctx, on, s.place, state.found, how)
 }
 
 func (s *site) scheduled() bool { return s.broken == nil && len(s.place.Start) > 0 }
 
 func (s *site) hello() bridge.Hello {
-	return bridge.Hello{Job: s.job.Name, Start: !s.scheduled(), Volume: s.hasVolume(), Program: s.job.Program, Token: s.job.Token}
+	return bridge.Hello{Job: s.job.Name, Start: !s.scheduled(), Host: s.job.Host, Volume: s.hasVolume(), Program: s.job.Program, Token: s.job.Token}
 }
 
 // reach is dial for a job that may have ended. The machine that submitted it may then see what it has left, and serve that.
@@ -192,6 +201,11 @@ func (s *site) dial(ctx context.Context, how login, hello bridge.Hello) (net.Con
 			return nil, "", err
 		}
 		conn, said, err := session.Dial(ctx, hello)
+		if protocol.CodeOf(err) == bridge.Elsewhere {
+			if session, err = s.homeIn(ctx); err == nil {
+				conn, said, err = session.Dial(ctx, hello)
+			}
+		}
 		if lost || !errors.Is(err, bridge.ErrLost) {
 			return conn, strings.TrimSpace(said), err
 		}
