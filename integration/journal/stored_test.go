@@ -5,130 +5,29 @@ package journal
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
-	"syscall"
 	"testing"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/awcp-mount/awcp-mount/daemon/client"
 	"github.com/awcp-mount/awcp-mount/integration/internal/harness"
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-// An heir is a world that holds what a release has stored, as testdata/stored/make.sh made it.
-type heir struct {
-	*harness.World
-	// moves leads from the places that were to those that are.
-	moves         *strings.Replacer
-	plain, paired string
-}
-
-// inherit makes the edits, which are pairs of a pattern and its replacement, in each lease's record.
-func inherit(t *testing.T, fixture string, edits ...string) heir {
+// storedFixtures returns one for each release, the oldest first.
+func storedFixtures(t *testing.T) []string {
 	t.Helper()
-	h := heir{World: harness.NewBareWorld(t), plain: harness.FreeAddress(), paired: harness.FreeAddress()}
-	h.moves = strings.NewReplacer("/mnt/", h.Dir+"/", "127.0.0.1:10200", h.plain, "127.0.0.1:10201", h.paired)
-	fixture, err := filepath.Abs(fixture)
-	harness.Must(t, err)
-	h.Launch(h.Command("tar", "--no-same-owner", "-xpzf", fixture)).Succeeds()
-	harness.Put(t, h.Path("home/peers.json"), h.read("home/peers.json"))
-	h.moveRecords("home/leases.db", edits...)
-	h.moveRecords("home/trust.db")
-	h.StartDaemon("--retention", "876000h")
-	return h
-}
-
-func (h heir) read(name string) string {
-	h.T.Helper()
-	text, err := os.ReadFile(h.Path(name))
-	harness.Must(h.T, err)
-	return h.moves.Replace(string(text))
-}
-
-func (h heir) id(project string) string { return strings.TrimSpace(h.read("said/" + project + ".id")) }
-
-// moveRecords changes only what no copy keeps: paths, ports and the inodes of the sources.
-func (h heir) moveRecords(name string, edits ...string) {
-	h.T.Helper()
-	db, err := bolt.Open(h.Path(name), 0o600, nil)
-	harness.Must(h.T, err)
-	defer db.Close()
-	source, inodes := regexp.MustCompile(`"source":"([^"]+)"`), regexp.MustCompile(`"inodes":\[\d+]`)
-	harness.Must(h.T, db.Update(func(tx *bolt.Tx) error {
-		bucket, moved := tx.Bucket([]byte("records-v1")), map[string]string{}
-		err := bucket.ForEach(func(id, value []byte) error {
-			moved[string(id)] = h.moves.Replace(string(value))
-			return nil
-		})
-		for id, record := range moved {
-			var st syscall.Stat_t
-			if found := source.FindStringSubmatch(record); found != nil && syscall.Stat(found[1], &st) == nil {
-				record = inodes.ReplaceAllString(record, fmt.Sprintf(`"inodes":[%d]`, st.Ino))
-			}
-			for edit := range slices.Chunk(edits, 2) {
-				record = regexp.MustCompile(edit[0]).ReplaceAllString(record, edit[1])
-			}
-			err = errors.Join(err, bucket.Put([]byte(id), []byte(record)))
-		}
-		return err
-	}))
-}
-
-// stillSays checks that JSON values hold all that those in the file do. They may have new fields.
-func (h heir) stillSays(name, now string) {
-	h.T.Helper()
-	values := func(text string) (all []any) {
-		for decoder := json.NewDecoder(strings.NewReader(h.moves.Replace(text))); ; {
-			var value any
-			err := decoder.Decode(&value)
-			if errors.Is(err, io.EOF) {
-				return all
-			}
-			harness.Must(h.T, err)
-			all = append(all, value)
-		}
+	fixtures, _ := filepath.Glob("testdata/stored/*.tar.gz")
+	if len(fixtures) < 2 {
+		t.Fatalf("fixtures are missing: there are only %q", fixtures)
 	}
-	if then := h.read("said/" + name); !covers(values(now), values(then)) {
-		h.T.Errorf("%s was\n%s\nand is\n%s", name, then, now)
-	}
-}
-
-func covers(now, then any) bool {
-	switch then := then.(type) {
-	case map[string]any:
-		now, _ := now.(map[string]any)
-		for key := range then {
-			if !covers(now[key], then[key]) {
-				return false
-			}
-		}
-		return true
-	case []any:
-		now, _ := now.([]any)
-		for i := range min(len(now), len(then)) {
-			if !covers(now[i], then[i]) {
-				return false
-			}
-		}
-		return len(now) == len(then)
-	}
-	return now == then
+	return fixtures
 }
 
 func TestWhatEachReleaseStoredStillOpens(t *testing.T) {
 	t.Parallel()
-	fixtures, _ := filepath.Glob("testdata/stored/*.tar.gz")
-	if len(fixtures) == 0 {
-		t.Fatal("no fixtures")
-	}
-	for _, fixture := range fixtures {
+	for _, fixture := range storedFixtures(t) {
 		for name, check := range map[string]func(heir){
 			"history": heir.readsHistory, "work": heir.usesWork, "keys": heir.keepsKeys, "open lease": heir.recoversLease,
 		} {
@@ -151,7 +50,12 @@ func TestStoredReviewThatWasNeverPacked(t *testing.T) {
 func (h heir) readsHistory() {
 	daemon, err := client.New(h.Home, h.Binary)
 	harness.Must(h.T, err)
-	for _, project := range []string{"ended", "archive", "review"} {
+	statuses, _ := filepath.Glob(h.Path("said/*.status.json"))
+	if len(statuses) < 3 {
+		h.T.Fatalf("the fixture tells only of %q", statuses)
+	}
+	for _, status := range statuses {
+		project := strings.TrimSuffix(filepath.Base(status), ".status.json")
 		id := h.id(project)
 		h.stillSays(project+".status.json", h.Start("status", id, "--json").Succeeds())
 		h.stillSays(project+".log.json", h.Start("log", id, "--json").Succeeds())
@@ -169,13 +73,10 @@ func (h heir) readsHistory() {
 
 func (h heir) usesWork() {
 	for _, project := range []string{"archive", "review"} {
-		h.Start("apply", h.id(project)).Succeeds()
-		harness.Must(h.T, harness.SameTrees(h.Path("after"), h.Path(project)))
-		h.Start("undo", h.id(project)).Succeeds()
-		harness.Must(h.T, harness.SameTrees(h.Path(project+".before"), h.Path(project)))
+		h.applies(h.id(project), project, "after")
+		h.undoes(h.id(project), project)
 	}
-	h.Start("undo", h.id("ended")).Succeeds()
-	harness.Must(h.T, harness.SameTrees(h.Path("ended.before"), h.Path("ended")))
+	h.undoes(h.id("ended"), "ended")
 	h.Start("replay", "bundle.awcp", "ended", "--to", "half").Succeeds()
 	harness.Must(h.T, harness.SameTrees(h.Path("after"), h.Path("ended")))
 }
@@ -192,6 +93,5 @@ func (h heir) keepsKeys() {
 func (h heir) recoversLease() {
 	h.StartExecutor("--listen", h.plain, "--work-dir", h.Path("home/work/10200"))
 	h.Ends(protocol.StateError, protocol.TaskFailed)
-	h.Start("undo", h.id("open")).Succeeds()
-	harness.Must(h.T, harness.SameTrees(h.Path("open.before"), h.Path("open")))
+	h.undoes(h.id("open"), "open")
 }
