@@ -56,7 +56,8 @@ func (c gitCarrier) withBase(ctx context.Context, use func(repository *gitremote
 	}
 	defer sent.Close()
 	return c.inScratch(func(repository *gitremote.Repository) error {
-		base, err := repository.CommitBase(ctx, sent, c.id, c.current().CreatedAt.Time)
+		r := c.current()
+		base, err := repository.CommitBase(ctx, sent, c.id, r.CreatedAt.Time, r.Native)
 		if err != nil {
 			return err
 		}
@@ -113,7 +114,7 @@ func (c gitCarrier) extract(ctx context.Context, repository *gitremote.Repositor
 	return sink(result)
 }
 
-// fit adapts the result that has arrived to the source, and keeps with the lease what has no place there.
+// fit takes out of the result that has arrived what has no place in the source, and keeps that with the lease.
 func (c gitCarrier) fit(ctx context.Context) error {
 	sent, manifest, err := c.workspace.Sent()
 	if err != nil {

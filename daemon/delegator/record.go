@@ -49,9 +49,7 @@ type record struct {
 	Job      *peer.Job `json:"job,omitempty"`
 	Terminal string    `json:"-"`
 	// Mark is as in protocol.Caller.
-	Mark int32 `json:"mark,omitempty"`
-	// Native is set if the executor knows our additions to the protocol.
-	Native  bool             `json:"native,omitempty"`
+	Mark    int32            `json:"mark,omitempty"`
 	Archive *protocol.Handle `json:"archive,omitempty"`
 	// Route is the request's Via, with its secrets, until nothing is left there. Placed is set once something may be.
 	Route  *protocol.Via `json:"route,omitempty"`

@@ -61,6 +61,13 @@ func TestGitWithAnExecutorThatClones(t *testing.T) {
 	w.Prints(w.Src, "cat f.bat; ls -A", "a\r\nb\r\n.gitattributes\nempty\nf.bat")
 	remote.Untouched()
 
+	w.Sh(w.Src, "echo a > key; echo b > run; chmod 600 key; chmod 640 run")
+	byGit(w, cloningExecutor(w), remote.URL, "cd workspace; echo c | tee new >> key; chmod +x run").Succeeds()
+	w.Prints(w.Src, "stat -c %a key new run", "600\n644\n750")
+	byGit(w, cloningExecutor(w), remote.URL, "cd workspace; cp key copy").Succeeds()
+	byGit(w, cloningExecutor(w), remote.URL, "cd workspace; mv run moved; echo d >> moved").Succeeds()
+	w.Prints(w.Src, "stat -c %a copy moved", "600\n750")
+
 	before := harness.Portray(t, w.Src)
 	byGit(w, cloningExecutor(w), remote.URL, "git checkout -q --orphan other; echo work > workspace/f.bat").Fails("another base", "the branch \"awcp/")
 	w.Shows(w.Src, before, "after a result on another base")

@@ -41,9 +41,16 @@ func TestGitKeepsEveryByteAndWhatItCannotCarry(t *testing.T) {
 		chmod g+w private/f; touch private/g; mkdir -m 750 made; (umask 077; touch -d 2002-02-02 own)`).Succeeds()
 	w.Prints(w.Src, `cat crlf crlf | cmp - `+odd+`; cmp large copy; test ! -e old; test ! -e half/f; test ! -f shrinks; cat private/f flat grows/deep/f; readlink link relinked
 		stat -c '%n %a' empty half/empty private private/f tool run grows/deep/f made own; date -r crlf +%Y; date -r own +%Y`,
-		"a\nb\nfile\nnew\nnowhere\ntool\nempty 755\nhalf/empty 755\nprivate 700\nprivate/f 600\ntool 640\nrun 750\ngrows/deep/f 755\nmade 750\nown 600\n2001\n2002")
+		"a\nb\nfile\nnew\nnowhere\ntool\nempty 755\nhalf/empty 755\nprivate 700\nprivate/f 620\ntool 640\nrun 751\ngrows/deep/f 755\nmade 750\nown 600\n2001\n2002")
 	remote.Untouched()
 	w.Undoes(before)
+}
+
+func TestGitKeepsPrivateWhatIsRenamedOrCopied(t *testing.T) {
+	w, remote, executor := gitWorld(t)
+	w.Sh(w.Src, `mkdir -m 700 private closed; echo a | tee private/f closed/hidden key sealed old; chmod 600 key; chmod 444 sealed; touch -d 2001-01-01 old`)
+	byGit(w, executor, remote.URL, `mv private p; cp key copy; mv key k; echo b >> k; mv sealed s; mv old o; mkdir -p closed; touch closed/new`, "--hide", "hidden").Succeeds()
+	w.Prints(w.Src, "stat -c '%n %a' * closed/new; date -r o +%Y", "closed 700\ncopy 600\nk 600\no 644\np 700\ns 444\nclosed/new 644\n2001")
 }
 
 func TestGitPushesNoSecretAndNoHistory(t *testing.T) {
@@ -102,6 +109,22 @@ func TestGitBringsBackTheTasksRepositories(t *testing.T) {
 		"top\nsecond\nfirst")
 	remote.Untouched()
 	w.Undoes(before)
+}
+
+func TestGitLeavesTheOwnersRepositoryInCharge(t *testing.T) {
+	w, remote, executor := gitWorld(t)
+	w.Sh(w.Src, "git init -q; mkdir -p app/lib; echo a | tee app/f app/lib/f; git add .; git commit -qm owner")
+	top := w.Src
+	w.Src = w.At("app")
+	task := byGit(w, executor, remote.URL, `git() { command git -c user.name=a -c user.email=a@localhost -c protocol.file.allow=always "$@"; }
+		git init -q; git add .; git commit -qm task; git worktree add -q tree; git clone -q . new; git -C new worktree add -q ../beside
+		git submodule -q add "$PWD/new" sub; git -C new submodule -q add "$PWD" inner; git init -q lib`)
+	task.Succeeds()
+	task.Says(`beginning with ".git"`)
+	w.Start("apply", "last", w.At("beside/.git")).Succeeds()
+	w.Prints(w.Src, "for r in . lib tree sub new new/inner beside; do git -C $r log --format=%s; done | xargs; cat tree/f sub/f", "owner owner owner owner task task task\na\na")
+	w.Src = top
+	byGit(w, executor, remote.URL, "true").Succeeds()
 }
 
 // holds checks a ZIP file, whose files are each written as NAME=CONTENT.

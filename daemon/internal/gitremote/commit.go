@@ -29,8 +29,12 @@ type draft struct {
 }
 
 // CommitBase makes a commit without parents of a whole tree. The same arguments give the same commit.
-func (r *Repository) CommitBase(ctx context.Context, sent *archive.Archive, lease string, when time.Time) (string, error) {
+// detailed adds the permissions and times, for ExtractBase.
+func (r *Repository) CommitBase(ctx context.Context, sent *archive.Archive, lease string, when time.Time, detailed bool) (string, error) {
 	members, _ := sent.Members()
+	if detailed {
+		members = append(members, detailsOf(members))
+	}
 	return r.commit(ctx, draft{ref: baseRef, message: "Lend the workspace of " + lease, when: when, members: members})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 	"maps"
 	"path"
@@ -114,10 +115,13 @@ func (r *Repository) extract(ctx context.Context, path string, files map[string]
 		return err
 	}
 	defer blobs.close()
-	var members []archive.Member
+	members := map[string]archive.Member{}
 	for dir := range dirsOf(files) {
+		if _, clash := files[dir]; clash {
+			return fmt.Errorf("the commit is refused: %.300q is in it twice, as a file and as a folder", dir)
+		}
 		if was := sent[dir]; was == nil || !was.Mode.IsDir() {
-			members = append(members, archive.Member{Name: dir, Mode: folderMode, Open: nothing})
+			members[dir] = folder(dir)
 		}
 	}
 	limit, size := archive.Limit(expected, r.size()), int64(0)
@@ -125,17 +129,28 @@ func (r *Repository) extract(ctx context.Context, path string, files map[string]
 		if size += f.size; size > limit {
 			return fmt.Errorf("the commit is refused: it would unpack to more than %s", humanize.IBytes(uint64(limit)))
 		}
-		members = append(members, blobs.member(name, f))
+		m := blobs.member(name, f)
+		if was := sent[name]; was != nil && was.Mode.IsRegular() && m.Mode.IsRegular() {
+			m.Mode = withExecutable(was.Mode, f.mode)
+		}
+		members[name] = m
 	}
 	now := time.Now().UnixNano()
-	for i := range members {
-		members[i].Mtime = now
+	for name, m := range members {
+		m.Mtime = now
+		members[name] = m
 	}
-	slices.SortFunc(members, func(a, b archive.Member) int { return strings.Compare(a.Name, b.Name) })
-	return archive.Write(ctx, path, sent, members, deleted)
+	if err := applyDetails(members); err != nil {
+		return err
+	}
+	byName := func(a, b archive.Member) int { return strings.Compare(a.Name, b.Name) }
+	return archive.Write(ctx, path, sent, slices.SortedFunc(maps.Values(members), byName), deleted)
 }
 
-func nothing() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil }
+func folder(name string) archive.Member {
+	nothing := func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil }
+	return archive.Member{Name: name, Mode: fs.ModeDir | 0o755, Open: nothing}
+}
 
 func (b *blobs) member(name string, f file) archive.Member {
 	return archive.Member{Name: name, Mode: checkedOut(f.mode), Size: f.size, Open: b.opener(f)}

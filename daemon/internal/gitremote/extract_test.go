@@ -61,7 +61,9 @@ func TestCommitsThatNoCheckoutWouldTake(t *testing.T) {
 	for i := range 300 {
 		fmt.Fprintln(&bomb, file+fmt.Sprint(i))
 	}
-	for entries, want := range map[string]string{folder + "..\n": "not a plain path", file + "a\n" + file + "a\n": "twice", bomb.String(): "would unpack to more"} {
+	for entries, want := range map[string]string{
+		folder + "..\n": "not a plain path", file + "a\n" + file + "a\n": "twice", file + "a\n" + folder + "a\n": "twice", bomb.String(): "would unpack to more",
+	} {
 		if err := r.ExtractBase(t.Context(), r.commitOf(entries), r.zip, 0); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

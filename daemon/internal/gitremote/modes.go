@@ -10,9 +10,6 @@ const (
 	submoduleMode  = "160000"
 )
 
-// folderMode is that of every folder that comes out of a commit.
-const folderMode = fs.ModeDir | 0o755
-
 func modeOf(mode fs.FileMode) string {
 	switch {
 	case mode.Type() == fs.ModeSymlink:
@@ -33,13 +30,13 @@ func checkedOut(mode string) fs.FileMode {
 	return 0o644
 }
 
-// restored makes the task's change of a mode to the one that was lent, of which its copy had only git's version.
-// Whoever could not read the file gains nothing, since the task never saw that it was private.
-func restored(lent, now fs.FileMode) fs.FileMode {
-	given := checkedOut(modeOf(lent))
-	if lent.IsDir() {
-		given = folderMode
+// withExecutable makes the one change to a lent file's mode that a commit can say.
+func withExecutable(lent fs.FileMode, mode string) fs.FileMode {
+	switch mode {
+	case modeOf(lent):
+		return lent
+	case executableMode:
+		return lent | 0o100 | lent&0o044>>2
 	}
-	readers := lent&0o044 | 0o400
-	return lent&^(given&^now) | now&^given&(readers|readers>>1|readers>>2)
+	return lent &^ 0o111
 }

@@ -31,6 +31,12 @@ type pushable struct {
 	// shown has the paths that git tracks or would add, in the work trees that have been asked. So a file that is made later stays behind.
 	// They are composed, as git has them on macOS.
 	shown, asked map[string]bool
+	// enclosed has the answers of isEnclosed.
+	enclosed map[string]bool
+}
+
+func newPushable(source string, scratch *git.Scratch) *pushable {
+	return &pushable{source: source, scratch: scratch, shown: map[string]bool{}, asked: map[string]bool{}, enclosed: map[string]bool{}}
 }
 
 // Pushable returns the tree of the directory source, without any history and without the files that git ignores there.
@@ -41,7 +47,9 @@ func Pushable(tree archive.Tree, source, scratch string, attributes bool) (archi
 		return nil, err
 	}
 	own, err := git.New(scratch, os.DevNull)
-	return &pushable{tree, source, own, attributes, map[string]bool{}, map[string]bool{}}, err
+	p := newPushable(source, own)
+	p.Tree, p.attributes = tree, attributes
+	return p, err
 }
 
 func (p *pushable) Names(dir string) ([]string, error) {
@@ -78,7 +86,7 @@ func (p *pushable) takes(rel string, folder bool) (bool, error) {
 		at = path.Join(at, name)
 		switch info, _ := os.Lstat(filepath.Join(p.source, at)); {
 		case info == nil:
-			return false, nil
+			return name == ".git" && p.isEnclosed(path.Dir(at)), nil
 		case inHistory(name) || (info.IsDir() && isGitDir(filepath.Join(p.source, at))):
 			return true, nil
 		case !info.IsDir():
@@ -86,6 +94,17 @@ func (p *pushable) takes(rel string, folder bool) (bool, error) {
 		}
 	}
 	return !folder && !p.shown[norm.NFC.String(rel)], nil
+}
+
+// isEnclosed reports whether a repository further up tracks files in a directory. A .git there would take them over.
+func (p *pushable) isEnclosed(dir string) bool {
+	if _, known := p.enclosed[dir]; !known {
+		at := filepath.Join(p.source, dir)
+		inside, _ := os.ReadDir(at) // a submodule that is not checked out has nothing
+		around, err := git.Enclosing(at)
+		p.enclosed[dir] = len(inside) > 0 && (around != nil || err != nil)
+	}
+	return p.enclosed[dir]
 }
 
 // isWorkTree is false where .git is an empty folder or the like, as it is for git.

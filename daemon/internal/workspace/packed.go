@@ -125,6 +125,9 @@ func (l live) readResult(name string, wasSent bool, use func([]changeset.Change)
 	if err != nil {
 		return err
 	}
+	if wasSent && !l.record.Native {
+		base.KeepPrivate(changes)
+	}
 	return use(changes)
 }
 

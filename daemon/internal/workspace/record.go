@@ -29,6 +29,8 @@ type Record struct {
 	Undone   protocol.Work `json:"undone,omitempty"`
 	UndoneAt protocol.Time `json:"undoneAt,omitzero"`
 
+	// Native is set if the executor knows our additions to the protocol.
+	Native bool `json:"native,omitempty"`
 	// Results counts those that a packed workspace has received. Each round's holds the work of all rounds so far.
 	Results int `json:"results,omitempty"`
 
