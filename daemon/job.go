@@ -151,8 +151,13 @@ func (j *job) greet(hello bridge.Hello) (string, error) {
 	}
 	config.WorkDir, config.Token, config.MaxTasks, config.MaxTTL = j.dir, hello.Token, 1, anyTTL
 	config.RescueDir, config.Content.Dir = filepath.Join(j.Home, home.Rescue), filepath.Join(j.Home, home.Content)
-	config.Transient = j.transient()
+	// However late the daemon comes for a result, it must find it.
+	config.Transient, config.KeepResults = j.transient(), true
 	j.onVolume.Store(hello.Volume && !config.Transient)
+	if hello.Volume && config.Transient {
+		remarks = "the volume is a network filesystem, so the task works in /tmp, and a pod that is killed without warning takes along " +
+			"what it has not sent; to avoid that, name a class of block storage in the peer's URL\n" + remarks
+	}
 	e, err := executor.New(config)
 	j.remarks = remarks
 	j.executor.Store(e)

@@ -6,7 +6,8 @@ metadata:
 rules:
   # kubectl gets a Job or a claim before it creates one, and a Job before it patches the time limit.
   - {apiGroups: [batch], resources: [jobs], verbs: [create, list, get, patch, delete]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create, list, get, delete]}
+  # For a second Job it patches a claim whose size the cluster has spelt otherwise, as 1536Mi for 1.5Gi.
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create, list, get, patch, delete]}
   # Finding neither, it asks whether this one namespace exists.
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   # kubectl gets a pod before it opens a stream to it.

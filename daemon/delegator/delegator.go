@@ -43,7 +43,7 @@ type Config struct {
 	Home string
 	// MaxWatches is as for export.Config.
 	MaxWatches int
-	// Retention is how long a lease is kept after it has ended, unless it has a pending snapshot. It defaults to 7 days.
+	// Retention is how long a lease is kept after it has ended, unless it has a pending snapshot or a volume. It defaults to 7 days.
 	Retention time.Duration
 	// Admit, if set, is asked about each lease before anything is lent. An error
 	// that is no *protocol.Error is reported as DECLINED.
@@ -181,7 +181,7 @@ func (d *Delegator) sweep() {
 				return false
 			}
 			r, err := d.read(e)
-			if err != nil || r.Pending() {
+			if err != nil || r.Pending() || d.holdsVolume(r) {
 				return false
 			}
 			old = append(old, r)

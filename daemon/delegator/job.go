@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"reflect"
+	"strings"
 	"sync"
 	"time"
 
@@ -139,12 +140,17 @@ func (l *lease) retireJob() {
 			case <-d.ctx.Done():
 				return
 			}
-			if l.entry.overdue() {
+			if l.entry.overdue() && !d.holdsVolume(new(l.current())) {
 				return
 			}
 			executor = l.executor()
 		}
 	})
+}
+
+// holdsVolume reports whether a lease's work may be on a volume, which nothing else would read or remove. Such a lease outlasts its retention.
+func (d *Delegator) holdsVolume(r *record) bool {
+	return r.Begun && r.Job != nil && r.Job.Token != "" && r.Job.MayHaveVolume(d.config.Home)
 }
 
 func awaitJob(ctx context.Context, executor *peer.Peer) {
@@ -165,6 +171,9 @@ func (l *lease) tryToRetire(executor *peer.Peer) error {
 		_, err := executor.Probe(ctx) // reclaim would keep the owner from an undo while it waits
 		if err == nil {
 			err = cmp.Or(l.reclaim(l.delegator.ctx), l.accountForReclaimed())
+		}
+		if was, gone := l.current().Error, peer.ErrVolumeDeleted; errors.Is(err, gone) && !strings.Contains(was.Message, gone.Error()) {
+			l.warn(l.amend(func(r *record) { r.Error = protocol.Errorf(was.Code, "%s; %v since", was.Message, gone) }))
 		}
 		if errors.Is(err, peer.ErrGone) {
 			retire = executor.Remove // a result that turns up late must not be dismissed unseen

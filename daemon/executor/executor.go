@@ -116,6 +116,8 @@ type Config struct {
 	RescueDir string
 	// Transient says that WorkDir may be wiped once this process ends. A task's folder that could not be packed is then copied to RescueDir.
 	Transient bool
+	// KeepResults has a result wait until it is acknowledged, however long that takes.
+	KeepResults bool
 	// Content keeps lent files for a project's next lease. By default nothing is kept.
 	Content fusefs.ContentCache
 	// Token is the bearer token that every request must show.
@@ -189,7 +191,9 @@ func New(config Config) (*Executor, error) {
 	if err := e.recover(); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
-	e.workers.Go(e.sweep)
+	if !config.KeepResults {
+		e.workers.Go(e.sweep)
+	}
 	return e, nil
 }
 

@@ -71,8 +71,9 @@ func killed(w *tenant) {
 	w.Prints(w.Src, "cat file; stat -c %a file", "once\n644")
 }
 
+// abandoned gives a size that the API server spells otherwise, so kubectl finds the claim changed.
 func abandoned(w *tenant) {
-	w.finishAlone("")
+	w.finishAlone("&volume=1.5Gi")
 	w.runOutOfTime()
 	w.StartDaemon()
 	w.Ends(protocol.StateCompleted, "")
@@ -81,11 +82,7 @@ func abandoned(w *tenant) {
 
 // overslept has the lease expire too, and the job that is to hand over the work wait for longer than the lease does.
 func overslept(w *tenant) {
-	w.finishAlone("", "--ttl", "8s")
-	w.runOutOfTime()
-	harness.Must(w.T, os.Rename(w.Path("image"), w.Path("unpushed")))
-	w.StartDaemon()
-	if failure := w.Ends(protocol.StateExpired, protocol.Expired).Error; !strings.Contains(failure.Message, "the work is safe on the volume") {
+	if failure := w.expireUnfetched(); !strings.Contains(failure.Message, "is on the volume") {
 		w.T.Fatal(failure)
 	}
 	w.KillDaemon()
@@ -174,7 +171,7 @@ func stranded(w *tenant) {
 	program := w.Path("image", "awcp-mount")
 	harness.Must(w.T, os.Rename(program, w.Path("image", "mislaid")))
 	w.StartDaemon()
-	if failure := w.Ends(protocol.StateError, protocol.TaskFailed).Error; !strings.Contains(failure.Hint, "safe on the volume") {
+	if failure := w.Ends(protocol.StateError, protocol.TaskFailed).Error; !strings.Contains(failure.Hint, "is on the volume") {
 		w.T.Fatal(failure)
 	}
 	harness.Must(w.T, os.Rename(w.Path("image", "mislaid"), program))

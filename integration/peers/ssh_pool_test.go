@@ -42,7 +42,15 @@ func TestSSHTriesNoEmptyPasswordOnAJumpHost(t *testing.T) {
 	harness.Put(t, box.Config, fmt.Sprintf("Host box\nProxyJump jump\nHost jump\nPort %s\nBatchMode no\nUserKnownHostsFile %s\nHost *\n%s",
 		port, w.Path("jump", "known_hosts"), settings))
 	w.Refuses(onPeer(w, "ssh://box", "true"), "cannot reach ssh://box", "nobody is there to answer", "password")
+	w.Env = append(w.Env, "SSH_ASKPASS=/bin/false", "DISPLAY=", "WAYLAND_DISPLAY=") // some systems set it in every shell, though ssh uses it only with a display
+	onPeer(w, "ssh://box", "true").Fails("nobody is there to answer")
 	if log, err := os.ReadFile(w.Path("jump", "sshd.log")); err != nil || strings.Contains(string(log), "Failed") {
 		t.Fatalf("the jump host has logged %s (%v)", log, err)
 	}
+}
+
+// A question can outlive its ssh. Its parent is then whatever adopts orphans, such as the user's systemd.
+func TestSSHQuestionEndsNoParentButItsLogin(t *testing.T) {
+	w := harness.NewBareWorld(t)
+	w.Prints(w.Dir, "AWCP_ASK_ON=nobody setsid "+w.Binary+" 'Password: ' 2>/dev/null || echo spared", "spared")
 }

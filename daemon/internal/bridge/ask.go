@@ -3,12 +3,14 @@ package bridge
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 )
 
@@ -80,5 +82,11 @@ func giveUp(question string) error {
 	}
 	// Its end may take this process along, so the reason comes first.
 	_, _ = fmt.Fprintf(os.Stderr, "nobody is there to answer %.200q\n", strings.TrimSpace(question))
-	return syscall.Kill(os.Getppid(), syscall.SIGKILL)
+	// A login has a session of its own. If ssh has ended already, the parent is whatever adopts orphans, such as the user's systemd.
+	parent := os.Getppid()
+	own, _ := unix.Getsid(0)
+	if theirs, err := unix.Getsid(parent); err != nil || theirs != own {
+		return errors.New("the login has ended")
+	}
+	return syscall.Kill(parent, syscall.SIGKILL)
 }

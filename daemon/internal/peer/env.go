@@ -24,7 +24,7 @@ func recipeEnv(place *recipe.Place, callerEnv, lent []string) ([]string, error) 
 // that run as the owner while the task does, and after it, so neither a program nor its settings may come from a lent folder.
 func CommandEnv(callerEnv, names, files, lent []string) ([]string, error) {
 	env := named(callerEnv, append([]string{"PATH"}, names...)...)
-	dir := strings.TrimPrefix(strings.Join(named(callerEnv, "PWD"), ""), "PWD=")
+	dir := valueOf(callerEnv, "PWD")
 	isLent := func(path string) bool { return paths.LeadsThrough(path, paths.ResolveAll(lent)) }
 	for i, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -52,4 +52,14 @@ func CommandEnv(callerEnv, names, files, lent []string) ([]string, error) {
 // named returns the entries of an environment whose names match a pattern. Our own variables describe the caller alone.
 func named(env []string, patterns ...string) []string {
 	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, "AWCP_") || !bridge.Named(entry, patterns) })
+}
+
+func valueOf(env []string, name string) string {
+	return strings.TrimPrefix(strings.Join(named(env, name), ""), name+"=")
+}
+
+// hasAsker reports whether ssh would put its questions to a program of the user's. Some systems name one in every shell, with a display or without.
+func hasAsker(env []string) bool {
+	require, display := strings.ToLower(valueOf(env, "SSH_ASKPASS_REQUIRE")), valueOf(env, "DISPLAY")+valueOf(env, "WAYLAND_DISPLAY")
+	return valueOf(env, "SSH_ASKPASS") != "" && (require == "force" || (require != "never" && display != ""))
 }

@@ -42,6 +42,9 @@ func NewJob(home, url, lease string, ttl protocol.Seconds, program protocol.Prog
 	if err != nil {
 		return nil, err
 	}
+	if err := place.CheckVolume(); err != nil {
+		return nil, err
+	}
 	j := &Job{Name: "awcp-" + strings.TrimPrefix(lease, protocol.IDPrefix), URL: url, Token: rand.Text(), Program: program, TTL: ttl}
 	if program.Agent == "" && len(program.Command) == 0 {
 		j.Program.Agent = place.Task.Agent

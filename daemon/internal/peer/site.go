@@ -94,8 +94,7 @@ func (s *site) shell(ctx context.Context, on bridge.Machine, p *recipe.Place, fo
 		values[recipe.Unattended] = "no"
 	}
 	shell.Command = s.command(p, values.Argv(p.Connect))
-	ownAsker := len(named(s.job.Env, "SSH_ASKPASS")) > 0
-	if how.terminal != "" || (!ownAsker && slices.Contains(recipe.Mentioned(p.Connect...), recipe.Unattended)) {
+	if how.terminal != "" || (!hasAsker(s.job.Env) && slices.Contains(recipe.Mentioned(p.Connect...), recipe.Unattended)) {
 		shell.Env = slices.Concat(shell.Env, bridge.AskOn(how.terminal))
 	}
 	return on.Connect(ctx, shell)
@@ -221,7 +220,7 @@ func (s *site) explain(err error) error {
 	switch {
 	case errors.Is(err, ErrRestarting) || errors.Is(err, ErrStranded):
 		failure = protocol.Errorf(protocol.TaskFailed, "on %s, %v", s.job.URL, err).
-			WithHint("the work is safe on the volume " + s.job.Name + ", and the daemon keeps trying to fetch it")
+			WithHint("what the job has left is on the volume " + s.job.Name + ", which stays until the daemon has fetched that")
 	case errors.Is(err, ErrGone) && s.place.Ephemeral:
 		failure = protocol.Errorf(protocol.TaskFailed, "on %s, %v", s.job.URL, err).
 			WithHint("what the task had sent until then is kept, and the rest has gone with the job; check it, and delegate again")

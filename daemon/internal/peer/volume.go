@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/awcp-mount/awcp-mount/daemon/internal/recipe"
 	"github.com/awcp-mount/awcp-mount/mux/backoff"
 )
 
@@ -25,6 +26,8 @@ var (
 	ErrRestarting = errors.New("the job has ended, and another is to hand over its work")
 	// ErrStranded reports that those keep ending too.
 	ErrStranded = errors.New("the job has ended, and so have those that were to hand over its work")
+	// ErrVolumeDeleted is part of an ErrGone, for a job whose work nothing can hand over.
+	ErrVolumeDeleted = errors.New("its volume has been deleted")
 )
 
 // An ending is shared by all of a job's sites.
@@ -50,6 +53,12 @@ func (e *ending) firstFate() string {
 
 func (s *site) hasVolume() bool { return s.scheduled() && len(s.place.Release) > 0 }
 
+// MayHaveVolume is also true if the job's recipe cannot be read.
+func (j Job) MayHaveVolume(home string) bool {
+	place, err := recipe.Parse(home, j.URL)
+	return err != nil || len(place.Release) > 0
+}
+
 // reachable is like running, but takes the next step towards a job that hands over an ended one's work.
 // Each step follows from the scheduler's word alone, so a later process goes on where this one stops.
 func (s *site) reachable(ctx context.Context) (jobState, error) {
@@ -65,6 +74,12 @@ func (s *site) reachable(ctx context.Context) (jobState, error) {
 	defer end.mu.Unlock()
 	if end.removing {
 		return state, s.refusal(ctx, state)
+	}
+	if len(s.place.Kept) > 0 { // Start would make an empty one
+		kept, err := s.run(ctx, s.place.Kept, "", nil)
+		if err != nil || inOneLine(kept) == "" {
+			return state, cmp.Or(err, fmt.Errorf("%w, and %w", ErrGone, ErrVolumeDeleted))
+		}
 	}
 	if state.reason != "" {
 		return state, fmt.Errorf("%w; that is waiting: %s", ErrRestarting, state.reason)

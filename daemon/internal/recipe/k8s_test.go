@@ -20,7 +20,7 @@ func TestKubernetesNamesItsContextAndNamespace(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s gives %v", typed, err)
 		}
-		for _, command := range [][]string{p.Start, p.State, p.Why, p.Connect, p.Extend, p.Stop} {
+		for _, command := range [][]string{p.Start, p.State, p.Why, p.Connect, p.Extend, p.Stop, p.Release, p.Kept} {
 			if argv := p.Values.Argv(command); !slices.Equal(argv[:3], []string{"kubectl", "--context=" + context, "--namespace=agents"}) {
 				t.Errorf("%s runs %q", typed, argv)
 			}

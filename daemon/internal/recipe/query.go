@@ -8,6 +8,9 @@ import (
 	"unicode"
 )
 
+// volume names the value by which a URL turns a recipe's volume off.
+const volume = "volume"
+
 // set takes one name of the query.
 func (p *Place) set(name string, values []string) error {
 	for _, value := range values {
@@ -40,7 +43,7 @@ func (p *Place) set(name string, values []string) error {
 		if p.Template = value; !filepath.IsLocal(value) && !filepath.IsAbs(value) {
 			return refuse("give an absolute path, or the name of a file beside the recipes", "the template %.200q is a relative path", value)
 		}
-	case declared && name == "volume" && strings.EqualFold(value, "none"):
+	case declared && name == volume && strings.EqualFold(value, "none"):
 		p.Values[name], p.Release = "", nil
 	case declared && p.otherPlace(name) != "" && p.Values[name] != "" && p.Values[name] != value:
 		return refuse("give it once", "the peer's URL has %.80q and %.80q as its %s", p.Values[name], value, name)
@@ -75,6 +78,15 @@ func (p *Place) setSandbox(value string) error {
 func (p *Place) checkSandbox() error {
 	if s := p.Task.Sandbox; s.NoSandbox && (s.NoNetwork || len(s.AllowHosts) > 0) {
 		return refuse("leave them out, or take another sandbox", "with sandbox=job or sandbox=none, nothing would enforce network=none or allow-host")
+	}
+	return nil
+}
+
+// CheckVolume refuses a template that leaves the recipe's volume out. Its job would leave a result behind in the belief that this stays.
+func (p *Place) CheckVolume() error {
+	if len(p.Release) > 0 && p.Values[volume] != "" && !slices.Contains(append(Mentioned(p.Input), p.mentioned()...), volume) {
+		return refuse("copy the lines that mention it from the built-in template, or add volume=none to the peer's URL to risk that work",
+			"the template %.200s has no {volume}, which keeps a task's work when its job ends", p.Template)
 	}
 	return nil
 }

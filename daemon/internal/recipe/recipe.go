@@ -64,6 +64,8 @@ type Recipe struct {
 	Stop []string `json:"stop"`
 	// Release removes the job's volume, which holds its home and outlasts it. Start must then make that unless it is there.
 	Release []string `json:"release"`
+	// Kept prints something unless that volume has been deleted.
+	Kept []string `json:"kept"`
 	// Ephemeral says that a job's files go once it is removed, so what it could not deliver must be fetched first.
 	Ephemeral bool `json:"ephemeral"`
 }
@@ -132,8 +134,8 @@ func (r *Recipe) check() error {
 		return errors.New("connect is missing")
 	case submits && (len(r.State) == 0 || r.Running == nil || len(r.Stop) == 0):
 		return errors.New("start needs state, running and stop")
-	case !submits && (len(r.State)+len(r.Why)+len(r.Log)+len(r.Extend)+len(r.Stop)+len(r.Release) > 0 || r.Template+r.StateTemplate != ""):
-		return errors.New("template, state, stateTemplate, why, log, extend, stop and release need start")
+	case !submits && (len(r.State)+len(r.Why)+len(r.Log)+len(r.Extend)+len(r.Stop)+len(r.Release)+len(r.Kept) > 0 || r.Template+r.StateTemplate != ""):
+		return errors.New("template, state, stateTemplate, why, log, extend, stop, release and kept need start")
 	}
 	for _, name := range r.mentioned() {
 		_, declared := r.Values[name]
@@ -147,5 +149,5 @@ func (r *Recipe) check() error {
 
 // mentioned returns the names of the values in the commands.
 func (r *Recipe) mentioned() []string {
-	return Mentioned(slices.Concat(r.Connect, r.Start, r.State, r.Why, r.Log, r.Extend, r.Stop, r.Release)...)
+	return Mentioned(slices.Concat(r.Connect, r.Start, r.State, r.Why, r.Log, r.Extend, r.Stop, r.Release, r.Kept)...)
 }
