@@ -71,6 +71,33 @@ func killed(w *tenant) {
 	w.Prints(w.Src, "cat file; stat -c %a file", "once\n644")
 }
 
+func killedInARound(w *tenant) {
+	url := w.url + "&sandbox=job"
+	onPeer(w.World, url, "echo one >> file", "--keep-open").Succeeds()
+	w.leave(onPeer(w.World, url, "echo two >> file; echo ready; "+w.Until("never"), "--continue", "last"))
+	w.killPod()
+	w.StartDaemon()
+	w.Ends(protocol.StateError, protocol.TaskFailed)
+	w.Start("apply", "last").Succeeds()
+	w.Prints(w.Src, "cat file", "one\ntwo")
+}
+
+func killedWhileIdle(w *tenant) {
+	onPeer(w.World, w.url+"&sandbox=job", "echo one >> file", "--keep-open").Succeeds()
+	w.killPod()
+	w.Ends(protocol.StateCompleted, "")
+	w.Prints(w.Src, "ls; cat file", "file\none")
+}
+
+func killedUnderRun(w *tenant) {
+	run := w.Start("run", "--on", w.url+"&sandbox=job", w.Src, "--", "sh", "-c", "echo once >> file; echo ready; "+w.Until("never"))
+	run.Says("ready")
+	w.killPod()
+	run.Fails("the executor was killed")
+	w.Start("apply", "last").Succeeds()
+	w.Prints(w.Src, "cat file", "once")
+}
+
 // abandoned gives a size that the API server spells otherwise, so kubectl finds the claim changed.
 func abandoned(w *tenant) {
 	w.finishAlone("&volume=1.5Gi")
