@@ -77,6 +77,9 @@ func TestMCPDeeperFoldersKeepTheRulesOnTheWay(t *testing.T) {
 	if listing := m.succeeds("delegate", toolTask("ls", "workspace_dir", "project/app")).Summary; strings.TrimSpace(listing) != "main" {
 		t.Errorf("the task saw %q", listing)
 	}
+	if listing := m.succeeds("delegate", toolTask("find project/* -type f; ls project")).Summary; strings.TrimSpace(listing) != "project/app/main\napp" {
+		t.Errorf("from above, the task saw %q", listing)
+	}
 }
 
 func TestMCPLendsAGitDirectoryOnlyWithinItsBounds(t *testing.T) {
