@@ -89,6 +89,7 @@ var fidelityCalls = fidelityCases{
 	},
 	"holes are found": func(c *fidelityTrial) {
 		c.owner(makeSparse + "; mv sparse owners")
+		c.agrees() // or the task could open the owner's file by its old name
 		c.task(makeSparse)
 		c.agrees()
 		c.equal("the owner's file", dataIn(c.T, c.in("owners")), sparseData)
