@@ -8,10 +8,13 @@ import (
 	"github.com/awcp-mount/awcp-mount/protocol"
 )
 
-const heads = "refs/heads/"
+const (
+	heads     = "refs/heads/"
+	maxBranch = 251
+)
 
 var (
-	branchName = regexp.MustCompile(`^\w[\w./-]{0,250}$`)
+	branchName = regexp.MustCompile(`^\w[\w./-]*$`)
 	commitName = regexp.MustCompile(`^[0-9a-f]{40}$`)
 )
 
@@ -46,7 +49,7 @@ func (r *Repository) push(ctx context.Context, deed string, refspecs ...string) 
 
 // Fetch gets a branch, and checks that a commit is on it. Both may be a peer's word.
 func (r *Repository) Fetch(ctx context.Context, branch, commit string) error {
-	if !branchName.MatchString(branch) || !commitName.MatchString(commit) {
+	if len(branch) > maxBranch || !branchName.MatchString(branch) || !commitName.MatchString(commit) {
 		return protocol.Errorf(protocol.TransportError, "%.100q and %.100q are not a branch and a commit", branch, commit)
 	}
 	const fetched = "refs/awcp/fetched"
