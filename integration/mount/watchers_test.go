@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -205,6 +206,25 @@ func TestWatchersFindWhatTheyHearOf(t *testing.T) {
 		l.hears("close file old")
 	}
 	poller.Kill()
+}
+
+// The folder goes at every distance from its file's event: before that is raised, meanwhile, and after.
+func TestWatchersHearOfAFileWhoseFolderGoesNext(t *testing.T) {
+	w := harness.NewWorld(t)
+	var folders []string
+	for i := range testenv.Size(300, 1000) {
+		folders = append(folders, fmt.Sprint("dir", i))
+		harness.Put(t, w.At(folders[i]+"/file"), "")
+	}
+	s := w.ShareAndMount(harness.Sharing{})
+	w.Sh(s.Mnt, "ls -R")
+	l := listen(t, s.Mnt, nil, folders...)
+	for i, folder := range folders {
+		harness.Must(t, os.Remove(w.At(folder+"/file")))
+		time.Sleep(time.Duration(i%100) * 100 * time.Microsecond)
+		harness.Must(t, os.Remove(w.At(folder)))
+		l.hears("delete "+folder+"/file", "gone "+folder)
+	}
 }
 
 func TestWatchersHearOfManyFiles(t *testing.T) {

@@ -28,7 +28,7 @@ func TestMCPKeepsTheResultsBranchIfAsked(t *testing.T) {
 	remote := w.NewRemote("remote", "")
 	model := startModel(w, w.StartExecutor("--fetch-from", remote.Address).URL, "--transport", "git", "--git-remote-url", remote.URL, "--git-delete-remote-branch", "false")
 	model.succeeds("delegate", toolTask("echo out > .gitignore; echo built > out"))
-	w.Prints(remote.Dir, "git ls-tree -r --name-only awcp/"+w.Status("last").ID, "workspace/.gitignore")
+	w.Prints(remote.Dir, "git ls-tree -r --name-only awcp/"+w.Status("last").ID+" workspace", "workspace/.gitignore")
 	w.Prints(w.Src, "cat out", "built")
 
 	w.Program(remote.Dir+"/hooks/update", "case $1 in *-base) ;; *) echo closed today; exit 1; esac")

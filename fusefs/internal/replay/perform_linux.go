@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -27,7 +28,7 @@ func (p *play) perform() {
 		_ = touch(root)
 		return
 	}
-	_ = p.enter(root, e.At.Way, func(dir int) error {
+	_ = p.reach(root, &e.At, func(dir int) error {
 		defer p.endWatches(dir)
 		switch e.Kind {
 		case replica.Created:
@@ -56,6 +57,26 @@ func within(dir int, name string, use func(fd int) error) error {
 	}
 	defer unix.Close(fd)
 	return use(fd)
+}
+
+// reach calls use with a spot's directory. That may have been moved or removed since the event was taken, and no later event would make up for this one.
+func (p *play) reach(root int, spot *replica.Spot, use func(dir int) error) error {
+	const tries = 4
+	for way, try := spot.Way, 1; ; try++ {
+		entered := false
+		err := p.enter(root, way, func(dir int) error {
+			entered = true
+			return use(dir)
+		})
+		if entered || try == tries {
+			return err
+		}
+		now := p.replica.WayNow(spot.Dir)
+		if len(now) == 0 || slices.Equal(now, way) {
+			return err
+		}
+		way = now
+	}
 }
 
 // enter calls use with the directory at the end of the way.
@@ -143,7 +164,7 @@ func (p *play) move(root, dir int) error {
 		}
 		return err
 	}
-	if p.enter(root, e.From.Way, rename) != nil {
+	if p.reach(root, &e.From, rename) != nil {
 		_ = p.create(dir)
 	}
 	return within(dir, e.At.Name, nothing) // those who are in a directory get their path back

@@ -261,18 +261,22 @@ func (r *Replica) takeName(d *difference) (Event, bool) {
 }
 
 func (r *Replica) spot(s subject) Spot {
-	spot := Spot{Dir: s.node.Handle, Step: Step{Name: s.name}}
+	spot := Spot{Way: r.wayTo(s.node), Dir: s.node.Handle, Step: Step{Name: s.name}}
 	if n := s.node.Child(s.name); n != nil {
 		spot.Handle = n.Handle
 	}
+	return spot
+}
+
+func (r *Replica) wayTo(n *tree.Node) (way []Step) {
 	const maxDepth = 1 << 12 // names that are gone can form a loop
-	for n := s.node; n != nil && n != r.tree.Root && len(spot.Way) < maxDepth; {
+	for n != nil && n != r.tree.Root && len(way) < maxDepth {
 		dir, name := n.Place()
 		if !n.Named() {
 			name = ""
 		}
-		spot.Way, n = append(spot.Way, Step{name, n.Handle}), dir
+		way, n = append(way, Step{name, n.Handle}), dir
 	}
-	slices.Reverse(spot.Way)
-	return spot
+	slices.Reverse(way)
+	return way
 }

@@ -38,6 +38,13 @@ func (r *Replica) Recall(handle uint64) Info {
 	return infoOf(n)
 }
 
+// WayNow returns a Spot's Way as it is by now. It is empty if the directory is the root, or has been forgotten.
+func (r *Replica) WayNow(dir uint64) []Step {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.wayTo(r.tree.ByHandle(dir))
+}
+
 // Current describes a node that the kernel knows.
 func (r *Replica) Current(handle uint64) Info {
 	r.mu.Lock()
