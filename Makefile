@@ -1,5 +1,5 @@
 PREFIX ?= /usr/local
-LINT_VERSION := v2.15.0
+LINT_VERSION := 2.12.2
 LINT := bin/golangci-lint-$(LINT_VERSION)
 
 TARGETS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
@@ -74,9 +74,13 @@ lint: $(LINT)
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	$(LINT) run
 
+# Compiling it takes minutes, so conda-forge's build comes first.
 $(LINT):
-	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
-	mv bin/golangci-lint $@
+	rm -rf bin/lint
+	command -v micromamba >/dev/null && micromamba create -q -y -p $(CURDIR)/bin/lint --override-channels -c conda-forge golangci-lint=$(LINT_VERSION) || \
+		GOBIN=$(CURDIR)/bin/lint/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+	cp bin/lint/bin/golangci-lint $@
+	rm -rf bin/lint
 
 bench: build
 	@sh integration/setup.sh
