@@ -25,11 +25,18 @@ func (r *rig) held() map[string]string {
 	return changes
 }
 
+func mayFail(attempt func(client, string) error) func(client, string) error {
+	return func(c client, name string) error {
+		_ = attempt(c, name)
+		return nil
+	}
+}
+
 func TestRawClientsChangeNothingThatIsObeyed(t *testing.T) {
 	attempts := map[string]func(c client, name string) error{
 		"write":  func(c client, name string) error { return errors.Join(c.create(name), c.write(name)) },
-		"chmod":  func(c client, name string) error { _ = c.chmod(name); return nil },
-		"remove": func(c client, name string) error { _ = c.remove(name); return nil },
+		"chmod":  mayFail(func(c client, name string) error { return c.chmod(name) }),
+		"remove": mayFail(func(c client, name string) error { return c.remove(name) }),
 		"link": func(c client, name string) error {
 			if c.link(name, "taken") == nil || c.link("sub/file", name) == nil {
 				return errors.New("it got a second name")

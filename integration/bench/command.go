@@ -64,7 +64,7 @@ func (c command) run(ctx context.Context) (string, error) {
 	}
 	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 	select {
-	case <-exited: //nolint:errcheck // It was killed.
+	case <-exited:
 	case <-time.After(time.Second):
 		// A process inside a FUSE request dies only once clean-up ends the mount.
 	}

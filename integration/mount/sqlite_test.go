@@ -19,6 +19,7 @@ func TestSQLiteFromThreeSides(t *testing.T) {
 	for name, how := range map[string]harness.Sharing{"default": {}, "far": {RoundTrip: harness.Far}, "strict": harness.Strictly} {
 		for _, journal := range []string{"delete", "wal"} {
 			t.Run(name+"/"+journal, func(t *testing.T) {
+				testenv.SoakUnless(t, name == "default" || name+"/"+journal == "strict/wal")
 				w := harness.NewWorld(t)
 				w.Sh(w.Src, "sqlite3 db 'pragma journal_mode="+journal+"; create table counter(n); insert into counter values(0)'")
 				s, other := w.ShareAndMount(how), w.ShareAndMount(harness.Sharing{})

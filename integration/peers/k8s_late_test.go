@@ -45,7 +45,7 @@ func (w *tenant) expireUnfetched() *protocol.Error {
 // outlived has the lease's own retention pass before its work can be fetched.
 func outlived(w *tenant) {
 	w.shortenRetention()
-	w.expireUnfetched()
+	_ = w.expireUnfetched()
 	w.Daemon.Kill()
 	time.Sleep(retention)
 	w.StartDaemon()
@@ -57,7 +57,7 @@ func outlived(w *tenant) {
 
 // forsaken has the owner give the work up, by deleting its claim.
 func forsaken(w *tenant) {
-	w.expireUnfetched()
+	_ = w.expireUnfetched()
 	const claims = "/persistentvolumeclaims"
 	w.call(http.MethodDelete, w.core+claims+"/"+w.only(w.core+claims).Metadata.Name, "", nil)
 	harness.Eventually(w.T, func() error {

@@ -148,7 +148,7 @@ func (w *tenant) evictUnseen(query string) *protocol.Error {
 }
 
 func evictedUnseen(w *tenant) {
-	w.evictUnseen("")
+	_ = w.evictUnseen("")
 	w.Start("apply", "last").Succeeds()
 	w.Prints(w.Src, "cat file", "partial")
 }

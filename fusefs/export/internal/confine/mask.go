@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,11 +20,15 @@ type Mask func(content []byte)
 type maskedHandle struct {
 	Handle
 	mask Mask
+	// last spares the mask's work while the content stays the same.
+	last atomic.Pointer[masking]
 }
+
+type masking struct{ original, content []byte }
 
 func (f *File) setMask(mask Mask) {
 	if mask != nil {
-		f.masked = &maskedHandle{f.Handle, mask}
+		f.masked = &maskedHandle{Handle: f.Handle, mask: mask}
 		f.Handle = f.masked
 	}
 }
@@ -36,9 +41,13 @@ func (h *maskedHandle) read() (content []byte, differs bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	content = bytes.Clone(original)
-	h.mask(content)
-	return content, !bytes.Equal(content, original), nil
+	last := h.last.Load()
+	if last == nil || !bytes.Equal(last.original, original) {
+		last = &masking{original, bytes.Clone(original)}
+		h.mask(last.content)
+		h.last.Store(last)
+	}
+	return last.content, !bytes.Equal(last.content, original), nil
 }
 
 func (h *maskedHandle) ReadAt(into []byte, offset int64) (int, error) {
@@ -57,7 +66,7 @@ func (h *maskedHandle) Reopen(access int) (*File, error) {
 	return file, err
 }
 
-// Masked returns the file's content as ReadAt gives it, or nil if that is what Content has.
+// Masked returns the file's content as ReadAt gives it, or nil if that is what Content has. The caller must not change it.
 func (f *File) Masked() ([]byte, error) {
 	if f.masked == nil {
 		return nil, nil
