@@ -35,7 +35,7 @@ demo: build
 	@sh integration/demo.sh bin/awcp-mount
 
 # Most tests wait for a link or a timer, so more run at once than there are cores. The longest packages start first.
-QUICK := go test -short -vet=off -parallel 4 -timeout 15m
+QUICK := go test -short -vet=off -parallel 3 -timeout 15m
 PLAIN := $(addprefix ./integration/,mount lease journal surface peers slurm sandbox)
 
 test:
