@@ -44,6 +44,7 @@ type JobOptions struct {
 
 type job struct {
 	JobOptions
+	// dir has the socket, and unless the job is onVolume, the executor's work.
 	dir string
 	// executor, remarks and onVolume are set by the first hello.
 	executor  atomic.Pointer[executor.Executor]
@@ -132,6 +133,7 @@ func (j *job) idle() bool {
 }
 
 func (j *job) greet(hello bridge.Hello) (string, error) {
+	j.onVolume.Store(hello.Volume)
 	if hello.Host != "" && hello.Host != bridge.Host() && !j.hasResults() {
 		return "", protocol.Errorf(bridge.Elsewhere, "the job is on another machine")
 	}
@@ -146,18 +148,16 @@ func (j *job) greet(hello bridge.Hello) (string, error) {
 		prepare = j.takeOverResult
 	}
 	config, remarks, err := prepare(hello.Program)
+	if err == nil && hello.Volume && !j.hasResults() {
+		err = checkVolume(j.workDir())
+	}
 	if err != nil {
 		return "", err
 	}
-	config.WorkDir, config.Token, config.MaxTasks, config.MaxTTL = j.dir, hello.Token, 1, anyTTL
+	config.WorkDir, config.Token, config.MaxTasks, config.MaxTTL = j.workDir(), hello.Token, 1, anyTTL
 	config.RescueDir, config.Content.Dir = filepath.Join(j.Home, home.Rescue), filepath.Join(j.Home, home.Content)
 	// However late the daemon comes for a result, it must find it.
 	config.Transient, config.KeepResults = j.transient(), true
-	j.onVolume.Store(hello.Volume && !config.Transient)
-	if hello.Volume && config.Transient {
-		remarks = "the volume is a network filesystem, so the task works in /tmp, and a pod that is killed without warning takes along " +
-			"what it has not sent; to avoid that, name a class of block storage in the peer's URL\n" + remarks
-	}
 	e, err := executor.New(config)
 	j.remarks = remarks
 	j.executor.Store(e)
@@ -194,7 +194,8 @@ func (j *job) clear() {
 		wanted = finished > 0
 	}
 	if !wanted {
-		executor.Forget(j.dir)
+		executor.Forget(j.workDir())
+		_ = os.Remove(j.workDir())
 	}
 	if j.dismissed.Err() != nil {
 		executor.Forget(j.rescueDir())

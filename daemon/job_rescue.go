@@ -18,7 +18,7 @@ const rescueEvery = 2 * time.Second
 func (j *job) rescueDir() string { return bridge.RescuedJobDir(j.Home, j.Name) }
 
 // transient reports whether the job's folder is on a node's own disk, which may be wiped with the job, and which other nodes do not see.
-func (j *job) transient() bool { return !paths.Within(j.dir, j.Home) }
+func (j *job) transient() bool { return !paths.Within(j.workDir(), j.Home) }
 
 // rescueResult copies a result that waits to be fetched into the home, since a job may be killed without
 // warning. It is done at the latest once the executor is closed.
@@ -33,7 +33,7 @@ func (j *job) rescueResult(closed <-chan struct{}) {
 			waiting, last = true, true
 		}
 		e := j.executor.Load()
-		if e == nil || j.dismissed.Err() != nil {
+		if e == nil || j.dismissed.Err() != nil || !j.transient() { // the first hello may have told of a volume
 			continue
 		}
 		if _, finished := e.Tasks(); finished == 0 || !waiting {
@@ -49,7 +49,7 @@ func (j *job) rescueResult(closed <-chan struct{}) {
 }
 
 func (j *job) hasResults() bool {
-	return executor.HasResults(j.dir) || executor.HasResults(j.rescueDir())
+	return executor.HasResults(j.workDir()) || executor.HasResults(j.rescueDir())
 }
 
 // takeOverResult prepares an executor that runs nothing, and serves what a job that has ended has left.

@@ -18,7 +18,7 @@ if [ -n "$missing" ]; then
 fi
 
 missing=
-for need in cc:gcc make:make git:git fusermount3:fuse3 sshfs:sshfs sftp:openssh-client /usr/sbin/sshd:openssh-server \
+for need in cc:gcc make:make git:git fusermount3:fuse3 sshfs:sshfs bindfs:bindfs sftp:openssh-client /usr/sbin/sshd:openssh-server \
 	openssl:openssl rsync:rsync sqlite3:sqlite3 npm:npm chromium:chromium \
 	shasum:libdigest-sha-perl curl:curl /usr/bin/python3:python3 zsh:zsh fish:fish ip:iproute2 inotifywait:inotify-tools \
 	node:nodejs /usr/sbin/nginx:nginx-light /usr/sbin/slurmctld:slurmctld /usr/sbin/slurmd:slurmd sbatch:slurm-client /usr/sbin/munged:munge; do

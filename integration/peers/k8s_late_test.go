@@ -71,17 +71,22 @@ func forsaken(w *tenant) {
 	}
 }
 
+// onANetworkVolume has a FUSE filesystem pass for one.
 func onANetworkVolume(w *tenant) {
-	harness.NeedPrograms(w.T, "sshfs")
-	served, mounted := w.Mkdir("served"), w.Mkdir("mounted")
-	sshfs := harness.Launch(w.T, w.Command("sshfs", "-f", "-o", "allow_other,ssh_command=/usr/bin/ssh -F "+w.StartSSHHost().Config, "box:"+served, mounted))
-	w.AtEnd(func() {
-		_ = syscall.Unmount(mounted, syscall.MNT_DETACH)
-		sshfs.Kill()
-	})
-	harness.Put(w.T, w.Path("served", "there"), "")
-	harness.Eventually(w.T, harness.Exists(w.Path("mounted", "there")))
-	task := onPeer(w.World, w.url+"&sandbox=job"+w.withTemplate("/mnt/awcp/home", mounted), "true")
-	task.Succeeds()
-	task.Says("the volume is a network filesystem")
+	harness.NeedPrograms(w.T, "bindfs")
+	homeOn := func(name string, flags ...string) string {
+		served, mounted := w.Mkdir(name+"-served"), w.Mkdir(name)
+		harness.Must(w.T, os.Chown(served, harness.Nobody, harness.Nobody))
+		bindfs := harness.Launch(w.T, w.Command("bindfs", append(flags, "-f", served, mounted)...))
+		w.AtEnd(func() {
+			_ = syscall.Unmount(mounted, syscall.MNT_DETACH)
+			bindfs.Kill()
+		})
+		harness.Put(w.T, served+"/there", "")
+		harness.Eventually(w.T, harness.Exists(mounted+"/there"))
+		return w.withTemplate("/mnt/awcp/home", mounted)
+	}
+	onPeer(w.World, w.url+"&sandbox=job"+homeOn("modeless", "--chmod-ignore"), "true").Fails("does not keep a file's mode", "block storage")
+	harness.Eventually(w.T, w.isClear)
+	killedOn(w, homeOn("mounted"))
 }

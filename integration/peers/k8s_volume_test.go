@@ -62,8 +62,10 @@ func (w *tenant) jobHasFailed() error {
 	return nil
 }
 
-func killed(w *tenant) {
-	task := onPeer(w.World, w.url+"&sandbox=job", "echo once >> file; echo ready; "+w.Until("never"))
+func killed(w *tenant) { killedOn(w, "") }
+
+func killedOn(w *tenant, query string) {
+	task := onPeer(w.World, w.url+"&sandbox=job"+query, "echo once >> file; echo ready; "+w.Until("never"))
 	task.Says("ready")
 	w.killPod()
 	task.Fails("the executor was killed", "the job is no longer running")

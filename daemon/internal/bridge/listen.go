@@ -28,7 +28,7 @@ func JobDir(homeDir, job string) (string, error) {
 		return "", fmt.Errorf("%w; set AWCP_HOME there to a folder that the user can write", err)
 	}
 	if !export.Remote(homeDir) {
-		return filepath.Join(homeDir, "work", "jobs", job), nil
+		return JobDirInHome(homeDir, job), nil
 	}
 	// $TMPDIR may differ between a job and a shell in it.
 	own := filepath.Join("/tmp", "awcp-mount-"+strconv.Itoa(os.Geteuid()))
@@ -38,6 +38,9 @@ func JobDir(homeDir, job string) (string, error) {
 	}
 	return filepath.Join(own, job), nil
 }
+
+// JobDirInHome is where a job that has a volume works, even if that is on a network and its socket is not.
+func JobDirInHome(homeDir, job string) string { return filepath.Join(homeDir, "work", "jobs", job) }
 
 // RescuedJobDir returns where a job whose folder is not in the home keeps a copy of a result that has yet to be fetched.
 func RescuedJobDir(homeDir, job string) string { return filepath.Join(homeDir, home.Rescue, job) }

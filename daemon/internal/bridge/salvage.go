@@ -26,7 +26,7 @@ const maxSalvage = 4 << 30
 type Salvage struct {
 	Job   string `json:"job"`
 	Lease string `json:"lease"`
-	// Packed asks for the task's copy of the files, in place of the lease's rescue folder, if it is there.
+	// Packed asks for the task's copy of the files, in place of a mount's rescue folder.
 	Packed bool `json:"packed,omitempty"`
 }
 
@@ -59,7 +59,10 @@ func (s *Session) Salvage(ctx context.Context, asked Salvage, path string) error
 
 func (l Local) salvage(to io.Writer, asked Salvage) {
 	dir, err := JobDir(l.Home, asked.Job)
-	if !asked.Packed || !paths.Exists(filepath.Join(dir, asked.Lease)) { // a folder in /tmp has gone with an earlier job
+	if !paths.Exists(filepath.Join(dir, asked.Lease)) {
+		dir = JobDirInHome(l.Home, asked.Job)
+	}
+	if !asked.Packed {
 		dir = filepath.Join(l.Home, home.Rescue)
 	}
 	dir = filepath.Join(dir, asked.Lease)

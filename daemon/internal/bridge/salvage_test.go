@@ -25,11 +25,6 @@ func TestSalvageTakesAllThatAnArchiveCanHold(t *testing.T) {
 		t.Fatalf("a job that has left nothing gives %v", err)
 	}
 
-	// The copy of a folder that was in an earlier pod's /tmp.
-	if err := errors.Join(os.MkdirAll(filepath.Join(there.Home, "rescue", "dlg_1"), 0o700), session.Salvage(t.Context(), asked, saved)); err != nil {
-		t.Fatal(err)
-	}
-
 	dir := filepath.Join(there.Home, "work", "jobs", "job", "dlg_1")
 	err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(dir+"/closed", []byte("work"), 0), syscall.Mkfifo(dir+"/pipe", 0o600), os.Symlink("/", dir+"/link"))
 	if err := errors.Join(err, session.Salvage(t.Context(), asked, saved)); err != nil {
