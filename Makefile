@@ -67,6 +67,8 @@ soak:
 # With the flags of BUILD, the checks share what it has compiled.
 lint: export CGO_ENABLED := 0
 lint: export GOFLAGS += -trimpath
+# A shared cache would give findings by another checkout's paths, and miss their nolint comments once that has gone.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: $(LINT)
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
 	go vet ./...
